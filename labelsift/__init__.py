@@ -1,0 +1,26 @@
+"""Find, review and fix the wrong labels in a growing set of short texts.
+
+The names in `__all__` are the public API. Every submodule is private.
+"""
+
+import logging
+from typing import TYPE_CHECKING, Any
+
+from labelsift.errors import LabelsiftError
+
+if TYPE_CHECKING:
+    from labelsift.api import Dataset, check, simulate
+
+__version__ = "0.1.0"
+__all__ = ["Dataset", "LabelsiftError", "check", "simulate"]
+
+logging.getLogger(__name__).addHandler(logging.NullHandler())
+
+
+def __getattr__(name: str) -> Any:
+    # The API needs pandas, which takes longer to import than `labelsift top` takes to run.
+    if name in __all__:
+        from labelsift import api
+
+        return getattr(api, name)
+    raise AttributeError(f"module 'labelsift' has no attribute {name!r}")

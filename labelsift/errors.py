@@ -1,0 +1,22 @@
+"""The failures that a user can cure, and the wording they share."""
+
+from collections.abc import Iterable
+
+
+class LabelsiftError(Exception):
+    """A failure whose one-line message names the cause and the cure."""
+
+
+class StoreUnavailableError(LabelsiftError):
+    """The store cannot be reached or written now, so the same call may succeed later."""
+
+
+def listing(names: Iterable[object], limit: int = 8) -> str:
+    """Name a few things in a message, and count the rest.
+
+    >>> listing("abc", limit=2)
+    "'a', 'b' and 1 more"
+    """
+    quoted = [repr(str(name)[:60]) for name in names]
+    rest = len(quoted) - limit
+    return ", ".join(quoted[:limit]) + (f" and {rest:,} more" if rest > 0 else "")

@@ -1,0 +1,77 @@
+"""What a database must do to be a store. Everything else is built on this, once, for all databases."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Literal, NamedTuple, Protocol
+
+from labelsift.store.records import Change, Example, Row
+
+Key = Literal["seq", "id", "text_hash"]
+
+
+class Update(NamedTuple):
+    """Set some columns of an example, if it is still the version numbered `seq`."""
+
+    id: str
+    seq: int
+    values: Mapping[str, Any]
+
+
+class Backend(Protocol):
+    """Every write is durable when it returns, and atomic for one example or document.
+
+    A failure that may pass (a lost server, a full disk) raises `StoreUnavailableError`.
+    """
+
+    # Where the store is, without any password.
+    name: str
+
+    def close(self) -> None: ...
+
+    def together(self) -> AbstractContextManager[object]:
+        """Group writes to save time. Callers may not count on the group being atomic."""
+
+    def is_empty(self) -> bool:
+        """Whether there is no data here, of labelsift's or of another program's."""
+
+    def create(self) -> None:
+        """Make the tables and indexes that are missing."""
+
+    def get(self, kind: str, keys: Sequence[str] | None = None) -> dict[str, bytes]:
+        """The documents of a kind that have these keys, or all of them."""
+
+    def put(self, kind: str, documents: Mapping[str, bytes]) -> None: ...
+
+    def swap(self, kind: str, key: str, old: bytes | None, new: bytes) -> bool:
+        """Write a document only if it is still `old`, or still absent."""
+
+    def discard(self, kind: str, keys: Sequence[str] | None = None) -> None: ...
+
+    def insert(self, examples: Sequence[Example]) -> list[int]:
+        """Add examples in ascending `seq`, and return the positions of those whose id was taken."""
+
+    def update(self, updates: Sequence[Update]) -> int:
+        """Return how many of the updates found their version."""
+
+    def remove(self, ids: Sequence[str]) -> None:
+        """Forget these examples and their changes."""
+
+    def find(self, key: Key, values: Sequence[Any], columns: Sequence[str]) -> list[Row]:
+        """The examples with one of these values, in any order."""
+
+    def between(self, low: int, high: int, columns: Sequence[str]) -> list[Row]:
+        """The examples with `low <= seq < high` that are not deleted, in ascending `seq`."""
+
+    def ids_under(self, prefix: str) -> list[str]: ...
+
+    def count(self, low: int, high: int) -> list[tuple[str | None, int, int]]:
+        """(label, dropped, count) of what `between` gives; the label is the correction, else the given."""
+
+    def add_changes(self, changes: Sequence[Change]) -> None: ...
+
+    def find_changes(self, key: Literal["id", "batch"], values: Sequence[Any]) -> list[Change]: ...
+
+
+def past(prefix: str) -> str:
+    """The first string after all that start with `prefix`."""
+    return prefix[:-1] + chr(ord(prefix[-1]) + 1)

@@ -1,0 +1,200 @@
+"""The MongoDB backend, for a standalone server, a replica set or a sharded cluster.
+
+It uses no transactions, and every single-document write filters by `_id`, which is the shard key.
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any, Literal
+
+from pymongo import MongoClient, ReplaceOne, UpdateOne, errors
+from pymongo.collection import Collection
+
+from labelsift.common import chunked
+from labelsift.errors import LabelsiftError, StoreUnavailableError
+from labelsift.store.backend import Key, Update, past
+from labelsift.store.records import Change, Example, Row
+
+Document = dict[str, Any]
+
+_DUPLICATE_KEY = 11000
+_NOT_ALLOWED = {13, 18}
+_VALUES_PER_QUERY = 10_000
+# Defaults that the URL may override. An unreachable server must be reported within seconds.
+_TIMEOUTS = {"serverSelectionTimeoutMS": 3_000, "connectTimeoutMS": 3_000, "socketTimeoutMS": 300_000}
+_DEFAULTS = Example._field_defaults
+_STORED_NAMES = ["_id" if name == "id" else name for name in Example._fields]
+
+
+def _without_secrets(url: str) -> str:
+    scheme, _, rest = url.partition("://")
+    return f"{scheme}://{rest.rpartition('@')[2].partition('?')[0]}"
+
+
+def _document(example: Example) -> Document:
+    """Columns that hold their default are left out; the first twelve are those a new example has."""
+    if example.deleted:
+        return {"_id": example.id, "seq": example.seq, "arrived": example.arrived, "deleted": 1}
+    return {name: value for name, value in zip(_STORED_NAMES[:12], example, strict=False) if value is not None}
+
+
+class MongoBackend:
+    def __init__(self, url: str) -> None:
+        self.name = _without_secrets(url)
+        options: dict[str, Any] = {key: ms for key, ms in _TIMEOUTS.items() if key.lower() not in url.lower()}
+        try:
+            self._client: MongoClient[Document] = MongoClient(url, w="majority", journal=True, **options)
+            self._db = self._client.get_default_database()
+        except (errors.PyMongoError, ValueError):
+            # The driver's message can quote the password.
+            raise LabelsiftError(
+                f"cannot use the address {self.name}: write it as mongodb://[USER:PASSWORD@]HOST[:PORT]/DATABASE,"
+                " with any special character in the password percent-encoded"
+            ) from None
+        self._examples = self._db["examples"]
+        self._changes = self._db["changes"]
+        self._documents = self._db["documents"]
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except errors.PyMongoError as error:
+            if getattr(error, "code", None) in _NOT_ALLOWED:
+                raise LabelsiftError(
+                    f"{self.name} refused access: check the user, password and authSource in the address"
+                ) from None
+            # The driver appends its whole view of the cluster, or the documents that failed.
+            cause = re.split(r" \(configured|, Timeout:|, full error:", str(error))[0][:200]
+            raise StoreUnavailableError(
+                f"cannot use the store {self.name}: {cause}; check that the server runs and has disk space"
+            ) from None
+
+    def _insert(self, collection: Collection[Document], documents: list[Document]) -> list[int]:
+        with self._translated():
+            try:
+                collection.insert_many(documents, ordered=False)
+            except errors.BulkWriteError as error:
+                failures = error.details["writeErrors"]
+                if error.details["writeConcernErrors"] or any(f["code"] != _DUPLICATE_KEY for f in failures):
+                    raise
+                return sorted(failure["index"] for failure in failures)
+        return []
+
+    def _rows(self, query: Document, columns: Sequence[str], sort: str | None = None) -> list[Row]:
+        wanted = [("_id" if column == "id" else column, _DEFAULTS.get(column)) for column in columns]
+        projection = {"_id": 0} | {name: 1 for name, _ in wanted}
+        with self._translated():
+            cursor = self._examples.find(query, projection, sort=[(sort, 1)] if sort else None)
+            documents = cursor.batch_size(100_000).to_list()
+        return list(zip(*([d.get(name, default) for d in documents] for name, default in wanted), strict=True))
+
+    @staticmethod
+    def _selections(kind: str, keys: Sequence[str] | None) -> list[Document]:
+        if keys is None:
+            return [{"_id": {"$gte": f"{kind}|", "$lt": past(f"{kind}|")}}]
+        return [{"_id": {"$in": [f"{kind}|{key}" for key in chunk]}} for chunk in chunked(keys, _VALUES_PER_QUERY)]
+
+    def close(self) -> None:
+        self._client.close()
+
+    def together(self) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    def is_empty(self) -> bool:
+        with self._translated():
+            return not any(each.find_one() for each in (self._examples, self._changes, self._documents))
+
+    def create(self) -> None:
+        with self._translated():
+            self._examples.create_index("seq")
+            self._changes.create_index("id")
+            self._changes.create_index("batch")
+
+    def get(self, kind: str, keys: Sequence[str] | None = None) -> dict[str, bytes]:
+        with self._translated():
+            return {
+                document["_id"][len(kind) + 1 :]: document["value"]
+                for selection in self._selections(kind, keys)
+                for document in self._documents.find(selection)
+            }
+
+    def put(self, kind: str, documents: Mapping[str, bytes]) -> None:
+        writes = [
+            ReplaceOne({"_id": f"{kind}|{key}"}, {"value": value}, upsert=True) for key, value in documents.items()
+        ]
+        if writes:
+            with self._translated():
+                self._documents.bulk_write(writes, ordered=False)
+
+    def swap(self, kind: str, key: str, old: bytes | None, new: bytes) -> bool:
+        if old is None:
+            return not self._insert(self._documents, [{"_id": f"{kind}|{key}", "value": new}])
+        with self._translated():
+            result = self._documents.update_one({"_id": f"{kind}|{key}", "value": old}, {"$set": {"value": new}})
+        return result.matched_count == 1
+
+    def discard(self, kind: str, keys: Sequence[str] | None = None) -> None:
+        with self._translated():
+            for selection in self._selections(kind, keys):
+                self._documents.delete_many(selection)
+
+    def insert(self, examples: Sequence[Example]) -> list[int]:
+        # An unordered insert may run in any order, and the first example with an id has to win.
+        first: dict[str, int] = {}
+        repeats = [i for i, example in enumerate(examples) if first.setdefault(example.id, i) != i]
+        positions = list(first.values())
+        taken = self._insert(self._examples, [_document(examples[i]) for i in positions]) if positions else []
+        return sorted(repeats + [positions[i] for i in taken])
+
+    def update(self, updates: Sequence[Update]) -> int:
+        if not updates:
+            return 0
+        writes = [UpdateOne({"_id": id_, "seq": seq}, {"$set": dict(values)}) for id_, seq, values in updates]
+        with self._translated():
+            return self._examples.bulk_write(writes, ordered=False).matched_count
+
+    def remove(self, ids: Sequence[str]) -> None:
+        with self._translated():
+            for chunk in chunked(ids, _VALUES_PER_QUERY):
+                self._changes.delete_many({"id": {"$in": chunk}})
+                self._examples.delete_many({"_id": {"$in": chunk}})
+
+    def find(self, key: Key, values: Sequence[Any], columns: Sequence[str]) -> list[Row]:
+        if key == "text_hash":
+            # Built on first use: a first bulk ingest is much faster without it.
+            with self._translated():
+                self._examples.create_index("text_hash")
+        name = "_id" if key == "id" else key
+        return [
+            row for chunk in chunked(values, _VALUES_PER_QUERY) for row in self._rows({name: {"$in": chunk}}, columns)
+        ]
+
+    def between(self, low: int, high: int, columns: Sequence[str]) -> list[Row]:
+        return self._rows({"seq": {"$gte": low, "$lt": high}, "deleted": {"$ne": 1}}, columns, sort="seq")
+
+    def ids_under(self, prefix: str) -> list[str]:
+        return [id_ for (id_,) in self._rows({"_id": {"$gte": prefix, "$lt": past(prefix)}}, ["id"])]
+
+    def count(self, low: int, high: int) -> list[tuple[str | None, int, int]]:
+        key = {"label": {"$ifNull": ["$correction", "$given"]}, "dropped": {"$ifNull": ["$dropped", 0]}}
+        pipeline: list[Document] = [
+            {"$match": {"seq": {"$gte": low, "$lt": high}, "deleted": {"$ne": 1}}},
+            {"$group": {"_id": key, "count": {"$sum": 1}}},
+        ]
+        with self._translated():
+            groups = self._examples.aggregate(pipeline)
+            return [(group["_id"].get("label"), group["_id"]["dropped"], group["count"]) for group in groups]
+
+    def add_changes(self, changes: Sequence[Change]) -> None:
+        if changes:
+            self._insert(self._changes, [{"_id": f"{c.batch}|{c.id}", **c._asdict()} for c in changes])
+
+    def find_changes(self, key: Literal["id", "batch"], values: Sequence[Any]) -> list[Change]:
+        with self._translated():
+            return [
+                Change(**document)
+                for chunk in chunked(values, _VALUES_PER_QUERY)
+                for document in self._changes.find({key: {"$in": chunk}}, {"_id": 0})
+            ]

@@ -1,0 +1,50 @@
+"""The settings that a store keeps, so that a scheduled job needs no flags."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
+from typing import Annotated, Any, Literal, get_args
+
+import msgspec
+from msgspec import Meta
+
+from labelsift.errors import LabelsiftError, listing
+
+Policy = Literal["agreement", "flip", "mixture"]
+
+
+@dataclass(frozen=True)
+class Settings:
+    binary: Annotated[str | None, Meta(description="arriving labels become this or not_this")] = None
+    cut_tags: Annotated[bool, Meta(description="cut mentions, hashtags and links from arriving texts")] = True
+    folds: Annotated[int, Meta(ge=2, le=30, description="folds of an audit")] = 4
+    repeats: Annotated[int, Meta(ge=0, le=50, description="fold splits to average; 0 chooses by size")] = 0
+    seed: Annotated[int, Meta(ge=0, lt=2**32, description="seed of the folds and the training order")] = 0
+    ignore_groups: Annotated[bool, Meta(description="split folds by text alone")] = False
+    embed: Annotated[str | None, Meta(description="embedding model that audits use")] = None
+    reviewers: Annotated[int, Meta(ge=1, description="verdicts that close an example")] = 1
+    group_cap: Annotated[int, Meta(ge=1, description="most questions from one group among 20")] = 3
+    policy: Annotated[Policy, Meta(description="agreement, flip or mixture")] = "agreement"
+    rounds: Annotated[int, Meta(ge=1, description="most rounds in a night")] = 3
+    round_cap: Annotated[float, Meta(gt=0, le=1, description="share of all labels a round may change")] = 0.02
+    class_cap: Annotated[float, Meta(gt=0, le=1, description="share of one class a round may change")] = 0.1
+    flips: Annotated[int, Meta(ge=1, description="labels the flip policy changes in a round")] = 100
+    shuffles: Annotated[int, Meta(ge=2, le=50, description="trainings behind each tracked figure")] = 3
+    gold: Annotated[str | None, Meta(description="test file with trusted labels")] = None
+    retention_days: Annotated[float, Meta(ge=0, description="remove older examples; 0 keeps all")] = 0
+
+    def changed(self, values: Mapping[str, Any]) -> "Settings":
+        """These settings with some replaced. Values may be strings, as typed; `none` restores the default."""
+        known = asdict(Settings())
+        if unknown := [name for name in values if name not in known]:
+            raise LabelsiftError(f"there is no setting {listing(unknown)}; the settings are {', '.join(known)}")
+        typed = {name: known[name] if value in (None, "none") else value for name, value in values.items()}
+        try:
+            return msgspec.convert(asdict(self) | typed, Settings, strict=False)
+        except msgspec.ValidationError as error:
+            cause, _, name = str(error).removesuffix("`").partition(" - at `$.")
+            raise LabelsiftError(
+                f"{name} ({DESCRIPTIONS[name]}) cannot be {values[name]!r}: {cause[0].lower()}{cause[1:]}"
+            ) from None
+
+
+DESCRIPTIONS: dict[str, str] = {field.name: get_args(field.type)[1].description for field in fields(Settings)}

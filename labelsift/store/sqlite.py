@@ -1,0 +1,189 @@
+"""The SQLite backend: one file, in write-ahead mode so that readers never wait for a writer."""
+
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+from labelsift.common import chunked
+from labelsift.errors import LabelsiftError, StoreUnavailableError
+from labelsift.store.backend import Key, Update, past
+from labelsift.store.records import Change, Example, Row
+
+# `text` has no declared type: a text with lone surrogates is held as bytes.
+_SCHEMA = (
+    """CREATE TABLE IF NOT EXISTS examples (
+        seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, text, clean TEXT, text_hash INTEGER,
+        given TEXT, "group" TEXT, time REAL, arrived REAL, source TEXT, fields TEXT, edited REAL,
+        seen TEXT, deleted INTEGER, correction TEXT, decided_by INTEGER DEFAULT 0,
+        reviewed INTEGER DEFAULT 0, dropped INTEGER DEFAULT 0)""",
+    """CREATE TABLE IF NOT EXISTS changes (
+        batch INTEGER, id TEXT, action TEXT, label TEXT, previous TEXT, text_hash INTEGER, given TEXT,
+        score REAL, reason TEXT, copy INTEGER, PRIMARY KEY (batch, id)) WITHOUT ROWID""",
+    "CREATE INDEX IF NOT EXISTS changes_id ON changes (id)",
+    "CREATE TABLE IF NOT EXISTS documents (kind TEXT, key TEXT, value BLOB, PRIMARY KEY (kind, key))",
+)
+_INSERTED = Example._fields[: Example._fields.index("correction")]
+_VALUES_PER_QUERY = 10_000
+# Longer than the longest write, which is building the text index of ten million examples.
+_WAIT_SECONDS = 120
+# Holds the id index of a few million examples; ingest slows down when the index outgrows it.
+_CACHE_KIB = 131_072
+
+
+def _names(columns: Sequence[str]) -> str:
+    return ", ".join(f'"{column}"' for column in columns)
+
+
+def _slots(count: int) -> str:
+    return ", ".join("?" * count)
+
+
+class SqliteBackend:
+    def __init__(self, path: Path, *, durable: bool = True) -> None:
+        self.name = str(path)
+        with self._translated():
+            self._db = sqlite3.connect(
+                path, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False
+            )
+            self._db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'OFF'}")
+            self._db.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
+            self._db.execute("PRAGMA journal_size_limit = 0")
+            # A deleted post must not linger in a free page.
+            self._db.execute(f"PRAGMA secure_delete = {'ON' if durable else 'OFF'}")
+        self._durable = durable
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.OperationalError as error:
+            raise StoreUnavailableError(
+                f"cannot use the store {self.name}: {error}; check free disk space and permissions"
+            ) from error
+        except sqlite3.DatabaseError as error:
+            raise LabelsiftError(
+                f"{self.name} is not a labelsift store ({error}); give another path to --store"
+            ) from error
+
+    def _query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
+        with self._translated():
+            return self._db.execute(sql, parameters).fetchall()
+
+    def _query_in(self, sql: str, values: Sequence[Any], *leading: Any) -> list[Any]:
+        rows = []
+        for chunk in chunked(values, _VALUES_PER_QUERY):
+            rows += self._query(f"{sql} IN ({_slots(len(chunk))})", [*leading, *chunk])
+        return rows
+
+    def close(self) -> None:
+        self._db.close()
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        if self._db.in_transaction:
+            yield
+            return
+        with self._translated():
+            self._db.execute("BEGIN IMMEDIATE")
+            try:
+                yield
+                self._db.commit()
+            except BaseException:
+                self._db.rollback()
+                raise
+
+    def is_empty(self) -> bool:
+        tables = {name for (name,) in self._query("SELECT name FROM sqlite_master WHERE type = 'table'")}
+        if tables != {"examples", "changes", "documents"}:
+            return not tables
+        return not self._query("SELECT 1 FROM documents LIMIT 1")
+
+    def create(self) -> None:
+        if self._durable:
+            self._query("PRAGMA journal_mode = WAL")
+        with self.together():
+            for statement in _SCHEMA:
+                self._db.execute(statement)
+
+    def get(self, kind: str, keys: Sequence[str] | None = None) -> dict[str, bytes]:
+        if kind == "store" and not self._query("SELECT 1 FROM sqlite_master WHERE name = 'documents'"):
+            return {}
+        sql = "SELECT key, value FROM documents WHERE kind = ?"
+        return dict(self._query(sql, [kind]) if keys is None else self._query_in(f"{sql} AND key", keys, kind))
+
+    def put(self, kind: str, documents: Mapping[str, bytes]) -> None:
+        with self.together():
+            self._db.executemany(
+                "INSERT OR REPLACE INTO documents VALUES (?, ?, ?)",
+                [(kind, key, value) for key, value in documents.items()],
+            )
+
+    def swap(self, kind: str, key: str, old: bytes | None, new: bytes) -> bool:
+        with self.together():
+            if self.get(kind, [key]).get(key) != old:
+                return False
+            self.put(kind, {key: new})
+            return True
+
+    def discard(self, kind: str, keys: Sequence[str] | None = None) -> None:
+        sql = "DELETE FROM documents WHERE kind = ?"
+        with self.together():
+            if keys is None:
+                self._query(sql, [kind])
+            else:
+                self._query_in(f"{sql} AND key", keys, kind)
+
+    def insert(self, examples: Sequence[Example]) -> list[int]:
+        width = len(_INSERTED)
+        sql = f"INSERT OR IGNORE INTO examples ({_names(_INSERTED)}) VALUES ({_slots(width)})"
+        with self.together():
+            if self._db.executemany(sql, [example[:width] for example in examples]).rowcount == len(examples):
+                return []
+            span = [examples[0].seq, examples[-1].seq]
+            added = {seq for (seq,) in self._query("SELECT seq FROM examples WHERE seq BETWEEN ? AND ?", span)}
+        return [position for position, example in enumerate(examples) if example.seq not in added]
+
+    def update(self, updates: Sequence[Update]) -> int:
+        found = 0
+        with self.together():
+            for id_, seq, values in updates:
+                sql = f"UPDATE examples SET ({_names(list(values))}) = ({_slots(len(values))})"
+                found += self._db.execute(f"{sql} WHERE seq = ? AND id = ?", [*values.values(), seq, id_]).rowcount
+        return found
+
+    def remove(self, ids: Sequence[str]) -> None:
+        with self.together():
+            self._query_in("DELETE FROM changes WHERE id", ids)
+            self._query_in("DELETE FROM examples WHERE id", ids)
+
+    def find(self, key: Key, values: Sequence[Any], columns: Sequence[str]) -> list[Row]:
+        if key == "text_hash":
+            # Built on first use: a first bulk ingest is much faster without it.
+            self._query("CREATE INDEX IF NOT EXISTS examples_text_hash ON examples (text_hash)")
+        return self._query_in(f"SELECT {_names(columns)} FROM examples WHERE {key}", values)
+
+    def between(self, low: int, high: int, columns: Sequence[str]) -> list[Row]:
+        return self._query(
+            f"SELECT {_names(columns)} FROM examples WHERE seq >= ? AND seq < ? AND NOT deleted ORDER BY seq",
+            [low, high],
+        )
+
+    def ids_under(self, prefix: str) -> list[str]:
+        rows = self._query("SELECT id FROM examples WHERE id >= ? AND id < ?", [prefix, past(prefix)])
+        return [id_ for (id_,) in rows]
+
+    def count(self, low: int, high: int) -> list[tuple[str | None, int, int]]:
+        return self._query(
+            "SELECT coalesce(correction, given), dropped, count(*) FROM examples"
+            " WHERE seq >= ? AND seq < ? AND NOT deleted GROUP BY 1, 2",
+            [low, high],
+        )
+
+    def add_changes(self, changes: Sequence[Change]) -> None:
+        with self.together():
+            self._db.executemany(f"INSERT INTO changes VALUES ({_slots(len(Change._fields))})", changes)
+
+    def find_changes(self, key: Literal["id", "batch"], values: Sequence[Any]) -> list[Change]:
+        return [Change(*row) for row in self._query_in(f"SELECT * FROM changes WHERE {key}", values)]
