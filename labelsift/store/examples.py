@@ -63,6 +63,14 @@ class Examples:
             if high > start and (rows := self._backend.between(max(start, high - BLOCK), high, columns)):
                 yield rows
 
+    def first_seq_since(self, time: float) -> int:
+        """A `seq` before which nothing arrived at `time` or later."""
+        for block in sorted(map(int, self._backend.get("block")), reverse=True):
+            rows = self._backend.between(block * BLOCK, (block + 1) * BLOCK, ["arrived"])
+            if rows and max(rows)[0] < time:
+                return (block + 1) * BLOCK
+        return 0
+
     def scan(self, start: int = 0) -> Iterator[list[Example]]:
         for rows in self.scan_columns(Example._fields, start):
             yield [_example(row) for row in rows]

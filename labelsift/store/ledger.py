@@ -84,10 +84,11 @@ class Ledger:
         reason: str = "",
         reviewer: str | None = None,
         renames: Mapping[str, str] | None = None,
+        undone: bool = False,
     ) -> Batch:
         """Append a batch, with at most one change for each example. The changes' numbers are set here."""
         number = self._documents.reserve("batch")
-        batch = Batch(number, kind, author, time.time(), len(changes), reason, reviewer, dict(renames or {}))
+        batch = Batch(number, kind, author, time.time(), len(changes), reason, reviewer, dict(renames or {}), undone)
         for chunk in chunked(changes, BLOCK):
             self._backend.add_changes([change._replace(batch=number) for change in chunk])
         self._documents.write("batch", str(number), batch)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
+from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
 import msgspec
@@ -10,6 +11,14 @@ from msgspec import Meta
 from labelsift.errors import LabelsiftError, listing
 
 Policy = Literal["agreement", "flip", "mixture"]
+
+
+def _found(name: str | Path) -> str:
+    """The absolute path, since cron starts in another folder."""
+    path = Path(name).expanduser().absolute()
+    if not path.is_file():
+        raise LabelsiftError(f"there is no file {path}: check the path")
+    return str(path)
 
 
 @dataclass(frozen=True)
@@ -24,8 +33,8 @@ class Settings:
     reviewers: Annotated[int, Meta(ge=1, description="verdicts that close an example")] = 1
     group_cap: Annotated[int, Meta(ge=1, description="most questions from one group among 20")] = 3
     policy: Annotated[Policy, Meta(description="agreement, flip or mixture")] = "agreement"
-    rounds: Annotated[int, Meta(ge=1, description="most rounds in a night")] = 3
-    round_cap: Annotated[float, Meta(gt=0, le=1, description="share of all labels a round may change")] = 0.02
+    rounds: Annotated[int, Meta(ge=1, description="most rounds in a night")] = 5
+    round_cap: Annotated[float, Meta(gt=0, le=1, description="share of all labels a round may change")] = 0.03
     class_cap: Annotated[float, Meta(gt=0, le=1, description="share of one class a round may change")] = 0.1
     flips: Annotated[int, Meta(ge=1, description="labels the flip policy changes in a round")] = 100
     shuffles: Annotated[int, Meta(ge=2, le=50, description="trainings behind each tracked figure")] = 3
@@ -38,6 +47,8 @@ class Settings:
         if unknown := [name for name in values if name not in known]:
             raise LabelsiftError(f"there is no setting {listing(unknown)}; the settings are {', '.join(known)}")
         typed = {name: known[name] if value in (None, "none") else value for name, value in values.items()}
+        if typed.get("gold"):
+            typed["gold"] = _found(typed["gold"])
         try:
             return msgspec.convert(asdict(self) | typed, Settings, strict=False)
         except msgspec.ValidationError as error:

@@ -1,0 +1,59 @@
+"""Array functions that several parts use. They avoid SciPy, whose import would double the time of `top`."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def log_softmax(logits: Array, axis: int = -1) -> Array:
+    shifted = logits - logits.max(axis, keepdims=True)
+    result: Array = shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
+    return result
+
+
+def softmax(logits: Array, axis: int = -1) -> Array:
+    powers = np.exp(logits - logits.max(axis, keepdims=True))
+    result: Array = powers / powers.sum(axis, keepdims=True)
+    return result
+
+
+def logit(probability: Array) -> Array:
+    clipped = np.clip(probability.astype(np.float64), 1e-12, 1 - 1e-12)
+    result: Array = np.log(clipped) - np.log1p(-clipped)
+    return result
+
+
+def sigmoid(log_odds: Array) -> Array:
+    result: Array = np.exp(-np.logaddexp(0, -log_odds.astype(np.float64)))
+    return result
+
+
+def scrambled(keys: Array, seed: int) -> Array:
+    """A seeded hash of 64-bit keys (SplitMix64's finaliser). Folds and training order come from it."""
+    state = keys.astype(np.uint64) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
+    for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        state = (state ^ (state >> np.uint64(shift))) * np.uint64(multiplier)
+    result: Array = state ^ (state >> np.uint64(31))
+    return result
+
+
+def picked(table: Array, columns: Array) -> Array:
+    """`table[i, columns[i]]` for each row."""
+    result: Array = table[np.arange(len(table)), columns]
+    return result
+
+
+def positions_in(known: Array, wanted: Array) -> Array:
+    """Where each wanted value is in `known`, or -1.
+
+    >>> positions_in(np.array([7, 3, 5]), np.array([5, 4, 7])).tolist()
+    [2, -1, 0]
+    """
+    if not len(known):
+        return np.full(len(wanted), -1)
+    order = np.argsort(known, kind="stable")
+    found = order[np.minimum(np.searchsorted(known, wanted, sorter=order), len(known) - 1)]
+    return np.where(known[found] == wanted, found, -1)

@@ -1,0 +1,157 @@
+"""The compiled path from cleaned texts to hashed features and Vowpal Wabbit lines.
+
+`reference.py` defines the result. Texts are hashed once, and every model is fed from the same hashes.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from labelsift.arrays import Array
+from labelsift.features.jit import compiled
+from labelsift.features.reference import BITS, FINISHER, LENGTHS, LINE_END, MULTIPLIER, NAMESPACES, is_word_character
+
+SIZE = 1 << BITS
+WIDTH = len(NAMESPACES)
+_MULTIPLIER, _FINISHER, _ONE = np.uint64(MULTIPLIER), np.uint64(FINISHER), np.uint64(1)
+_FOLD, _TOP = np.uint64(29), np.uint64(64 - BITS)
+
+
+@dataclass(frozen=True)
+class Features:
+    """Namespace `k` of text `i` is `hashes[bounds[i * WIDTH + k] : bounds[i * WIDTH + k + 1]]`."""
+
+    hashes: Array
+    bounds: Array
+
+    def __len__(self) -> int:
+        return len(self.bounds) // WIDTH
+
+
+@cache
+def _word_characters() -> Array:
+    """For each code point: 1 in a word, 0 outside, 2 not looked up yet. Looking up all takes 0.1 s."""
+    return np.full(0x110000, 2, np.uint8)
+
+
+@compiled
+def _step(state: Any, point: Any) -> Any:
+    return (state ^ np.uint64(point)) * _MULTIPLIER + _ONE
+
+
+@compiled
+def _finish(state: Any) -> Any:
+    return np.int32(((state ^ (state >> _FOLD)) * _FINISHER) >> _TOP)
+
+
+@compiled
+def _mark_unknown(points: Array, in_word: Array) -> Array:
+    unknown = np.zeros(len(in_word), np.bool_)
+    for point in points:
+        unknown[point] = in_word[point] == 2
+    return np.flatnonzero(unknown)
+
+
+@compiled
+def _hash_namespace(points: Array, in_word: Array, namespace: int, out: Array) -> int:
+    seed, count = np.uint64(namespace + 1) << np.uint64(32), 0
+    if namespace < 3:
+        count = max(0, len(points) - namespace)
+        for i in range(count):
+            state = _step(seed, points[i])
+            if namespace > 0:
+                state = _step(state, points[i + 1])
+            if namespace > 1:
+                state = _step(state, points[i + 2])
+            out[i] = _finish(state)
+        return count
+    word, pair, inside = seed, _step(seed, 32), False
+    for i in range(len(points) + 1):
+        if i < len(points) and in_word[points[i]]:
+            word, pair, inside = _step(word, points[i]), _step(pair, points[i]), True
+        elif inside:
+            out[count] = _finish(word if namespace == 3 else pair)
+            word, pair, inside, count = seed, _step(word, 32), False, count + 1
+    return count
+
+
+@compiled
+def _hash_texts(points: Array, ends: Array, in_word: Array, hashes: Array, bounds: Array) -> int:
+    # One bit for each hash makes each namespace a set without sorting, and fits the processor's cache.
+    seen = np.zeros(SIZE // 8, np.uint8)
+    count = start = slot = 0
+    for end in ends:
+        for namespace in range(WIDTH):
+            own, distinct = hashes[count:], np.uint64(0)
+            for i in range(_hash_namespace(points[start:end], in_word, namespace, own)):
+                feature = own[i]
+                byte, bit = np.uint32(feature >> 3), np.uint8(1 << (feature & 7))
+                own[distinct] = feature
+                distinct += np.uint64(seen[byte] & bit == 0)
+                seen[byte] |= bit
+            for i in range(distinct):
+                seen[np.uint32(own[i] >> 3)] = 0
+            slot, count = slot + 1, count + int(distinct)
+            bounds[slot] = count
+        start = end
+    return count
+
+
+def featurize(texts: Sequence[str]) -> Features:
+    """Hash cleaned texts. Takes about 20 bytes of memory for each character."""
+    points = np.frombuffer("".join(texts).encode("utf-32-le"), np.uint32)
+    ends = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)))
+    in_word = _word_characters()
+    for point in _mark_unknown(points, in_word).tolist():
+        in_word[point] = is_word_character(chr(point))
+    hashes = np.empty(4 * len(points) + 2 * len(texts) + 1, np.int32)
+    bounds = np.zeros(len(texts) * WIDTH + 1, np.int64)
+    return Features(hashes[: _hash_texts(points, ends, in_word, hashes, bounds)], bounds)
+
+
+def _packed(tokens: Sequence[str], width: int = 8) -> Array:
+    """Every token of a line fills whole 8-byte words, so writing one is a single store."""
+    return np.frombuffer("".join(token.ljust(width) for token in tokens).encode(), np.uint64)
+
+
+@cache
+def _tokens() -> tuple[Array, Array, Array, Array]:
+    """A hash's first four digits and its last three; each namespace's opening by scale; the line's end."""
+    thousands = _packed([f"{number:04}\0\0\0\0" for number in range(SIZE // 1_000 + 1)])
+    units = _packed([f"\0\0\0\0{number:03}" for number in range(1_000)])
+    openings = _packed([f"|{letter}:.{scale:03}" for letter in "abcde" for scale in range(1_000)])
+    return thousands, units, openings.reshape(WIDTH, -1), _packed([LINE_END])
+
+
+@compiled
+def _write_lines(hashes: Array, bounds: Array, heads: Array, head_of: Array, tokens: Any, out: Array) -> int:
+    thousands, units, openings, ending = tokens
+    at = 0
+    for text in range(len(head_of)):
+        for word in heads[head_of[text]]:
+            out[at] = word
+            at += 1
+        for namespace in range(WIDTH):
+            own = hashes[bounds[text * WIDTH + namespace] : bounds[text * WIDTH + namespace + 1]]
+            if len(own):
+                out[at] = openings[namespace, max(1, int(999 * LENGTHS[namespace] / np.sqrt(len(own))))]
+                line = out[at + 1 :]
+                for i in range(len(own)):
+                    feature = np.uint32(own[i])
+                    line[i] = thousands[feature // np.uint32(1_000)] | units[feature % np.uint32(1_000)]
+                at += 1 + len(own)
+        out[at] = ending[0]
+        at += 1
+    return at
+
+
+def training_lines(features: Features, heads: Sequence[str], head_of: Array) -> memoryview:
+    """Vowpal Wabbit's input. Text `i` starts with `heads[head_of[i]]`: its label and weight, or nothing."""
+    words = max(map(len, heads)) // 8 + 1
+    out = np.empty(len(features.hashes) + (words + WIDTH + 1) * len(features), np.uint64)
+    table = _packed(heads, 8 * words).reshape(len(heads), words)
+    size = _write_lines(features.hashes, features.bounds, table, head_of.astype(np.int32), _tokens(), out)
+    return out[:size].view(np.uint8).data
