@@ -1,0 +1,1 @@
+"""Bytes to examples: file readers, service decoders, live connections and the ingester."""

@@ -1,0 +1,56 @@
+"""What readers and decoders produce, and the limits on a record."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+MAX_RECORD_CHARS = 16_000_000
+MAX_TEXT_CHARS = 1_000_000
+MAX_FIELDS_CHARS = 1_000_000
+MAX_NAME_CHARS = 500
+MAX_NESTING = 100
+MAX_LABELS = 10_000
+
+Record = dict[str, Any]
+
+
+class BadRecordError(Exception):
+    """This one record cannot be used; the message says why."""
+
+
+class Post(NamedTuple):
+    """An example as its source gave it. `id`, `label` and `group` are not yet normalised."""
+
+    id: Any
+    text: str
+    label: Any = None
+    group: Any = None
+    time: float | None = None
+    # The text less what the service marks as mentions, links and tags.
+    plain: str | None = None
+    # When this version was written; None where only arrival can tell.
+    edited: float | None = None
+    # Other ids by which the post may be deleted.
+    aliases: tuple[str, ...] = ()
+    # The prefix of its id by which its whole account may be deleted.
+    account: str | None = None
+    # The service's own object, where `--label` and `--keep` look for fields.
+    origin: Record | None = None
+    fields: Record | None = None
+
+
+class Delete(NamedTuple):
+    id: str
+    # Whether `id` is a prefix that stands for all of an account's posts.
+    account: bool = False
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A record that is no example: a service's message, a like, a repeated header."""
+
+
+NOTICE = Notice()
+Event = Post | Delete | Notice
+
+# A record, or why it could not be read, after its line or row number.
+Numbered = tuple[int, Record | BadRecordError | Notice]

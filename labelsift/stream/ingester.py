@@ -1,0 +1,199 @@
+"""Batching decoded records into the store, and accounting for every one of them."""
+
+import logging
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from labelsift.common import stable_hash
+from labelsift.errors import LabelsiftError, StoreUnavailableError
+from labelsift.store import Example, Store, versions
+from labelsift.stream.clashes import ClashGuard
+from labelsift.stream.decoder import Arrival, Decoded
+from labelsift.stream.events import MAX_LABELS, BadRecordError, Delete
+from labelsift.stream.labels import label_name
+from labelsift.stream.options import ReadOptions
+
+log = logging.getLogger(__name__)
+
+# Large batches write each index page once for many rows; the age bound keeps a trickle prompt.
+BATCH_ROWS = 32_768
+_BATCH_CHARS = 8_000_000
+_BATCH_SECONDS = 0.5
+_RECOUNT_SECONDS = 60
+_LONGEST_RETRY_SECONDS = 5.0
+_REJECTIONS_LOGGED = 20
+
+
+@dataclass
+class Tally:
+    """Every record is in exactly one of the counts from `stored` to `rejected`."""
+
+    stored: int = 0
+    updated: int = 0
+    already_there: int = 0
+    # Posts that came after their own deletion.
+    deleted: int = 0
+    deletes: int = 0
+    notices: int = 0
+    sampled_out: int = 0
+    rejected: int = 0
+    # Of those stored or updated.
+    unlabelled: int = 0
+    several_labels: int = 0
+
+    def __str__(self) -> str:
+        names = ("updated", "already_there", "deleted", "deletes", "notices", "sampled_out", "rejected")
+        parts = [f"{self.stored:,} stored"]
+        parts += [f"{count:,} {name.replace('_', ' ')}" for name in names if (count := getattr(self, name))]
+        several = f", {self.several_labels:,} of them for having several labels" if self.several_labels else ""
+        return ", ".join(parts) + (f" ({self.unlabelled:,} unlabelled{several})" if self.unlabelled else "")
+
+
+def with_settings(store: Store, options: ReadOptions) -> ReadOptions:
+    """Remember the options that must be the same for every example of a store, and fill them in."""
+    settings = store.settings()
+    asked: dict[str, Any] = {"binary": label_name(options.binary), "cut_tags": options.cut_tags}
+    asked = {name: value for name, value in asked.items() if value not in (None, getattr(settings, name))}
+    if asked and store.counts().labelled:
+        name, value = next(iter(asked.items()))
+        raise LabelsiftError(
+            f"the examples in this store were read with {name}={getattr(settings, name)}, not {value}:"
+            f" use another --store, or change that for later arrivals with `labelsift config {name} {value}`"
+        )
+    settings = store.configure(asked) if asked else settings
+    return replace(options, binary=settings.binary, cut_tags=settings.cut_tags)
+
+
+class Ingester:
+    """Takes decoded records, and writes them when enough have come or the oldest has waited long enough."""
+
+    def __init__(self, store: Store, options: ReadOptions, stop: threading.Event | None = None) -> None:
+        self.store = store
+        self.options = with_settings(store, options)
+        self.stop = stop or threading.Event()
+        self.tally = Tally()
+        # Called after each flush with the examples that were new, once they are durable.
+        self.listeners: list[Callable[[Sequence[Example]], None]] = []
+        self.on_reject: Callable[[str, int, str], object] | None = None
+        self.guard: ClashGuard | None = None
+        # How long to wait for a store that is down.
+        self.patience = 60.0
+        self._labels = set(store.counts().labels)
+        self._arrivals: list[Arrival] = []
+        self._deletes: dict[str, Delete] = {}
+        self._chars = 0
+        self._oldest: float | None = None
+        self._recounted = time.monotonic()
+
+    def take(self, decoded: Iterable[Decoded], source: str) -> None:
+        tally, sampled = self.tally, self.options.sample < 1
+        for number, item in decoded:
+            if self._oldest is None:
+                self._oldest = time.monotonic()
+            if isinstance(item, Arrival):
+                id_, text, _, _, label, group = item.row[:6]
+                if sampled and self._sampled_out(group or id_):
+                    tally.sampled_out += 1
+                elif id_ in self._deletes or item.account in self._deletes:
+                    tally.deleted += 1
+                elif label not in self._labels and not self._admit(label):
+                    self._reject(source, number, f"a store holds at most {MAX_LABELS:,} labels: check --label")
+                else:
+                    self._arrivals.append(item)
+                    self._chars += len(text) + len(item.row[9] or "")
+            elif isinstance(item, Delete):
+                # Even of an author who is sampled out: an earlier ingest may have kept a larger share.
+                tally.deletes += 1
+                self._deletes[item.id] = item
+            elif isinstance(item, BadRecordError):
+                self._reject(source, number, str(item))
+            else:
+                tally.notices += 1
+            if len(self._arrivals) + len(self._deletes) >= BATCH_ROWS or self._chars >= _BATCH_CHARS:
+                self.flush()
+
+    def _sampled_out(self, author: str) -> bool:
+        return stable_hash(f"sample {author}") >= self.options.sample * 2**63
+
+    def _admit(self, label: str | None) -> bool:
+        if label is not None and len(self._labels) < MAX_LABELS:
+            self._labels.add(label)
+        return label is None or label in self._labels
+
+    def _reject(self, source: str, number: int, reason: str) -> None:
+        self.tally.rejected += 1
+        if self.on_reject:
+            self.on_reject(source, number, reason)
+        elif self.tally.rejected <= _REJECTIONS_LOGGED:
+            log.warning("%s, line %d, rejected: %s", source, number, reason)
+        elif self.tally.rejected == _REJECTIONS_LOGGED + 1:
+            log.warning("more records are rejected; --rejects FILE lists them all")
+
+    def tick(self) -> None:
+        if self._oldest is not None and time.monotonic() - self._oldest >= _BATCH_SECONDS:
+            self.flush()
+
+    def flush(self) -> None:
+        """Return once all that was taken is durable. Reading waits meanwhile, which bounds memory."""
+        arrivals, deletes = self._arrivals, list(self._deletes.values())
+        self._arrivals, self._deletes, self._chars, self._oldest = [], {}, 0, None
+        started, wait = time.monotonic(), 0.0
+        while True:
+            try:
+                self._write(arrivals, deletes)
+                break
+            except StoreUnavailableError as error:
+                if self.stop.is_set() or time.monotonic() - started > self.patience:
+                    lost = len(arrivals) + len(deletes)
+                    raise LabelsiftError(f"{error}; the last {lost:,} records read may not be stored") from error
+                if not wait:
+                    log.warning("%s; holding %d records and retrying", error, len(arrivals) + len(deletes))
+                wait = min(2 * wait + 0.2, _LONGEST_RETRY_SECONDS)
+                self.stop.wait(wait)
+        if wait:
+            log.info("the store is back")
+
+    def _write(self, arrivals: list[Arrival], deletes: list[Delete]) -> None:
+        store = self.store
+        fates: Counter[versions.Fate] = Counter()
+        news: list[Example] = []
+        first = store.documents.reserve("seq", len(arrivals)) if arrivals else 0
+        examples = [Example(seq, *arrival.row) for seq, arrival in enumerate(arrivals, first)]
+        if self.guard:
+            self.guard.count([example for example, a in zip(examples, arrivals, strict=True) if a.own_id])
+            self.guard.verify()
+        with store.backend.together():
+            if linked := [arrival for arrival in arrivals if arrival.aliases or arrival.account]:
+                barred = self._deleted_by_other_ids(linked)
+                fates["deleted"] = sum(example.id in barred for example in examples)
+                examples = [example for example in examples if example.id not in barred]
+            if examples:
+                added, news = versions.add_versions(store, examples)
+                fates += added
+            versions.delete(store, [d.id for d in deletes if not d.account], [d.id for d in deletes if d.account])
+            if news or deletes:
+                store.documents.write("store", "last event", time.time())
+        if time.monotonic() - self._recounted > _RECOUNT_SECONDS:
+            # Keeps `status` from having to count all that came since it last ran.
+            store.counts()
+            self._recounted = time.monotonic()
+        for fate, count in fates.items():
+            setattr(self.tally, fate, getattr(self.tally, fate) + count)
+        unlabelled = [example for example in news if example.given is None]
+        self.tally.unlabelled += len(unlabelled)
+        self.tally.several_labels += sum(arrivals[example.seq - first].several_labels for example in unlabelled)
+        for listener in self.listeners:
+            listener(news)
+
+    def _deleted_by_other_ids(self, arrivals: list[Arrival]) -> set[str]:
+        """The ids of posts whose account, or one of whose other ids, has been deleted."""
+        others = [(a.row[0], other) for a in arrivals for other in (*a.aliases, a.account) if other]
+        gone = versions.deleted_among(self.store, (other for _, other in others))
+        barred = {id_ for id_, other in others if other in gone}
+        versions.add_aliases(self.store, {alias: a.row[0] for a in arrivals for alias in a.aliases})
+        versions.delete(self.store, sorted(barred))
+        return barred

@@ -1,0 +1,85 @@
+"""One spelling for each label, id and language tag."""
+
+import re
+from functools import lru_cache
+from typing import Any
+from unicodedata import normalize
+
+from labelsift.common import well_formed
+from labelsift.stream.events import MAX_NAME_CHARS, BadRecordError
+
+_WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
+# An item of a cell that holds a list, as pandas and JSON write one: ['a', 'b'].
+_LIST_ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|(-?\d+)""")
+_LANGUAGE_TAG = re.compile(r"([a-z]{2,3})(?:[-_][a-z0-9]{1,8})*")
+_OLD_CODES = {"in": "id", "iw": "he", "ji": "yi", "fil": "tl", "msa": "ms"}
+_NOT_LANGUAGES = {"und", "zxx", "art", "mul", "mis", "xx", "qam", "qct", "qht", "qme", "qst", "select language..."}
+
+
+def name_of(value: Any, what: str) -> str | None:
+    """An id, group or label as a string, or None if it is missing.
+
+    >>> [name_of(value, "id") for value in (7, 7.0, " 7 ", float("nan"), "")]
+    ['7', '7', '7', None, None]
+    """
+    if type(value) is not str:
+        if value is None or value != value:
+            return None
+        if isinstance(value, list | dict):
+            raise BadRecordError(f"its {what} is a list or an object: give --{what} the dotted path of one value")
+        value = str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    if len(value) > MAX_NAME_CHARS:
+        raise BadRecordError(f"its {what} is longer than {MAX_NAME_CHARS} characters: check --{what}")
+    return (value if value.isascii() else well_formed(value)).strip() or None
+
+
+def label_name(value: Any) -> str | None:
+    """A single label in its one spelling.
+
+    >>> [label_name(value) for value in (1, 1.0, "1.0", " 1", True, "TRUE")]
+    ['1', '1', '1', '1', 'true', 'true']
+    """
+    name = name_of(value, "label")
+    if name is None or name.lower() in ("true", "false"):
+        return name and name.lower()
+    whole = _WHOLE_NUMBER.fullmatch(name)
+    return whole[1] if whole else " ".join(normalize("NFC", name).split())
+
+
+def language(tag: str) -> str | None:
+    """A tag's primary language in today's code, or None if it names no language.
+
+    >>> [language(tag) for tag in ("en-GB", "in", "iw", "und", "English")]
+    ['en', 'id', 'he', None, 'English']
+    """
+    match = _LANGUAGE_TAG.fullmatch(tag.lower())
+    code = match[1] if match else tag
+    return None if code.lower() in _NOT_LANGUAGES else _OLD_CODES.get(code, code)
+
+
+def labels_of(value: Any, language_tags: bool, binary: str | None) -> tuple[str, ...]:
+    """The distinct labels in a field: none, one, or several."""
+    if isinstance(value, list):
+        if any(isinstance(item, list | dict) for item in value):
+            raise BadRecordError("its labels are lists or objects: give --label the dotted path of one value")
+        names = tuple(dict.fromkeys(name for item in value for name in _labels_of(item, language_tags)))
+    else:
+        names = _labels_of(name_of(value, "label") if isinstance(value, dict) else value, language_tags)
+    if binary is None or len(names) != 1:
+        return names
+    wanted = language(binary) if language_tags else binary
+    return (binary if names[0] == wanted else f"not_{binary}",)
+
+
+@lru_cache(maxsize=16_384, typed=True)
+def _labels_of(value: Any, language_tags: bool) -> tuple[str, ...]:
+    items = [value]
+    if isinstance(value, str) and len(value) <= MAX_NAME_CHARS and _is_written_list(value.strip()):
+        items = ["".join(parts) for parts in _LIST_ITEM.findall(value)]
+    names = (label_name(item) for item in items)
+    tags = (language(name) if language_tags else name for name in names if name)
+    return tuple(dict.fromkeys(tag for tag in tags if tag))
+
+
+def _is_written_list(cell: str) -> bool:
+    return cell[:1] == "[" and cell[-1:] == "]" and not _LIST_ITEM.sub("", cell[1:-1]).strip(", ")

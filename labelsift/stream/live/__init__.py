@@ -1,0 +1,1 @@
+"""Holding a connection to a live service."""

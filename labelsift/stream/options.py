@@ -1,0 +1,30 @@
+"""How to read a source: the options that `ingest`, `check`, `predict` and `simulate` share."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+InputFormat = Literal["json", "csv", "tsv", "xlsx", "parquet", "fasttext", "lines"]
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Fields are column names or dotted paths. Those not given are looked for under their usual names."""
+
+    text: tuple[str, ...] = ()
+    label: str | None = None
+    id: str | None = None
+    group: str | None = None
+    time: str | None = None
+    keep: tuple[str, ...] = ()
+    binary: str | None = None
+    # None decides by the label's column name; a service's declared language is always a tag.
+    language_tags: bool | None = None
+    cut_tags: bool | None = None
+    id_prefix: str = ""
+    update: bool = False
+    # Accept a table that has no label column.
+    unlabelled: bool = False
+    sample: float = 1.0
+    encoding: str = "utf-8-sig"
+    input_format: InputFormat | None = None
+    sheet: str | None = None

@@ -1,0 +1,72 @@
+"""Twitter's v1 and v1.1 posts and stream notices."""
+
+from datetime import datetime
+from functools import lru_cache
+
+from labelsift.features.text import without_spans
+from labelsift.stream.events import NOTICE, Delete, Event, Post, Record
+
+NAME = "twitter"
+
+_NOTICES = {
+    "delete", "scrub_geo", "limit", "status_withheld", "user_withheld", "warning", "disconnect", "friends",
+    "direct_message",
+}  # fmt: skip
+_CUT = ("user_mentions", "hashtags", "urls", "media", "symbols")
+_MONTHS = "JanFebMarAprMayJunJulAugSepOctNovDec"
+
+
+def unescaped(text: str) -> str:
+    """Twitter escapes only these three, and offsets count the escaped text."""
+    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&") if "&" in text else text
+
+
+@lru_cache(maxsize=4096)
+def _time(created_at: str) -> float | None:
+    """`strptime` would read the month's name in the machine's locale."""
+    try:
+        _, month, day, clock, zone, year = created_at.split()
+        return datetime.fromisoformat(f"{year}-{_MONTHS.index(month) // 3 + 1:02}-{day}T{clock}{zone}").timestamp()
+    except ValueError:
+        return None
+
+
+def recognises(record: Record) -> bool:
+    user = record.get("user")
+    if type(user) is dict:
+        marks = "id_str" in record or "screen_name" in user or ("lang" in user and "label" not in record)
+        return marks and ("text" in record or "full_text" in record) and ("id" in record or "id_str" in record)
+    if "statuses" in record:
+        return "search_metadata" in record
+    return len(record) <= 2 and any(isinstance(record.get(key), dict | list) for key in _NOTICES)
+
+
+def _id(item: Record) -> str:
+    return str(item.get("id_str") or item["id"])
+
+
+def decode(record: Record, server: str) -> list[Event]:
+    if "user" in record:
+        return [_post(record.get("retweeted_status") or record)]
+    if "statuses" in record:
+        return [event for status in record["statuses"] for event in decode(status, server)] or [NOTICE]
+    if status := record.get("delete", {}).get("status"):
+        return [Delete(_id(status))]
+    return [NOTICE]
+
+
+def _post(tweet: Record) -> Post:
+    body = tweet.get("extended_tweet") or tweet
+    text = body.get("full_text") or body["text"]
+    entities = body.get("entities") or {}
+    spans = [each["indices"] for kind in _CUT if entities.get(kind) for each in entities[kind] if "indices" in each]
+    user = tweet["user"]
+    return Post(
+        _id(tweet),
+        unescaped(text),
+        user.get("lang"),
+        user.get("id_str") or user.get("id") or user.get("screen_name"),
+        _time(tweet.get("created_at") or ""),
+        unescaped(without_spans(text, [(int(start), int(end)) for start, end in spans])) if spans else None,
+        origin=tweet,
+    )
