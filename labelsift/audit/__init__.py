@@ -1,0 +1,1 @@
+"""Scoring examples: folds, models, detectors, and the runs that hold the scores."""

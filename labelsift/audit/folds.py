@@ -1,0 +1,71 @@
+"""Which fold each example is tested in, and which folds' training it must stay out of."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from labelsift.arrays import Array, scrambled
+from labelsift.audit.corpus import Corpus
+from labelsift.errors import LabelsiftError
+
+
+@dataclass(frozen=True)
+class Folds:
+    count: int
+    # The fold whose model scores each example.
+    of: Array
+    # A bit for each fold that holds the example or its text, and so may not train on it.
+    barred: Array
+    # The examples in training order.
+    order: Array
+
+    def training(self, fold: int) -> Array:
+        rows: Array = self.order[self.barred[self.order] & (1 << fold) == 0]
+        return rows
+
+    def tested(self, fold: int) -> Array:
+        return np.flatnonzero(self.of == fold)
+
+    def supported(self, labels: Array, size: int) -> Array:
+        """Whether the model that scores each example has trained on any example of its label."""
+        seen = [np.bincount(labels[self.barred & (1 << fold) == 0], minlength=size) for fold in range(self.count)]
+        result: Array = np.array(seen)[self.of, labels] > 0
+        return result
+
+
+def training_order(corpus: Corpus, seed: int) -> Array:
+    return np.argsort(scrambled(corpus.id_hashes, seed))
+
+
+def split(corpus: Corpus, count: int, seed: int, *, ignore_groups: bool = False) -> Folds:
+    """Folds by a hash of the group, or else of the text. An example's fold never depends on the others."""
+    texts = np.where(corpus.text_hashes != 0, corpus.text_hashes, corpus.id_hashes)
+    keys = texts if ignore_groups else np.where(corpus.group_hashes != 0, corpus.group_hashes, texts)
+    of = (scrambled(keys, seed + 2**40) % np.uint64(count)).astype(np.int8)
+    barred = np.left_shift(1, of, dtype=np.int32)
+    if keys is not texts and corpus.group_hashes.any():
+        order = np.argsort(texts)
+        starts = np.flatnonzero(np.diff(texts[order], prepend=-1))
+        barred[order] = np.repeat(np.bitwise_or.reduceat(barred[order], starts), np.diff(starts, append=len(order)))
+    return Folds(count, of, barred, training_order(corpus, seed))
+
+
+def in_sample(corpus: Corpus, seed: int) -> Folds:
+    """One model that scores the very examples it has trained on, to show what leakage costs."""
+    return Folds(1, np.zeros(len(corpus), np.int8), np.zeros(len(corpus), np.int32), training_order(corpus, seed))
+
+
+def require_usable(corpus: Corpus, folds: Folds, *, ignore_groups: bool) -> None:
+    """Fail if most examples would be scored by a model that has never seen their label."""
+    if folds.supported(corpus.labels, len(corpus.classes)).mean() >= 0.5:
+        return
+    groups = len(np.unique(corpus.group_hashes[corpus.group_hashes != 0]))
+    if groups and not ignore_groups:
+        raise LabelsiftError(
+            f"too few groups ({groups:,}) to test each label on groups that the model has not seen:"
+            " give --ignore-groups, or a finer --group"
+        )
+    raise LabelsiftError(
+        f"too few distinct texts for {len(corpus.classes):,} labels: most have no example outside their own fold;"
+        " add examples, or check --label"
+    )

@@ -1,0 +1,96 @@
+"""Vectors and probabilities from outside the audit, checked and lined up with a corpus."""
+
+import tempfile
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from labelsift.arrays import Array, positions_in
+from labelsift.audit.corpus import Corpus
+from labelsift.audit.folds import Folds
+from labelsift.audit.probabilities import Probabilities
+from labelsift.common import Progress, stable_hash
+from labelsift.errors import LabelsiftError, listing
+from labelsift.features.embeddings import Embedder
+from labelsift.features.matrix import Matrix
+from labelsift.store import Store
+from labelsift.store.vectors import cache_vectors, cached_vectors
+
+_SUM_TOLERANCE = 0.02
+
+
+def _refuse_rows(store: Store, corpus: Corpus, bad: Any, problem: str, cure: str) -> None:
+    if bad.any():
+        ids = [example.id for example in store.examples.find("seq", np.sort(corpus.seqs[bad])[:5].tolist())]
+        raise LabelsiftError(f"{problem} for {bad.sum():,} examples, among them {listing(ids)}: {cure}")
+
+
+def aligned(store: Store, corpus: Corpus, matrix: Matrix) -> Array:
+    """The matrix's row for each example of the corpus."""
+    if matrix.ids is None:
+        arrived = np.array([seq for chunk in store.examples.scan_columns(["seq"]) for (seq,) in chunk])
+        if len(arrived) != len(matrix.values):
+            raise LabelsiftError(
+                f"{matrix.name} has {len(matrix.values):,} rows for {len(arrived):,} examples: give rows by id"
+            )
+        rows = positions_in(arrived, corpus.seqs)
+    else:
+        if twice := [id_ for id_, count in Counter(matrix.ids).items() if count > 1]:
+            raise LabelsiftError(f"{matrix.name} has several rows for {listing(twice)}: keep one for each id")
+        rows = positions_in(np.array([stable_hash(id_) for id_ in matrix.ids]), corpus.id_hashes)
+    _refuse_rows(store, corpus, rows < 0, f"{matrix.name} has no row", "add one for every labelled example")
+    values: Array = matrix.values[rows]
+    _refuse_rows(store, corpus, ~np.isfinite(values).all(1), f"{matrix.name} has NaN or a gap", "fill in every number")
+    return values
+
+
+@dataclass(frozen=True)
+class SuppliedProbabilities:
+    """The user's own. That they are out of sample is the user's to ensure."""
+
+    table: Array
+
+    @staticmethod
+    def checked(store: Store, corpus: Corpus, matrix: Matrix) -> "SuppliedProbabilities":
+        names = [store.renamed(name) for name in matrix.columns]
+        if unknown := [name for name in names if name not in corpus.classes]:
+            raise LabelsiftError(
+                f"{matrix.name} has the unknown class {listing(unknown)}: the labels are {listing(corpus.classes)}"
+            )
+        if missing := [name for name in corpus.classes if name not in names]:
+            raise LabelsiftError(f"{matrix.name} has no column for {listing(missing)}: name a column for each label")
+        values = aligned(store, corpus, matrix)
+        wrong = (values < 0).any(1) | (np.abs(values.sum(1) - 1) > _SUM_TOLERANCE)
+        _refuse_rows(store, corpus, wrong, f"{matrix.name} has no probabilities", "each row must be >= 0 and sum to 1")
+        table = np.zeros((len(corpus), len(corpus.classes)), np.float32)
+        for column, name in enumerate(names):
+            table[:, corpus.classes.index(str(name))] += values[:, column]
+        return SuppliedProbabilities(table)
+
+    def out_of_fold(self, corpus: Corpus, folds: Folds) -> dict[str, Probabilities]:
+        return {"supplied": Probabilities.from_table(self.table, corpus.labels)}
+
+
+def embedded(store: Store, corpus: Corpus, model: str, progress: Progress) -> Array:
+    """A vector for each example, on disk. Only texts that the store has no vector for are embedded."""
+    embedder, vectors = None, None
+    for rows, texts in corpus.texts.pieces(2_048):
+        hashes = corpus.text_hashes[rows].tolist()
+        known = cached_vectors(store, model, hashes)
+        if new := {key: text for key, text in zip(hashes, texts, strict=True) if key not in known}:
+            embedder = embedder or Embedder(model)
+            made = dict(zip(new, (v.astype("<f2").tobytes() for v in embedder(list(new.values()))), strict=True))
+            # A post may have been deleted since the corpus was read.
+            present = {key for (key,) in store.backend.find("seq", corpus.seqs[rows].tolist(), ["text_hash"])}
+            cache_vectors(store, model, {key: vector for key, vector in made.items() if key in present})
+            known |= made
+        piece = np.frombuffer(b"".join(known[key] for key in hashes), "<f2").reshape(len(hashes), -1)
+        if vectors is None:
+            with tempfile.TemporaryFile() as file:
+                vectors = np.memmap(file, np.float32, "w+", shape=(len(corpus), piece.shape[1]))
+        vectors[rows] = piece
+        progress("embedding", rows.stop / len(corpus))
+    assert vectors is not None
+    return vectors

@@ -1,0 +1,72 @@
+"""The figures of a run, and the warnings that go with them."""
+
+import difflib
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from labelsift.arrays import Array
+from labelsift.audit.confident import calibrated_joint
+from labelsift.audit.metrics import kappa
+from labelsift.audit.table import consensus
+from labelsift.errors import listing
+
+log = logging.getLogger(__name__)
+
+# Shuffled labels stay below this kappa; the weakest benchmark set, emoji_100k, is above it.
+NEAR_CHANCE = 0.1
+_PAIRS_KEPT = 10
+_FEW = 10
+
+
+def summarise(
+    table: Array, models: Sequence[str], classes: Sequence[str]
+) -> tuple[dict[str, Any], list[tuple[int, int, float]]]:
+    """A `Run`'s figures by name, and the cells of the calibrated joint."""
+    p = consensus(table, models, len(classes))
+    joint, best = calibrated_joint(p, cautious=True), p.best
+    cells = [(int(i), int(j), float(joint[i, j])) for i, j in zip(*np.nonzero(joint), strict=True)]
+    pairs = sorted(
+        ((classes[i], classes[j], round(share * len(p))) for i, j, share in cells if i != j), key=lambda pair: -pair[2]
+    )
+    figures = {
+        "examples": len(table),
+        "agreement": float((best == p.labels).mean()),
+        "kappa": kappa(p.labels, best, p.size),
+        "estimated_wrong": round(len(p) * (1 - float(joint.trace()))),
+        "confused": [pair for pair in pairs[:_PAIRS_KEPT] if pair[2]],
+        "unsupported": int((~table["supported"]).sum()),
+    }
+    return figures, cells
+
+
+def misspellings(classes: Sequence[str], counts: Array) -> dict[int, int]:
+    """Rare labels that are spelt almost like a far more common one, by position in `classes`."""
+    found = {}
+    for rare in np.flatnonzero(counts <= max(_FEW, counts.max() // 50))[:200].tolist():
+        common = {classes[i].casefold(): i for i in np.flatnonzero(counts >= 5 * max(counts[rare], 1)).tolist()}
+        name = classes[rare].casefold()
+        for match in difflib.get_close_matches(name, common, n=1, cutoff=0.8):
+            # `class_10` is no misspelling of `class_1`.
+            if [c for c in match if c.isdigit()] == [c for c in name if c.isdigit()]:
+                found[rare] = common[match]
+    return found
+
+
+def warn(table: Array, classes: Sequence[str], figures: dict[str, Any], misspelt: dict[int, int]) -> None:
+    if figures["kappa"] < NEAR_CHANCE:
+        log.warning(
+            "the model is too close to chance (kappa %.2f) for its ranking to mean much: add examples, or check"
+            " that the text and label columns are the right ones",
+            figures["kappa"],
+        )
+    for rare, common in list(misspelt.items())[:_FEW]:
+        names = classes[rare], classes[common]
+        log.warning("the rare label %r may be a misspelling of %r; `labelsift labels merge` would join them", *names)
+    if lonely := [classes[i] for i in np.unique(table["classes"][~table["supported"], 0]) if i not in misspelt]:
+        log.warning(
+            "too few examples to learn %s: those are ranked as doubtful, and never relabelled automatically",
+            listing(lonely),
+        )

@@ -1,0 +1,32 @@
+"""An example with its score, as every command that lists examples gives it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from labelsift.store import Example, Store
+
+# The fields of `Suspect.row`, in order.
+FIELDS = ("id", "text", "label", "given_label", "suggested", "score", "copies", "supported", "provisional")
+
+
+@dataclass(frozen=True)
+class Suspect:
+    example: Example
+    label: str | None
+    # The most probable label, which is the label itself where there is little doubt.
+    suggested: str | None
+    score: float | None
+    # Counting itself.
+    copies: int = 1
+    # False if no model could learn its label, for lack of other examples.
+    supported: bool = True
+    provisional: bool = False
+
+    @staticmethod
+    def of(store: Store, example: Example, suggested: str | None, score: float | None, **rest: Any) -> "Suspect":
+        return Suspect(example, store.label_of(example), store.renamed(suggested), score, **rest)
+
+    def row(self) -> dict[str, Any]:
+        example, score = self.example, None if self.score is None else round(self.score, 10)
+        values = (example.id, example.text, self.label, example.given, self.suggested, score)
+        return dict(zip(FIELDS, (*values, self.copies, self.supported, self.provisional), strict=True))

@@ -1,0 +1,77 @@
+"""The table of a run: a row for each example, with all that is needed to score it again."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from labelsift.arrays import Array, picked, scrambled
+from labelsift.audit.blend import Blend, doubt, pooled
+from labelsift.audit.corpus import Corpus
+from labelsift.audit.probabilities import LOG_FLOOR, Probabilities, candidates, with_class
+
+_ROWS_AT_ONCE = 100_000
+
+
+def _row_type(kept: int, signals: int) -> np.dtype[np.void]:
+    """Part of the store's format."""
+    return np.dtype([
+        ("seq", "<i8"), ("id_hash", "<i8"), ("text_hash", "<i8"),
+        ("barred", "<i4"),  # The folds of the last split that did not train on the example.
+        ("copies", "<i4"),  # Counting itself.
+        ("supported", "?"),
+        ("label", "<i2"),  # Current at the time of the run.
+        ("suggested", "<i2"),
+        ("doubt", "<f4"),  # The log-odds of the score.
+        ("classes", "<i2", (kept,)),  # First the label that the models were taught.
+        ("evidence", "<f4", (kept,)),
+        ("signals", "<f2", (signals, kept)),  # Each model's log-probabilities.
+    ])  # fmt: skip
+
+
+def copy_keys(text_hashes: Array, labels: Array, id_hashes: Array) -> Array:
+    """Equal for copies, and only for them."""
+    return scrambled(np.where(text_hashes != 0, text_hashes, id_hashes), 0) + labels.astype(np.uint64)
+
+
+def build_table(
+    corpus: Corpus, signals: Mapping[str, Probabilities], blend: Blend, barred: Array, supported: Array
+) -> Array:
+    """Rows in the corpus's order, scored by the default ranking."""
+    noise = blend.noise(len(corpus.classes))
+    table = np.zeros(len(corpus), _row_type(next(iter(signals.values())).classes.shape[1], len(signals)))
+    table["seq"], table["id_hash"], table["text_hash"] = corpus.seqs, corpus.id_hashes, corpus.text_hashes
+    table["barred"], table["supported"], table["label"] = barred, supported, corpus.current
+    keys = copy_keys(corpus.text_hashes, corpus.current, corpus.id_hashes)
+    _, which, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    table["copies"] = counts[which]
+    for start in range(0, len(table), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        part, some = table[rows], {name: signal.take(rows) for name, signal in signals.items()}
+        classes = candidates(list(some.values()))
+        classes = with_class(with_class(classes, corpus.given[rows], -1), corpus.current[rows], -2)
+        logs = {name: signal.at(classes) for name, signal in some.items()}
+        evidence = blend.evidence(classes, logs)
+        # Nothing speaks for a label that the fold's models have never seen, whatever its shift and noise.
+        lonely = ~part["supported"]
+        evidence[lonely, 0] = evidence[lonely].max(1) + LOG_FLOOR
+        logits = evidence + noise[classes, classes[:, :1]]
+        part["classes"], part["evidence"], part["signals"] = (classes, evidence, np.stack(list(logs.values()), 1))
+        part["doubt"] = doubt(logits, classes == part["label"][:, None])
+        part["suggested"] = picked(classes, logits.argmax(1))
+    return table
+
+
+def consensus(table: Array, models: Sequence[str], size: int) -> Probabilities:
+    """The models' plain pooled probabilities, for examples with their current labels."""
+    parts = []
+    for start in range(0, len(table), _ROWS_AT_ONCE):
+        part = table[start : start + _ROWS_AT_ONCE]
+        logs = part["signals"].astype(np.float32)
+        signals = {name: Probabilities(part["classes"], logs[:, i], size) for i, name in enumerate(models)}
+        parts.append(pooled(signals).led_by(part["label"]))
+    return Probabilities.joined(parts)
+
+
+def by_rank(table: Array) -> Array:
+    """Positions, most doubtful first. Ties go by a hash of the id, so arrival has no say."""
+    return np.lexsort((table["id_hash"], -table["doubt"]))
