@@ -1,0 +1,1 @@
+"""Acting on scores: the ranking, changes and undo, review, rules and the nightly loop."""

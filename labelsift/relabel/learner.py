@@ -1,0 +1,163 @@
+"""Learning from verdicts which doubts are real.
+
+A softmax model of an example's true class, whose logits start at the audit's own. The verdicts fit
+corrections to those, each pulled toward zero, so a few verdicts move little and useless terms do no harm.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import repeat
+
+import numpy as np
+
+from labelsift.arrays import Array, log_softmax, softmax
+
+# The prior standard deviation of each kind of term, chosen with a simulated reviewer on the seven noisy
+# benchmark sets. Halving or doubling any one moves the mean average precision by less than 0.005.
+_PRIORS = {
+    "sharpness": 0.2, "label": 1.0, "label by length": 0.3, "class": 0.5, "class by length": 0.2, "pair": 0.5,
+    "signal": 0.2, "signal by label": 0.2, "signal by class": 1.5, "word by class": 1.2, "word by label": 0.7,
+}  # fmt: skip
+_LOWEST_SIGNAL = -8
+_PAIR_SLOTS = 1 << 20
+_TYPICAL_LOG_LENGTH = 4.0
+_CHARS_READ = 500
+_BREAK = "\ue000"
+
+
+@dataclass(frozen=True)
+class Cases:
+    """Examples as the learner sees them. Arrays are (examples, candidate classes) unless noted."""
+
+    size: int
+    classes: Array
+    logits: Array
+    signals: Array  # (examples, models, candidate classes)
+    labels: Array  # (examples,) The label in question.
+    texts: Sequence[str]
+
+    def take(self, rows: Array) -> "Cases":
+        texts = [self.texts[row] for row in rows.tolist()]
+        return Cases(self.size, self.classes[rows], self.logits[rows], self.signals[rows], self.labels[rows], texts)
+
+    @property
+    def is_label(self) -> Array:
+        result: Array = self.classes == self.labels[:, None]
+        return result
+
+
+def _terms(cases: Cases) -> Iterator[tuple[int, Array, Array]]:
+    """For each term but the words: how many weights it has, which one each cell uses, and the cell's value."""
+    size, classes, labels = cases.size, cases.classes.astype(np.intp), cases.labels[:, None].astype(np.intp)
+    only, one = np.zeros((1, 1), np.intp), np.ones((1, 1), np.float32)
+    length = np.log1p(np.fromiter(map(len, cases.texts), np.float32, len(cases.texts)))[:, None] - _TYPICAL_LOG_LENGTH
+    yield 1, only, _PRIORS["sharpness"] * log_softmax(cases.logits)
+    yield 1, only, _PRIORS["label"] * cases.is_label
+    yield 1, only, _PRIORS["label by length"] * cases.is_label * length
+    yield size, classes, _PRIORS["class"] * one
+    yield size, classes, _PRIORS["class by length"] * length
+    yield min(size * size, _PAIR_SLOTS), (classes * size + labels) % _PAIR_SLOTS, _PRIORS["pair"] * one
+    for signal in np.maximum(cases.signals.astype(np.float32), _LOWEST_SIGNAL).transpose(1, 0, 2):
+        yield 1, only, _PRIORS["signal"] * signal
+        yield size, labels, _PRIORS["signal by label"] * signal
+        yield size, classes, _PRIORS["signal by class"] * np.exp(signal)
+
+
+def _words(texts: Sequence[str]) -> list[str]:
+    """All the texts' words, with a break between texts. One split is several times faster than many."""
+    return f" {_BREAK} ".join([text[:_CHARS_READ].replace(_BREAK, "") for text in texts]).split()
+
+
+def _occurrences(texts: Sequence[str], vocabulary: dict[str, int]) -> tuple[Array, Array, Array]:
+    """For each known word in the texts: its text, its number, and a value that gives texts unit length."""
+    words = _words(texts)
+    numbers = np.fromiter(map((vocabulary | {_BREAK: -2}).get, words, repeat(-1)), np.int32, len(words))
+    owners, known = np.cumsum(numbers == -2), numbers >= 0
+    lengths = np.bincount(owners[numbers != -2], minlength=len(texts))
+    return owners[known], numbers[known].astype(np.intp), 1 / np.sqrt(lengths[owners[known]])
+
+
+def _minimised(objective: Callable[[Array], tuple[float, Array]], size: int, steps: int = 60) -> Array:
+    """L-BFGS from zero. SciPy's takes longer to import than this takes to run."""
+    point = np.zeros(size)
+    value, gradient = objective(point)
+    history: list[tuple[Array, Array]] = []
+    for _ in range(steps):
+        direction, shares = -gradient, []
+        for moved, turned in reversed(history):
+            shares.append((moved * direction).sum() / (moved * turned).sum())
+            direction = direction - shares[-1] * turned
+        if history:
+            direction = direction * (history[-1][0] * history[-1][1]).sum() / (history[-1][1] ** 2).sum()
+        for (moved, turned), share in zip(history, reversed(shares), strict=True):
+            direction = direction + moved * (share - (turned * direction).sum() / (moved * turned).sum())
+        slope = (gradient * direction).sum()
+        if slope > -1e-6:
+            break
+        step = 1.0
+        while (trial := objective(point + step * direction))[0] > value + 1e-4 * step * slope and step > 1e-8:
+            step /= 2
+        if (direction * (trial[1] - gradient)).sum() > 0:
+            history = [*history[-7:], (step * direction, trial[1] - gradient)]
+        point, (value, gradient) = point + step * direction, trial
+    return point
+
+
+@dataclass(frozen=True)
+class Learner:
+    term_weights: list[Array]
+    vocabulary: dict[str, int]
+    # (words, columns): the last column is for the label, and `column_of` gives each class's.
+    word_weights: Array
+    column_of: Array
+
+    def logits(self, cases: Cases) -> Array:
+        logits = cases.logits.astype(np.float32)
+        for weights, (_, keys, values) in zip(self.term_weights, _terms(cases), strict=True):
+            logits += weights[keys] * values
+        owners, words, values = _occurrences(cases.texts, self.vocabulary)
+
+        def summed(columns: Array | int) -> Array:
+            return np.bincount(owners, self.word_weights[words, columns] * values, len(logits))
+
+        logits += _PRIORS["word by label"] * summed(-1)[:, None] * cases.is_label
+        for candidate, columns in enumerate(self.column_of[cases.classes].T):
+            logits[:, candidate] += _PRIORS["word by class"] * summed(columns[owners])
+        return logits
+
+
+def fit_learner(cases: Cases, truth: Array) -> Learner:
+    """`truth` is each case's class by verdict. If that is no candidate, all it says is: not the label."""
+    shape = cases.classes.shape
+    cells = np.arange(cases.classes.size).reshape(shape)
+    entries, starts = [], [0]
+    for count, keys, values in _terms(cases):
+        entries.append((cells, starts[-1] + keys, values))
+        starts.append(starts[-1] + count)
+    vocabulary = {word: number for number, word in enumerate(dict.fromkeys(_words(cases.texts)))}
+    owners, words, values = _occurrences(cases.texts, vocabulary)
+    seen = np.unique(cases.classes)
+    column_of = np.zeros(cases.size, np.intp)  # Column 0 stays zero, for classes that no case had.
+    column_of[seen] = 1 + np.arange(len(seen))
+    width = len(seen) + 2
+    row_starts, values = starts[-1] + words[:, None] * width, values[:, None]
+    entries.append((cells[owners], row_starts + column_of[cases.classes[owners]], _PRIORS["word by class"] * values))
+    entries.append((cells[owners], row_starts + width - 1, _PRIORS["word by label"] * values * cases.is_label[owners]))
+
+    cell, key, value = (np.concatenate([np.broadcast_to(e[i], e[0].shape).ravel() for e in entries]) for i in range(3))
+    cell, key, value = cell[value != 0], key[value != 0], value[value != 0]
+    used, key = np.unique(key, return_inverse=True)
+    right = cases.classes == truth[:, None]
+    right |= ~right.any(1, keepdims=True) & ~cases.is_label
+
+    def objective(weights: Array) -> tuple[float, Array]:
+        belief = softmax(cases.logits + np.bincount(cell, weights[key] * value, cells.size).reshape(shape)) + 1e-300
+        likelihood = (belief * right).sum(1, keepdims=True)
+        error = (belief - belief * right / likelihood).ravel()
+        loss = float((weights**2).sum() / 2 - np.log(likelihood).sum())
+        return loss, weights + np.bincount(key, error[cell] * value, len(used))
+
+    weights = np.zeros(starts[-1] + len(vocabulary) * width, np.float32)
+    weights[used] = _minimised(objective, len(used))
+    *term_weights, word_weights = np.split(weights, starts[1:])
+    return Learner(term_weights, vocabulary, word_weights.reshape(-1, width), column_of)
