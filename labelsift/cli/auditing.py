@@ -1,0 +1,215 @@
+"""check, audit, top, explain, simulate, predict"""
+
+from collections.abc import Callable
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from labelsift.audit.detectors import DETECTOR_NAMES
+from labelsift.audit.planting import NOISES
+from labelsift.cli import options
+from labelsift.cli.terminal import note, plural, progress_bar, say, show_json, show_rows, show_suspects, show_table
+
+if TYPE_CHECKING:
+    from labelsift.audit.runs import Run
+
+_LIST_FORMATS = ("table", "jsonl", "csv", "ids")
+
+
+def _describe(run: "Run", line: Callable[[str], None]) -> None:
+    line(f"{plural(run.examples, 'example')} audited; out-of-fold agreement with their labels: {run.agreement:.1%}")
+    line(f"estimated wrong labels: {run.estimated_wrong:,} ({run.estimated_wrong / run.examples:.1%})")
+    if run.confused:
+        line("most confused: " + ", ".join(f"{label} -> {true} ({count:,})" for label, true, count in run.confused[:5]))
+
+
+@click.command()
+@click.argument("file", type=options.FILE)
+@options.count
+@options.formats(*_LIST_FORMATS)
+@options.reading
+@options.detector
+@options.modelling
+def check(file: str, count: int, format_: str, **flags: Any) -> None:
+    """List a file's most doubtful labels, leaving nothing behind.
+
+    \b
+    labelsift check tickets.csv -n 50
+    """
+    from labelsift import oneshot
+    from labelsift.relabel.ranking import Filter, suspects
+
+    asked = options.audit_options(flags)
+    with oneshot.loaded(file, options.read_options(flags)) as (store, tally):
+        note(str(tally).replace("stored", "read", 1))
+        with progress_bar() as progress:
+            scores = oneshot.scores_of(store, asked, progress)
+        _describe(scores.run, note)
+        show_suspects((each.row() for each in islice(suspects(store, Filter(), scores), count or None)), format_)
+
+
+@click.command()
+@options.detector
+@options.modelling
+@options.scheduler
+@options.formats("table", "json")
+def audit(format_: str, **flags: Any) -> None:
+    """Score every labelled example with models that have not seen it.
+
+    \b
+    labelsift audit
+    labelsift audit --embed Xenova/all-MiniLM-L6-v2
+    """
+    from labelsift.audit import auditor
+    from labelsift.report.status import run_summary
+
+    store = options.opened()
+    with progress_bar() as progress:
+        run = auditor.audit(store, options.audit_options(flags), progress)
+    if format_ == "json":
+        show_json(run_summary(run))
+    else:
+        _describe(run, say)
+
+
+@click.command()
+@options.count
+@options.formats(*_LIST_FORMATS)
+@options.filtering
+def top(count: int, format_: str, **flags: Any) -> None:
+    """List the most doubtful labels not yet reviewed, with copies shown once.
+
+    \b
+    labelsift top -n 50 --label en --suggested ja
+    """
+    from labelsift.relabel.ranking import suspects
+
+    found = suspects(options.opened(), options.filter_of(flags))
+    show_suspects((each.row() for each in islice(found, count or None)), format_)
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.argument("id_", metavar="ID")
+@options.formats("table", "json")
+def explain(id_: str, format_: str) -> None:
+    """Show why an example is doubted, and its history.
+
+    \b
+    labelsift explain 4711
+    """
+    from labelsift.relabel import explanation
+
+    why = explanation.explain(options.opened(), id_)
+    if format_ == "json":
+        show_json(why)
+        return
+    given = f" (given as {why['given_label']})" if why["given_label"] != why["label"] else ""
+    other = why["alternative"]
+    facts = {
+        "id": why["id"],
+        "text": why["text"],
+        "label": f"{why['label'] or 'none'}{given}{', dropped' * why['dropped']}",
+        "suggested": why["suggested"],
+        "score": "none yet; run `labelsift audit`" if why["score"] is None else f"{why['score']:.3f}",
+        "note": None if why["supported"] else "its label has too few other examples to be learnt",
+        "group": why["group"],
+        f"toward {other}": "  ".join(f"'{gram}'" for gram in why["pulls"]),
+    }
+    show_table(
+        [{"name": name, "value": value} for name, value in facts.items() if value], ["name", "value"], header=False
+    )
+    if why["signals"]:
+        names = [f"p({why['label']})", f"p({other})"]
+        rows = [
+            each | dict(zip(names, (each["p_label"], each["p_alternative"]), strict=True)) for each in why["signals"]
+        ]
+        show_table(rows, ["model", *names, "best"], title="What each model says")
+    if why["nearest"]:
+        show_table(why["nearest"], ["similarity", "id", "text"], title=f"Nearest examples labelled {other}")
+    if why["same_text"]:
+        show_table(
+            why["same_text"], ["label", "id"], title=f"{plural(why['same_text_count'], 'other example')} with this text"
+        )
+    if why["history"]:
+        show_table(
+            why["history"], ["batch", "time", "by", "action", "previous", "label", "undone", "reason"], title="History"
+        )
+
+
+@click.command()
+@click.argument("file", type=options.FILE)
+@click.option(
+    "--noise",
+    "noises",
+    multiple=True,
+    type=click.Choice(NOISES),
+    default=["uniform"],
+    show_default=True,
+    help="How errors are planted. May repeat.",
+)
+@click.option(
+    "--rate",
+    "rates",
+    multiple=True,
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    default=[0.05],
+    show_default=True,
+    help="The share of each class to make wrong. May repeat.",
+)
+@click.option(
+    "--pair",
+    "pairs",
+    multiple=True,
+    nargs=2,
+    metavar="A B",
+    help="Labels mistaken for each other.  [default: each and its likest]",
+)
+@click.option("--seeds", type=click.IntRange(1), default=3, show_default=True, help="Plantings to average.")
+@click.option(
+    "--detector", "detectors", multiple=True, type=click.Choice(DETECTOR_NAMES), help="Only these.  [default: all]"
+)
+@click.option("--gold", metavar="FIELD", help="Plant nothing, and score the real errors against this column.")
+@options.formats("table", "jsonl", "csv")
+@options.reading
+@options.modelling
+def simulate(file: str, format_: str, **flags: Any) -> None:
+    """Plant known errors in a file, and score the detectors on them.
+
+    \b
+    labelsift simulate tickets.csv --noise uniform --noise lookalike --rate 0.05
+    """
+    from labelsift import oneshot
+    from labelsift.audit.simulation import Plan
+
+    plan = Plan(flags["noises"], flags["rates"], flags["pairs"], flags["seeds"], flags["detectors"] or DETECTOR_NAMES)
+    with progress_bar() as progress:
+        rows = oneshot.simulate_source(
+            file, options.read_options(flags), options.audit_options(flags), plan, flags["gold"], progress
+        )
+    show_rows(rows, list(rows[0]), format_)
+
+
+@click.command()
+@click.argument("file", type=options.FILE, default="-")
+@click.option("--lines", is_flag=True, help="The input is plain text, one example a line.")
+@options.formats("jsonl", "csv", "table")
+@options.text_fields
+def predict(file: str, lines: bool, format_: str, **flags: Any) -> None:
+    """Label new texts with the newest model.
+
+    \b
+    labelsift predict new.csv
+    echo "my card has not arrived" | labelsift predict --lines
+    """
+    from labelsift.audit import final
+    from labelsift.stream.ingester import with_settings
+    from labelsift.stream.sources import read_examples
+
+    store = options.opened()
+    flags |= {"unlabelled": True, "input_format": "lines" if lines else flags["input_format"]}
+    examples = read_examples(file, with_settings(store, options.read_options(flags)))
+    show_rows(final.predict(store, examples), final.PREDICTION_FIELDS, format_)
+
+
+COMMANDS = [check, audit, top, explain, simulate, predict]

@@ -1,0 +1,154 @@
+"""Options that several commands share."""
+
+import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import fields
+from typing import IO, TYPE_CHECKING, Any, TypeVar, get_args
+
+import click
+
+from labelsift.audit.detectors import DEFAULT, DETECTOR_NAMES
+from labelsift.audit.options import MODEL_NAMES, SETTING_NAMES, AuditOptions
+from labelsift.stream.options import InputFormat, ReadOptions
+
+if TYPE_CHECKING:
+    from labelsift.relabel.ranking import Filter
+    from labelsift.store import Store
+
+F = TypeVar("F", bound=Callable[..., Any])
+option = click.option
+FILE = click.Path(allow_dash=True, readable=False)
+
+
+def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+def opened(*, create: bool = False) -> "Store":
+    """The store that `--store` names, which closes when the command ends."""
+    from labelsift.store import open_store
+
+    context = click.get_current_context()
+    return context.with_resource(open_store(context.obj, create=create))
+
+
+def written(path: str | None, store: "Store", format_: str) -> AbstractContextManager[IO[bytes]]:
+    from labelsift.report.export import replacing
+
+    if path and path != "-":
+        return replacing(path, store)
+    if format_ in ("parquet", "xlsx") and sys.stdout.isatty():
+        raise click.UsageError(f"{format_} is not for a terminal: give -o FILE.")
+    return nullcontext(sys.stdout.buffer)
+
+
+def formats(*names: str) -> Callable[[F], F]:
+    return option(
+        "--format", "format_", type=click.Choice(names), default=names[0], show_default=True, help="How to print."
+    )
+
+
+dry_run = option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
+new_labels = option("--new-labels", is_flag=True, help="Admit labels that the store does not have yet.")
+count = option("-n", "count", type=click.IntRange(0), default=20, show_default=True, help="How many rows; 0 for all.")
+reviewer = option(
+    "--reviewer", envvar="LABELSIFT_REVIEWER", metavar="NAME", help="Who judges.  [default: your login name]"
+)
+encoding = option("--encoding", default=ReadOptions.encoding, metavar="NAME", help="Such as cp1252.  [default: UTF-8]")
+jobs = option("--jobs", type=click.IntRange(1), help="Processes to train in.  [default: one for each core]")
+scheduler = option("--scheduler", metavar="URL", help="A Dask scheduler, whose workers read from the MongoDB store.")
+
+text_fields = together(
+    option(
+        "--text", multiple=True, metavar="FIELD", help="The text's column or dotted path. Repeat it to join several."
+    ),
+    option("--id", metavar="FIELD", help="The id's column or path; `none` makes ids from the rows."),
+    encoding,
+    option("--input-format", type=click.Choice(get_args(InputFormat)), help="If it is not recognised by itself."),
+    option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+)
+labelling = together(
+    option("--label", metavar="FIELD", help="The label's column or dotted path."),
+    option(
+        "--keep", multiple=True, metavar="FIELD", help="Keep this field. Without it, a table keeps all its columns."
+    ),
+    option("--binary", metavar="LABEL", help="Store LABEL and not_LABEL. The store remembers this."),
+    option(
+        "--language-tags/--no-language-tags", default=None, help="Read en-GB as en.  [default: if the column says so]"
+    ),
+    option("--cut-tags/--no-cut-tags", default=None, help="Cut mentions, hashtags and links.  [default: cut]"),
+    option(
+        "--sample",
+        type=click.FloatRange(0, 1, min_open=True),
+        default=1.0,
+        metavar="RATE",
+        help="Keep this share of the authors.",
+    ),
+)
+reading = together(
+    text_fields,
+    labelling,
+    option("--group", metavar="FIELD", help="The author or document, which folds keep together; or `none`."),
+    option("--time", metavar="FIELD", help="When the text was written: ISO 8601 or Unix time."),
+    option("--unlabelled", is_flag=True, help="Accept a table that has no label column."),
+    option("--id-prefix", default="", metavar="PREFIX", help="Put this before each id."),
+    option("--update", is_flag=True, help="Confirm that known ids with other texts are new versions."),
+)
+modelling = together(
+    option("--folds", type=click.IntRange(2, 30), help="[default: 4, or as stored]"),
+    option(
+        "--repeats", type=click.IntRange(1, 50), help="Fold splits to average.  [default: 3 for small sets, else 1]"
+    ),
+    option("--seed", type=click.IntRange(0), help="[default: 0, or as stored]"),
+    option("--ignore-groups", is_flag=True, default=None, help="Split folds by text alone."),
+    jobs,
+    option(
+        "--model", "models", multiple=True, type=click.Choice(MODEL_NAMES[:-1]), help="Use only these.  [default: all]"
+    ),
+    option("--embed", metavar="MODEL", help="Add vectors from an ONNX model: a Hugging Face name, or a folder."),
+    option("--vectors", type=FILE, metavar="FILE", help="Add your own vectors."),
+    option("--probabilities", type=FILE, metavar="FILE", help="Add your own out-of-sample probabilities."),
+    option("--exact", is_flag=True, help="One against all even above 80 labels, in place of a label tree."),
+)
+detector = option(
+    "--detector", type=click.Choice(DETECTOR_NAMES), default=DEFAULT, show_default=True, help="How to score."
+)
+filtering = together(
+    option("--label", metavar="LABEL", help="Only examples with this label."),
+    option("--suggested", metavar="LABEL", help="Only examples with this suggestion."),
+    option("--since", metavar="TIME", help="Only examples this recent: 30m, 2h, 7d, or a date."),
+)
+
+
+def read_options(flags: dict[str, Any]) -> ReadOptions:
+    return ReadOptions(**{field.name: flags[field.name] for field in fields(ReadOptions) if field.name in flags})
+
+
+def audit_options(flags: dict[str, Any]) -> AuditOptions:
+    from labelsift.stream.matrices import read_matrix
+
+    return AuditOptions(
+        {name: flags[name] for name in SETTING_NAMES},
+        flags.get("detector", DEFAULT),
+        flags["models"],
+        flags["vectors"] and read_matrix(flags["vectors"]),
+        flags["probabilities"] and read_matrix(flags["probabilities"]),
+        exact=flags["exact"],
+        jobs=flags["jobs"],
+        scheduler=flags.get("scheduler"),
+    )
+
+
+def filter_of(flags: dict[str, Any]) -> "Filter":
+    from labelsift.common import parse_since
+    from labelsift.relabel.changes import checked_label
+    from labelsift.relabel.ranking import Filter
+
+    label, suggested = (flags[name] and checked_label(flags[name]) for name in ("label", "suggested"))
+    return Filter(label, suggested, parse_since(flags["since"]) if flags["since"] else None)

@@ -1,0 +1,89 @@
+"""nightly, config"""
+
+from dataclasses import asdict
+from typing import Any, get_args
+
+import click
+
+from labelsift.cli import options
+from labelsift.cli.terminal import log_lines_if_unattended, note, plural, progress_bar, say, show_json, show_table
+from labelsift.store.settings import DESCRIPTIONS, Policy
+
+
+@click.command()
+@click.option("--rounds", type=click.IntRange(1), help="The most rounds.  [default: 5, or as stored]")
+@click.option(
+    "--gold", type=click.Path(), metavar="FILE", help="A test file with trusted labels. It is never trained on."
+)
+@click.option("--policy", type=click.Choice(get_args(Policy)), help="[default: agreement, or as stored]")
+@click.option("--full", is_flag=True, help="Audit everything anew, even if little has arrived.")
+@options.dry_run
+@options.jobs
+@options.scheduler
+@options.formats("table", "json")
+def nightly(full: bool, dry_run: bool, jobs: int | None, scheduler: str | None, format_: str, **settings: Any) -> None:
+    """Apply the saved rules, audit, relabel what is safe, measure and retrain.
+
+    \b
+    labelsift nightly
+    labelsift nightly --rounds 10 --gold test.csv --format json
+    """
+    from labelsift.relabel import nightly as job
+    from labelsift.report.status import night_summary
+
+    log_lines_if_unattended()
+    store = options.opened()
+    with progress_bar() as progress:
+        night = job.nightly(store, job.NightOptions(settings, full, dry_run, jobs, scheduler), progress)
+    if format_ == "json":
+        show_json(night_summary(night))
+        return
+    counts = {"by rules": night.rule_changes, "for later copies": night.copies_covered, "removed as old": night.removed}
+    others = "".join(f", {count:,} {how}" for how, count in counts.items() if count)
+    undone = "".join(f"; round {each.number} was undone" for each in night.rounds if each.undone)
+    start = "dry run, would make" if dry_run else f"night {night.number}:"
+    say(f"{start} {plural(night.model_changes, 'change')} by the model{others}{undone}")
+
+
+@click.command()
+@click.argument("words", nargs=-1, metavar="[NAME [VALUE]]")
+@options.formats("table", "json")
+def config(words: tuple[str, ...], format_: str) -> None:
+    """Show or set the stored settings. The value `none` restores a default.
+
+    \b
+    labelsift config
+    labelsift config retention_days 90
+    labelsift config gold=test.csv rounds=3
+    """
+    store = options.opened()
+    pairs = (
+        [word.partition("=")[::2] for word in words]
+        if words and "=" in words[0]
+        else [words]
+        if len(words) == 2
+        else []
+    )
+    if (len(words) > 2 and not pairs) or not all(value for _, value in pairs):
+        raise click.UsageError("Give NAME VALUE, or any number of NAME=VALUE.")
+    if pairs:
+        values = {name.replace("-", "_"): value for name, value in pairs}
+        settings = asdict(store.configure(values))
+        note(", ".join(f"{name} = {settings[name]}" for name in values))
+        return
+    settings = asdict(store.settings())
+    if words:
+        name = words[0].replace("-", "_")
+        store.settings().changed({name: None})  # Lists the settings if there is no such one.
+        settings = {name: settings[name]}
+    if format_ == "json":
+        show_json(settings)
+    else:
+        shown = {name: value if isinstance(value, str) else str(value).lower() for name, value in settings.items()}
+        show_table(
+            [{"name": n, "value": v, "meaning": DESCRIPTIONS[n]} for n, v in shown.items()],
+            ["name", "value", "meaning"],
+        )
+
+
+COMMANDS = [nightly, config]

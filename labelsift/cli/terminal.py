@@ -1,0 +1,174 @@
+"""Printing: tables, notes and progress. Whatever came from data goes through `safe`."""
+
+import logging
+import re
+import sys
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from labelsift.common import Progress, chunked, no_progress
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+# Control characters, the codes that reorder text, and lone surrogates.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_PIPED_WIDTH = 200
+_ROWS_AT_ONCE = 500
+_TEXT_CHARS = 300
+
+
+def safe(text: str) -> str:
+    """The text on one line, with nothing in it that a terminal would obey.
+
+    >>> safe("a\\nb\\x1b[2J\\u202e")
+    'a b\\ufffd[2J'
+    """
+    return _UNSAFE.sub(lambda m: " " if m[0].isspace() else "" if "\u061c" <= m[0] <= "\u2069" else "\ufffd", text)
+
+
+def console() -> "Console":
+    from rich.console import Console
+
+    class Raising(Console):
+        def on_broken_pipe(self) -> None:
+            raise BrokenPipeError
+
+    return Raising(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else _PIPED_WIDTH)
+
+
+def say(line: str = "") -> None:
+    """A line of a command's result."""
+    sys.stdout.write(safe(line) + "\n")
+
+
+def note(line: str) -> None:
+    logging.getLogger("labelsift").info("%s", line)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, bool) or value is None:
+        return "yes" if value else ""
+    text = f"{value:,}" if isinstance(value, int) else f"{value:.3f}" if isinstance(value, float) else str(value)
+    return safe(text if len(text) <= _TEXT_CHARS else text[:_TEXT_CHARS] + "…")
+
+
+def show_table(
+    rows: Iterable[Mapping[str, Any]], columns: Sequence[str], *, title: str = "", header: bool = True
+) -> None:
+    """The last column takes the width that is left. Put texts there: a right-to-left one then displaces nothing."""
+    from rich.cells import cell_len
+
+    out = console()
+    if title:
+        out.print(f"\n{safe(title)}", style="bold")
+    for chunk in chunked(rows, _ROWS_AT_ONCE):
+        names = [name.replace("_", " ") for name in columns]
+        lines = [names] * header + [[_cell(row.get(name)) for name in columns] for row in chunk]
+        widths = [max(map(cell_len, cells)) for cells in zip(*lines, strict=True)]
+        numeric = [all(type(row.get(name)) in (int, float, type(None)) for row in chunk) for name in columns]
+        for number, cells in enumerate(lines):
+            pads = [" " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True)]
+            *left, last = (
+                pad + cell if right else cell + pad for cell, pad, right in zip(cells, pads, numeric, strict=True)
+            )
+            _print_row(out, "".join(f"{cell}  " for cell in left), last.rstrip(), bold=header and not number)
+        header = False
+
+
+def _print_row(out: "Console", left: str, last: str, *, bold: bool) -> None:
+    """A terminal gets the last cell wrapped in its column, or below the rest if that is too narrow."""
+    from rich.cells import cell_len
+    from rich.text import Text
+
+    lines, indent = [left + last], cell_len(left)
+    if out.is_terminal and indent + cell_len(last) > out.width:
+        below = out.width - indent < 30
+        indent = 4 if below else indent
+        wrapped = [line.plain for line in Text(last).wrap(out, out.width - indent)]
+        lines = [left if below else left + wrapped.pop(0), *(" " * indent + line for line in wrapped)]
+    out.print("\n".join(line.rstrip() for line in lines), style="bold" if bold else None, soft_wrap=True)
+
+
+def show_json(value: Any) -> None:
+    from labelsift.report.formats import json_text
+
+    sys.stdout.buffer.write(json_text(value, indent=2).encode() + b"\n")
+
+
+def show_rows(rows: Iterable[Mapping[str, Any]], fields: Sequence[str], format_: str) -> None:
+    if format_ == "table":
+        show_table(rows, sorted(fields, key=lambda name: name == "text"))
+    else:
+        from labelsift.report.formats import WRITERS, Table
+
+        WRITERS[format_](Table.of(rows, fields), sys.stdout.buffer)
+
+
+def show_suspects(rows: Iterable[Mapping[str, Any]], format_: str, *, header: bool = True) -> None:
+    from labelsift.audit.suspects import FIELDS
+
+    if format_ != "table":
+        show_rows(rows, FIELDS, format_)
+        return
+    listed = list(rows)
+    noted = [row | {"note": row.get("why") or _remark(row)} for row in map(dict, listed)]
+    columns = ["score", "label", "suggested", "copies", "id", *["note"] * any(row["note"] for row in noted), "text"]
+    show_table(noted, columns, header=header)
+
+
+def _remark(row: Mapping[str, Any]) -> str:
+    return "provisional" if row["provisional"] else "" if row["supported"] else "rare label"
+
+
+class _Notes(logging.Handler):
+    timestamps = False
+
+    def emit(self, record: logging.LogRecord) -> None:
+        stamp = time.strftime("%Y-%m-%dT%H:%M:%SZ ", time.gmtime()) if self.timestamps else ""
+        # Looked up each time: a progress bar replaces the stream, to keep notes above itself.
+        sys.stderr.write(f"{stamp}{'warning: ' * (record.levelno >= logging.WARNING)}{safe(record.getMessage())}\n")
+
+
+_notes = _Notes()
+
+
+@contextmanager
+def show_notes() -> Iterator[None]:
+    logger = logging.getLogger("labelsift")
+    logger.setLevel(logging.INFO)
+    logger.addHandler(_notes)
+    if reconfigure := getattr(sys.stdout, "reconfigure", None):
+        reconfigure(errors="backslashreplace")  # For a terminal whose encoding lacks a text's script.
+    try:
+        yield
+    finally:
+        logger.removeHandler(_notes)
+        _notes.timestamps = False
+
+
+def log_lines_if_unattended() -> None:
+    """A job that runs for long with no terminal dates its notes."""
+    _notes.timestamps = not sys.stderr.isatty()
+
+
+@contextmanager
+def progress_bar(*, bar: bool = True) -> Iterator[Progress]:
+    if not sys.stderr.isatty():
+        yield no_progress
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = [progress.SpinnerColumn(), progress.TextColumn("{task.description}", markup=False)]
+    columns += [progress.BarColumn(), progress.TaskProgressColumn()] * bar
+    errors = Console(stderr=True, markup=False, highlight=False, emoji=False)
+    with progress.Progress(*columns, console=errors, transient=True, redirect_stdout=False) as shown:
+        task = shown.add_task("", total=1)
+        yield lambda doing, share: shown.update(task, description=doing, completed=min(share, 0.999))

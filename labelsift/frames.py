@@ -1,0 +1,101 @@
+"""Between pandas and the rest of the library."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import fields
+from os import PathLike, fspath
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from labelsift.audit.detectors import DEFAULT
+from labelsift.audit.options import SETTING_NAMES, AuditOptions
+from labelsift.errors import LabelsiftError
+from labelsift.features.matrix import Matrix
+from labelsift.stream.events import Record
+from labelsift.stream.matrices import from_array, read_matrix
+from labelsift.stream.options import ReadOptions
+from labelsift.stream.sources import Source
+
+Data = pd.DataFrame | str | PathLike[str] | Iterable[Mapping[str, Any]]
+
+_AUDIT = (*SETTING_NAMES, "detector", "models", "vectors", "probabilities", "classifier", "exact", "jobs", "scheduler")
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, tuple | set):
+        return list(value)
+    return None if value is pd.NA or value is pd.NaT or (isinstance(value, float) and value != value) else value
+
+
+def source_of(data: Data) -> Source:
+    if isinstance(data, str | PathLike):
+        return fspath(data)
+    if not isinstance(data, pd.DataFrame):
+        records = [{str(name): _plain(value) for name, value in row.items()} for row in data]
+        return lambda: records
+    names = [str(name) for name in data.columns]
+    if len(set(names)) < len(names):
+        raise LabelsiftError("two columns of the frame have the same name: rename or remove one of them")
+
+    def rows() -> Iterator[Record]:
+        return (dict(zip(names, map(_plain, row), strict=True)) for row in data.itertuples(index=False, name=None))
+
+    return rows
+
+
+def _tuple(value: str | Iterable[str] | None) -> tuple[str, ...]:
+    return () if value is None else (value,) if isinstance(value, str) else tuple(value)
+
+
+def read_options(options: Mapping[str, Any]) -> ReadOptions:
+    repeatable: dict[str, Any] = {name: _tuple(options.get(name)) for name in ("text", "keep")}
+    return ReadOptions(**{**options, **repeatable})
+
+
+def _matrix(value: Any, name: str) -> Matrix | None:
+    if value is None or isinstance(value, str | PathLike):
+        return read_matrix(fspath(value)) if value else None
+    if not isinstance(value, pd.DataFrame):
+        return from_array(None, value, name)
+    frame = value.set_index("id") if "id" in value.columns else value
+    try:
+        numbers = frame.to_numpy(np.float32, na_value=np.nan)
+    except (TypeError, ValueError):
+        raise LabelsiftError(f"{name} has a column that is not numbers: keep only `id` beside them") from None
+    return from_array(frame.index, numbers, name, frame.columns)
+
+
+def audit_options(options: Mapping[str, Any]) -> AuditOptions:
+    if unknown := options.keys() - set(_AUDIT):
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    return AuditOptions(
+        {name: options.get(name) for name in SETTING_NAMES},
+        options.get("detector") or DEFAULT,
+        _tuple(options.get("models")),
+        _matrix(options.get("vectors"), "`vectors`"),
+        _matrix(options.get("probabilities"), "`probabilities`"),
+        options.get("classifier"),
+        options.get("exact", False),
+        options.get("jobs"),
+        options.get("scheduler"),
+    )
+
+
+def both_options(options: Mapping[str, Any]) -> tuple[ReadOptions, AuditOptions]:
+    reading = {field.name for field in fields(ReadOptions)}
+    return (
+        read_options({name: value for name, value in options.items() if name in reading}),
+        audit_options({name: value for name, value in options.items() if name not in reading}),
+    )
+
+
+def frame_of(rows: Iterable[Mapping[str, Any]], columns: Iterable[str]) -> pd.DataFrame:
+    """Texts stay Python strings: pandas's own string type cannot hold a lone surrogate."""
+    listed = list(rows)
+    names = dict.fromkeys([*columns, *(name for row in listed for name in row)])
+    series = {name: pd.Series([row.get(name) for row in listed], dtype=object) for name in names}
+    with pd.option_context("future.infer_string", False):
+        return pd.DataFrame({n: s.astype(float) if n == "score" else s.infer_objects() for n, s in series.items()})

@@ -1,0 +1,55 @@
+"""Exporting the data set, its changes, or the review queue."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from labelsift.errors import LabelsiftError
+from labelsift.relabel.queue import QUESTION_FIELDS, Question
+from labelsift.report import rows
+from labelsift.report.formats import Table
+from labelsift.store import Store
+
+_SHEET_FIELDS = ("id", "text", "current", "suggested", "score", "verdict")
+_SUFFIXES = {".csv": "csv", ".xlsx": "xlsx", ".parquet": "parquet", ".vw": "vw", ".txt": "fasttext"}
+
+
+def format_for(path: str | Path | None) -> str:
+    return _SUFFIXES.get(Path(path or "").suffix.lower(), "jsonl")
+
+
+@contextmanager
+def replacing(path: str | Path, store: Store) -> Iterator[IO[bytes]]:
+    """A file that appears whole or not at all, so a failed export never costs the last good one."""
+    target = Path(path).resolve()
+    if target == Path(store.name).resolve():
+        raise LabelsiftError(f"{path} is the store itself: name another file to write")
+    in_place = Path(path).exists() and not Path(path).is_file()  # A device or a pipe.
+    draft = Path(path) if in_place else target.with_name(f".{target.name}.{os.getpid()}")
+    try:
+        with draft.open("wb") as file:
+            yield file
+        if not in_place:
+            draft.replace(target)
+    except OSError as error:
+        raise LabelsiftError(f"cannot write {target}: {error.strerror}; check the folder and its free space") from None
+    finally:
+        if not in_place:
+            draft.unlink(missing_ok=True)
+
+
+def export_table(store: Store, *, changes: bool = False) -> Table:
+    labels = list(store.counts().labels)
+    if changes:
+        return Table(lambda: rows.changed(store), rows.CHANGED_FIELDS, labels)
+    return Table(lambda: rows.data_set(store), rows.EXPORT_FIELDS, labels, ragged=True)
+
+
+def queue_table(questions: Sequence[Question], format_: str) -> Table:
+    """A spreadsheet has an empty `verdict` column and no `label` one, so an untouched row says nothing."""
+    asked = [question.row() for question in questions]
+    if format_ not in ("csv", "xlsx"):
+        return Table.of(asked, QUESTION_FIELDS)
+    return Table.of(({**row, "current": row["label"]} for row in asked), _SHEET_FIELDS)

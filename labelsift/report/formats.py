@@ -1,0 +1,183 @@
+"""Writing rows in each export format."""
+
+import csv
+import io
+import json
+import logging
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import IO, Any
+
+import msgspec
+
+from labelsift.common import chunked, well_formed
+from labelsift.features.reference import readable_features
+from labelsift.report.label_studio import task
+from labelsift.report.rows import Item
+
+log = logging.getLogger(__name__)
+
+_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?")
+# JSON leaves these raw, and a terminal would obey them or a reader would break the line at them.
+_UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_ILLEGAL_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_encode = msgspec.json.Encoder().encode
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows to write. `items` can be called again: formats with a header first read all rows for the columns."""
+
+    items: Callable[[], Iterable[Item]]
+    fields: Sequence[str]
+    labels: Sequence[str] = ()
+    # Whether rows may have more fields than `fields`.
+    ragged: bool = False
+
+    @staticmethod
+    def of(rows: Iterable[Mapping[str, Any]], fields: Sequence[str]) -> "Table":
+        """For one reading only."""
+        return Table(lambda: (Item(dict(row), "") for row in rows), fields)
+
+    def columns(self) -> list[str]:
+        names = dict.fromkeys(self.fields)
+        for item in self.items() if self.ragged else ():
+            names.update(dict.fromkeys(item.row))
+        return list(names)
+
+
+def json_text(value: Any, indent: int = 0) -> str:
+    try:
+        text = (msgspec.json.format(_encode(value), indent=indent) if indent else _encode(value)).decode()
+    except UnicodeEncodeError:
+        text = json.dumps(value, ensure_ascii=False, indent=indent or None)
+    return text if text.isascii() and "\x7f" not in text else _UNSAFE_IN_JSON.sub(lambda m: f"\\u{ord(m[0]):04x}", text)
+
+
+def _cell(value: Any) -> Any:
+    return json_text(value) if isinstance(value, dict | list | bool) else value
+
+
+def _guarded(value: Any) -> Any:
+    """An apostrophe keeps a spreadsheet from running a text as a formula."""
+    if isinstance(value, str) and value.lstrip(" ")[:1] in tuple("=+-@\t\r") and not _NUMBER.fullmatch(value):
+        return f"'{value}"
+    return value
+
+
+def _lines(lines: Iterable[str], file: IO[bytes]) -> None:
+    for chunk in chunked(lines, 256):
+        file.write(well_formed("".join(chunk)).encode())
+
+
+def write_jsonl(table: Table, file: IO[bytes]) -> None:
+    _lines((json_text(item.row) + "\n" for item in table.items()), file)
+
+
+def write_ids(table: Table, file: IO[bytes]) -> None:
+    _lines((f"{item.row['id']}\n" for item in table.items()), file)
+
+
+def write_csv(table: Table, file: IO[bytes]) -> None:
+    columns = table.columns()
+
+    def line(cells: Iterable[Any]) -> str:
+        text = io.StringIO()
+        csv.writer(text).writerow(_guarded(_cell(cell)) for cell in cells)
+        return text.getvalue()
+
+    _lines([line(columns)], file)
+    _lines((line(map(item.row.get, columns)) for item in table.items()), file)
+
+
+def write_xlsx(table: Table, file: IO[bytes]) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+
+    book, columns = Workbook(write_only=True), table.columns()
+    sheet = book.create_sheet("labelsift")
+    sheet.freeze_panes = "A2"
+    for letter, name in zip("ABCDEFGHIJ", columns, strict=False):
+        sheet.column_dimensions[letter].width = 90 if name == "text" else 20
+
+    def cell(value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        made = WriteOnlyCell(sheet, _ILLEGAL_IN_XML.sub(" ", well_formed(value)))
+        made.data_type = "s"  # Never a formula.
+        return made
+
+    sheet.append([cell(name) for name in columns])
+    for item in table.items():
+        sheet.append([cell(_cell(item.row.get(name))) for name in columns])
+    book.save(buffer := io.BytesIO())
+    file.write(buffer.getvalue())
+
+
+def write_parquet(table: Table, file: IO[bytes]) -> None:
+    """A column keeps its type if all its values have the same one, and is otherwise text."""
+    import pyarrow
+    from pyarrow.parquet import ParquetWriter
+
+    kinds: dict[str, set[type]] = {name: {float} if name == "score" else set() for name in table.fields}
+    for item in table.items():
+        for name, value in item.row.items():
+            too_large = type(value) is int and abs(value) >= 2**63
+            kinds.setdefault(name, set()).update([] if value is None else [str if too_large else type(value)])
+    plain = {(int,): "int64", (float,): "float64", (float, int): "float64", (bool,): "bool"}
+    types = {name: plain.get(tuple(sorted(found, key=str)), "string") for name, found in kinds.items()}
+
+    def typed(value: Any, type_: str) -> Any:
+        if value is None or type_ != "string":
+            return float(value) if type_ == "float64" and value is not None else value
+        return well_formed(value) if isinstance(value, str) else json_text(value)
+
+    schema = pyarrow.schema([(well_formed(name), type_) for name, type_ in types.items()])
+    with ParquetWriter(file, schema) as writer:
+        for chunk in chunked(table.items(), 50_000):
+            arrays = [[typed(item.row.get(name), type_) for item in chunk] for name, type_ in types.items()]
+            writer.write_table(pyarrow.table(arrays, schema=schema))
+
+
+def _labelled(table: Table) -> Iterator[Item]:
+    return (item for item in table.items() if item.row["label"] is not None)
+
+
+def write_vw(table: Table, file: IO[bytes]) -> None:
+    """Two labels are 1 and -1, for logistic loss; more are numbered from 1, for --oaa."""
+    labels = sorted(table.labels, key=lambda label: (label.startswith("not_"), label))
+    numbers = dict(zip(labels, (1, -1) if len(labels) == 2 else range(1, len(labels) + 1), strict=True))
+    log.info("Vowpal Wabbit's labels: %s", ", ".join(f"{number} = {label}" for label, number in numbers.items()))
+
+    def line(item: Item) -> str:
+        tag = re.sub(r"[\s|:\0]", "_", item.row["id"])
+        return f"{numbers.get(item.row['label'], '')} id_{tag}{readable_features(item.clean)}\n"
+
+    _lines(map(line, table.items()), file)
+
+
+def write_fasttext(table: Table, file: IO[bytes]) -> None:
+    def line(item: Item) -> str:
+        words = item.row["text"].replace("\0", " ").replace("__label__", "_label_").split()
+        return " ".join([f"__label__{'_'.join(item.row['label'].split())}", *words]) + "\n"
+
+    _lines(map(line, _labelled(table)), file)
+
+
+def write_label_studio(table: Table, file: IO[bytes]) -> None:
+    file.write(b"[")
+    _lines((("," if i else "") + "\n" + json_text(task(item.row)) for i, item in enumerate(table.items())), file)
+    file.write(b"\n]\n")
+
+
+WRITERS: dict[str, Callable[[Table, IO[bytes]], None]] = {
+    "jsonl": write_jsonl,
+    "csv": write_csv,
+    "xlsx": write_xlsx,
+    "parquet": write_parquet,
+    "vw": write_vw,
+    "fasttext": write_fasttext,
+    "label-studio": write_label_studio,
+    "ids": write_ids,
+}

@@ -1,0 +1,26 @@
+"""Label Studio's tasks, and the labelling configuration that matches them."""
+
+from collections.abc import Mapping, Sequence
+from html import escape
+from typing import Any
+
+from labelsift.relabel.verdict_files import AMBIGUOUS, DROP, TASK_ID
+
+
+def task(row: Mapping[str, Any]) -> dict[str, Any]:
+    data = {name: value for name, value in row.items() if name not in ("id", "label")}
+    predicted = row.get("suggested") or row["label"]
+    result = [{"from_name": "verdict", "to_name": "text", "type": "choices", "value": {"choices": [predicted]}}]
+    prediction = {"model_version": "labelsift", "score": row.get("score") or 0, "result": result}
+    return {
+        "data": {TASK_ID: row["id"], "current": row["label"] or "", **data},
+        "predictions": [prediction] if predicted else [],
+    }
+
+
+def labelling_config(labels: Sequence[str]) -> str:
+    choices = "".join(f'    <Choice value="{escape(label)}"/>\n' for label in [*labels, AMBIGUOUS, DROP])
+    return (
+        '<View>\n  <Text name="text" value="$text"/>\n  <Header value="Current label: $current"/>\n'
+        f'  <Choices name="verdict" toName="text" choice="single" showInline="true">\n{choices}  </Choices>\n</View>\n'
+    )

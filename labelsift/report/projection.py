@@ -1,0 +1,50 @@
+"""Placing a sample of examples on a plane, so that similar ones lie together."""
+
+import numpy as np
+from scipy import sparse
+from sklearn.decomposition import TruncatedSVD
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.manifold import TSNE
+from sklearn.preprocessing import normalize
+
+from labelsift.arrays import scrambled, softmax
+from labelsift.audit.runs import Scores
+from labelsift.features.ngrams import WIDTH, featurize
+from labelsift.report.plots import Points
+from labelsift.store import Author
+
+SAMPLE = 1_500
+# Corrections are rare, so up to this many are added to the random sample.
+_CORRECTED = 150
+_FEWEST = 10
+_DIMENSIONS = 30
+
+
+def project(scores: Scores) -> Points | None:
+    """t-SNE of the texts' n-grams, beside what the models make of each text. No label has a say."""
+    store, keys = scores.store, scores.columns("seq", "id_hash")
+    examples = store.examples.by_seq(keys["seq"][np.argsort(scrambled(keys["id_hash"], 0))[:SAMPLE]].tolist())
+    latest = sorted(store.ledger.standing.values(), key=lambda batch: (batch.author == Author.PERSON, -batch.number))
+    changed = [c.id for c in store.ledger.of_batches([b.number for b in latest[:20]]) if c.label != c.previous]
+    examples |= {
+        e.seq: e for e in store.examples.find("id", changed[:: max(1, len(changed) // _CORRECTED)][:_CORRECTED])
+    }
+    rows = scores.rows(np.array(sorted(seq for seq, e in examples.items() if e.clean and not e.dropped), np.int64))
+    chosen = [examples[seq] for seq in rows["seq"].tolist()]
+    if len(chosen) < _FEWEST:
+        return None
+    features = featurize([example.clean[:1_000] for example in chosen])
+    columns = np.unique(features.hashes, return_inverse=True)[1]
+    grams = TfidfTransformer().fit_transform(
+        sparse.csr_matrix((np.ones(len(columns)), columns, features.bounds[::WIDTH]))
+    )
+    text = TruncatedSVD(min(_DIMENSIONS, *grams.shape), random_state=0).fit_transform(grams)
+    beliefs = np.zeros((len(rows), len(scores.layout.classes)))
+    np.put_along_axis(beliefs, rows["classes"].astype(np.intp), np.sqrt(softmax(rows["evidence"])), 1)
+    places = TSNE(perplexity=min(30, len(rows) / 4), max_iter=500, random_state=0).fit_transform(
+        np.hstack([normalize(text), beliefs])
+    )
+    labels = [str(store.label_of(example)) for example in chosen]
+    return Points(
+        places, labels, np.array([label != store.renamed(e.given) for label, e in zip(labels, chosen, strict=True)])
+    )
