@@ -65,7 +65,7 @@ class VwModel:
     tree: bool = False
     weights: bytes = b""
 
-    def _arguments(self) -> list[str]:
+    def arguments(self) -> list[str]:
         # Vowpal Wabbit saves neither the loss nor the request for probabilities with a model.
         always = ["--loss_function", "logistic", *([] if self.size == 2 else ["--probabilities"])]
         if self.size == 2:
@@ -76,7 +76,7 @@ class VwModel:
             return [*always, *bits, *_UPDATE, "--plt", str(self.size), "--kary_tree", str(_TREE_BRANCHES)]
         return [*always, *bits, *_UPDATE, "--oaa", str(self.size), "--indexing", "1"]
 
-    def _heads(self, class_weights: Array | None) -> list[str]:
+    def heads(self, class_weights: Array | None = None) -> list[str]:
         if self.size > 2 and self.tree:
             return [str(label) for label in range(self.size)]  # A tree's labels take no weight.
         names = ["-1", "1"] if self.size == 2 else [str(label + 1) for label in range(self.size)]
@@ -91,9 +91,9 @@ class VwModel:
     ) -> "VwModel":
         """One pass over (features, labels). `losses` collects what it predicts just before each update."""
         loaded = self._load(process)
-        for labels in _files(process, pieces, self._heads(class_weights)):
+        for labels in _files(process, pieces, self.heads(class_weights)):
             record = [] if losses is None else ["--predictions", str(process.predictions)]
-            process.run([*self._arguments(), *loaded, *record, "--final_regressor", str(process.model)])
+            process.run([*self.arguments(), *loaded, *record, "--final_regressor", str(process.model)])
             loaded = ["--initial_regressor", str(process.model)]
             if losses is not None:
                 losses += self._read(process, labels)
@@ -101,7 +101,7 @@ class VwModel:
 
     def predict(self, process: VwProcess, pieces: Iterable[tuple[Features, Array]]) -> Probabilities:
         """The labels only choose column 0 of the result. Vowpal Wabbit never sees them."""
-        arguments = [*self._arguments(), *self._load(process), "--testonly", "--predictions", str(process.predictions)]
+        arguments = [*self.arguments(), *self._load(process), "--testonly", "--predictions", str(process.predictions)]
         arguments += ["--top_k", str(min(KEPT, self.size))] if self.tree and self.size > 2 else []
         parts: list[Probabilities] = []
         for labels in _files(process, pieces, [""] * self.size):

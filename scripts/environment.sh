@@ -1,0 +1,18 @@
+# Sourced by the other scripts. `environment EXTRA` goes to the checkout, installs the project with that
+# extra into .venv unless it is there already, and puts .venv first on PATH.
+environment() {
+    cd "$(dirname "${BASH_SOURCE[0]}")/.."
+    local python=${PYTHON:-python3} stamp=".venv/installed-$1"
+    if ! cmp -s setup.cfg "$stamp"; then
+        if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
+            echo "labelsift needs Python 3.11 or later: name one in PYTHON" >&2
+            exit 1
+        fi
+        echo "installing labelsift[$1] into .venv" >&2
+        [ -x .venv/bin/python ] || "$python" -m venv .venv
+        .venv/bin/python -m pip install --quiet --editable ".[$1]"
+        cp setup.cfg "$stamp"
+    fi
+    export PATH="$PWD/.venv/bin:$PATH"
+    python -m compileall -q labelsift
+}
