@@ -1,0 +1,55 @@
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from labelsift.features import ngrams, reference
+from labelsift.features.text import clean_text, without_spans
+
+texts = st.lists(st.text() | st.text("ab :|\0\n7é\ud83dก\u0301", max_size=40), min_size=1, max_size=8)
+
+
+@given(texts)
+def test_the_compiled_path_equals_the_reference(raw):
+    cleaned = [clean_text(text) for text in raw]
+    features = ngrams.featurize(cleaned)
+    assert [features.hashes[low:high].tolist() for low, high in pairwise(features.bounds)] == [
+        hashes for text in cleaned for hashes in reference.hashed(text)
+    ]
+    heads = np.arange(len(raw)) % 2
+    assert bytes(ngrams.training_lines(features, ["-1", "1"], heads)).decode() == "".join(
+        reference.training_line(["-1", "1"][head], text) for head, text in zip(heads, cleaned, strict=True)
+    )
+
+
+@given(texts)
+def test_readable_features_hold_no_syntax_and_lose_no_gram(raw):
+    for text in map(clean_text, raw):
+        namespaces = reference.readable_features(text).split("|")[1:]
+        features = [namespace.strip(" ").split(" ")[1:] for namespace in namespaces]
+        assert [len(set(each)) for each in features] == [len(each) for each in reference.grams(text)[:3]]
+        assert not set("".join(namespaces)) & set(":\t\n\0")
+
+
+@pytest.mark.parametrize(
+    ("text", "cleaned"),
+    [
+        ("Ticket #4711 again", "ticket #4711 again"),
+        ("RT @some_one: Hi #Tag #2fast http://t.co/x", "rt : hi"),
+        ("mail help@example.org or @me@example.social", "mail help@example.org or"),
+        ("see www.example.org/a, awww.so.nice", "see awww.so.nice"),
+        ("C# and it&#39;s 5 @ 3", "c# and it&#39;s 5 @ 3"),
+        ("こんにちは@name さん #タグ", "こんにちは さん"),
+        ("Cafe\u0301\t\n x", "café x"),
+    ],
+)
+def test_cleaning(text, cleaned):
+    assert clean_text(text) == cleaned
+
+
+@given(st.text("abc", max_size=20), st.lists(st.tuples(st.integers(0, 25), st.integers(0, 25))))
+def test_cutting_spans_removes_just_what_they_cover(text, spans):
+    kept = "".join(c for i, c in enumerate(text) if not any(start <= i < end for start, end in spans))
+    assert without_spans(text, spans).replace(" ", "") == kept

@@ -1,0 +1,95 @@
+import json
+import signal
+
+import pytest
+
+from labelsift.stream import ingester
+from support import jsonl, posts, wait_for
+
+
+def test_labels_have_one_spelling(sh):
+    values = [1, 1.0, "1", " 1.0 ", [1], "['1']", "01", True, "TRUE", None, "", float("nan"), ["a", "b"], "in", "NA"]
+    notes = sh.ingest([{"id": i, "text": "t", "label": value} for i, value in enumerate(values)])
+    assert list(sh.exported().values()) == [*"111111", "01", "true", "true", None, None, None, None, "in", "NA"]
+    assert "15 stored (4 unlabelled, 1 of them for having several labels)" in notes
+
+
+def test_a_language_column_has_its_tags_normalised(sh):
+    sh.ingest("text,Language\na,en-GB\nb,in\nc,iw\nd,und\ne,zh_TW\n")
+    assert list(sh.exported().values()) == ["en", "id", "he", None, "zh"]
+
+
+def test_the_store_remembers_binary(sh):
+    sh.ingest("text,label\na,en-GB\nb,fr\n", "--binary", "en")
+    sh.ingest("text,label\nc,de\nd,not_en\n")
+    assert sh.json("status")["labels"] == {"not_en": 3, "en": 1}
+    assert "binary=en" in sh.fails("ingest", sh.file("text,label\ne,de\n"), "--binary", "de")
+
+
+def test_rows_without_ids_are_stable_and_their_copies_counted(both):
+    content = "text,label\nsame,a\nsame,a\nsame,b\n"
+    assert "3 stored" in both.ingest(content)
+    assert "0 stored, 3 already there" in both.ingest(content)
+
+
+def test_fields_may_be_paths_and_texts_joined(sh):
+    row = {"key": 10**25, "mail": {"subject": "Hi", "body": "there"}, "tags": ["x", "y"], "by": {"name": "n"}}
+    sh.ingest(
+        [row], "--id", "key", "--text", "mail.subject", "--text", "mail.body", "--label", "tags.0", "--keep", "by.name"
+    )
+    assert {"id": str(10**25), "text": "Hi\nthere", "label": "x", "by.name": "n"}.items() <= sh.rows("export")[
+        0
+    ].items()
+
+
+def test_two_files_numbered_from_one_are_refused_whole(both, monkeypatch):
+    monkeypatch.setattr(ingester, "BATCH_ROWS", 1)
+    both.ingest("id,text,label\n1,a,x\n2,b,x\n3,c,x\n")
+    other = both.file("id,text,label\n9,z,x\n1,d,x\n2,e,x\n3,c,x\n")
+    message = both.fails("ingest", other)
+    assert all(words in message for words in ("2 of the 3 ids", "--id-prefix", "--update"))
+    assert list(both.exported("text").values()) == ["a", "b", "c"]
+    assert "4 stored" in both("ingest", other, "--id-prefix", "b-").stderr
+    assert "1 stored, 2 updated, 1 already there" in both("ingest", other, "--update").stderr
+
+
+def test_labels_past_the_limit_are_rejected_and_listed(sh, monkeypatch, tmp_path):
+    monkeypatch.setattr(ingester, "MAX_LABELS", 2)
+    assert "3 stored, 1 rejected" in sh.ingest("text,label\na,1\nb,2\nc,3\nd,1\n", "--rejects", tmp_path / "rejects")
+    assert json.loads((tmp_path / "rejects").read_text())["line"] == 4
+
+
+def test_sampling_keeps_whole_authors(sh):
+    notes = sh.ingest([{"id": i, "text": "t", "label": "a", "author": i % 200} for i in range(1_000)], "--sample", 0.25)
+    authors = set(sh.exported("author").values())
+    assert 30 < len(authors) < 70
+    assert f"{5 * len(authors)} stored, {1_000 - 5 * len(authors)} sampled out" in notes
+
+
+@pytest.mark.parametrize(
+    ("number", "lines"), [(signal.SIGINT, "text,label\na,x\n"), (signal.SIGTERM, '{"text":"a","label":"x"}\n')]
+)
+def test_a_trickle_is_stored_while_the_pipe_is_open_and_a_signal_ends_it_well(both, number, lines):
+    process = both.start("ingest", "-")
+    process.stdin.write(lines.encode() + b"half a li")
+    process.stdin.flush()
+    wait_for(lambda: both.count() == 1)
+    process.send_signal(number)
+    assert process.wait(30) == 0
+    assert process.stderr.read().decode().endswith("1 stored\n")
+
+
+def test_two_ingesters_at_once_store_each_post_once(both):
+    rows, _ = posts(6_000)
+    paths = [both.file(rows, "forward"), both.file(jsonl(reversed(rows)), "backward")]
+    notes = [process.communicate()[1].decode() for process in [both.start("ingest", path) for path in paths]]
+    assert sum(int(each.splitlines()[-1].split()[0].replace(",", "")) for each in notes) == 6_000, notes
+    assert sorted(row["id"] for row in both.rows("export")) == sorted(row["id"] for row in rows)
+
+
+def test_a_closed_pipe_ends_quietly(sh):
+    sh.ingest(posts(3_000)[0])
+    process = sh.start("export")
+    process.stdout.readline()
+    process.stdout.close()
+    assert (process.wait(30), process.stderr.read()) == (0, b"")
