@@ -97,5 +97,7 @@ def frame_of(rows: Iterable[Mapping[str, Any]], columns: Iterable[str]) -> pd.Da
     listed = list(rows)
     names = dict.fromkeys([*columns, *(name for row in listed for name in row)])
     series = {name: pd.Series([row.get(name) for row in listed], dtype=object) for name in names}
-    with pd.option_context("future.infer_string", False):
-        return pd.DataFrame({n: s.astype(float) if n == "score" else s.infer_objects() for n, s in series.items()})
+    for name, values in series.items():
+        if not any(isinstance(value, str) for value in values):
+            series[name] = values.astype(float) if name == "score" else values.infer_objects()
+    return pd.DataFrame(series)

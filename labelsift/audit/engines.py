@@ -73,7 +73,7 @@ class DaskEngine:
 
         futures = [self.client.submit(_run_from_store, job, self.address, corpus.seqs, pure=False) for job in jobs]
         try:
-            for finished, _ in enumerate(as_completed(futures), 1):
+            for finished, _ in enumerate(as_completed(futures, loop=self.client.loop), 1):
                 done(finished / len(futures))
             return [each for part in self.client.gather(futures) for each in part]
         except KilledWorker:

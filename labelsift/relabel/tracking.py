@@ -131,7 +131,7 @@ class Tracker:
                 for name, value in macro_scores(truth, predicted).items():
                     figures[f"gold_{name}"].append(value)
         accuracies = {name: [float(each.mean()) for each in shuffles] for name, shuffles in right.items()}
-        return Measurement(figures | accuracies, {name: np.mean(shuffles, 0) for name, shuffles in right.items()})
+        return Measurement({**figures, **accuracies}, {name: np.mean(shuffles, 0) for name, shuffles in right.items()})
 
 
 def welch(before: list[float], after: list[float]) -> float:

@@ -65,6 +65,11 @@ class VwModel:
     tree: bool = False
     weights: bytes = b""
 
+    @property
+    def _outputs(self) -> int:
+        """A tree is filled up with spare labels: Vowpal Wabbit predicts from missing leaves, and never trains them."""
+        return self.size + self.tree * (-(self.size - 1) % (_TREE_BRANCHES - 1))
+
     def arguments(self) -> list[str]:
         # Vowpal Wabbit saves neither the loss nor the request for probabilities with a model.
         always = ["--loss_function", "logistic", *([] if self.size == 2 else ["--probabilities"])]
@@ -73,7 +78,7 @@ class VwModel:
         # All classes share the weights, at 16 bytes each in training.
         bits = ["-b", str(min(24, max(22, 15 + math.ceil(math.log2(self.size)))))]
         if self.tree:
-            return [*always, *bits, *_UPDATE, "--plt", str(self.size), "--kary_tree", str(_TREE_BRANCHES)]
+            return [*always, *bits, *_UPDATE, "--plt", str(self._outputs), "--kary_tree", str(_TREE_BRANCHES)]
         return [*always, *bits, *_UPDATE, "--oaa", str(self.size), "--indexing", "1"]
 
     def heads(self, class_weights: Array | None = None) -> list[str]:
@@ -125,9 +130,9 @@ class VwModel:
                 if self.size == 2:
                     yield Probabilities.from_logs(-np.logaddexp(0, np.hstack([numbers, -numbers])), some)
                 else:
-                    table = np.full((len(some), self.size), _TREE_FLOOR, np.float32)
+                    table = np.full((len(some), self._outputs), _TREE_FLOOR, np.float32)
                     np.put_along_axis(table, numbers[:, ::2].astype(np.intp) - (not self.tree), numbers[:, 1::2], 1)
-                    yield Probabilities.from_table(table, some)
+                    yield Probabilities.from_table(table[:, : self.size], some)
 
 
 def _files(process: VwProcess, pieces: Iterable[tuple[Features, Array]], heads: list[str]) -> Iterator[Array]:
