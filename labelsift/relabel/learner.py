@@ -19,6 +19,9 @@ _PRIORS = {
     "signal": 0.2, "signal by label": 0.2, "signal by class": 1.5, "word by class": 1.2, "word by label": 0.7,
 }  # fmt: skip
 _LOWEST_SIGNAL = -8
+# The chance of a verdict that nothing could have foretold. Without it, one such verdict flattens every belief:
+# on tweets_lang, one simulated review in three then led to half as many corrections.
+_SLIP = 0.01
 _PAIR_SLOTS = 1 << 20
 _TYPICAL_LOG_LENGTH = 4.0
 _CHARS_READ = 500
@@ -153,8 +156,8 @@ def fit_learner(cases: Cases, truth: Array) -> Learner:
     def objective(weights: Array) -> tuple[float, Array]:
         belief = softmax(cases.logits + np.bincount(cell, weights[key] * value, cells.size).reshape(shape)) + 1e-300
         likelihood = (belief * right).sum(1, keepdims=True)
-        error = (belief - belief * right / likelihood).ravel()
-        loss = float((weights**2).sum() / 2 - np.log(likelihood).sum())
+        error = (belief * (likelihood - right) / (likelihood + _SLIP)).ravel()
+        loss = float((weights**2).sum() / 2 - np.log(likelihood + _SLIP).sum())
         return loss, weights + np.bincount(key, error[cell] * value, len(used))
 
     weights = np.zeros(starts[-1] + len(vocabulary) * width, np.float32)

@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 # With no verdicts, a label changes only if every model gives the same other class more than one half, and
 # their blend gives it more than this. It fixes over 50 labels for each that it breaks on the noisy
 # benchmark sets together, and changes under 1% of the two clean ones.
-_SURE = 0.9
+_SURE = 0.95
 # Verdicts can open the gate to every suggestion that is at least this probable, step by step.
 _WIDER = (0.9, 0.8, 0.7, 0.6)
 _FEWEST_TO_WIDEN, _FEWEST_TO_CLOSE = 10, 5
