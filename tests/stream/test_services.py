@@ -100,8 +100,9 @@ def test_bluesky(both, wire):
 
 
 HTML = (
-    '<p class="quote-inline">RE: <a href="x">link</a></p><p><span class="h-card"><a>@<span>you</span></a></span> it&#39;s'
-    '<br>at <a><span class="invisible">https://</span><span class="ellipsis">a.org</span></a></p><p>b<b>ol</b>d</p>'
+    '<p class="quote-inline">RE: <a href="x">link</a></p><p><span class="h-card"><a>@<span>you</span></a></span>'
+    ' it&#39;s<br>at <a><span class="invisible">https://</span><span class="ellipsis">a.org</span></a></p>'
+    "<p>b<b>ol</b>d</p>"
 )
 
 

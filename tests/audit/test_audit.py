@@ -1,0 +1,169 @@
+import random
+
+import numpy as np
+import pytest
+
+import synthetic
+from labelsift.audit import runs
+from labelsift.audit.corpus import load_corpus
+from labelsift.audit.detectors import DETECTOR_NAMES
+from labelsift.audit.folds import split
+from labelsift.audit.models import ngram, vw
+from labelsift.store import open_store
+from labelsift.stream import ingester
+from support import posts, wrong_ids
+
+
+def test_the_main_job(both):
+    process = both.start("ingest", "--binary", "en", "-")
+    assert process.communicate(synthetic.sample().encode())[1] == b"3,020 stored\n"
+    assert all(words in both("audit").stdout for words in ("out-of-fold agreement", "estimated wrong", "en -> not_en"))
+    truth = {post["id"]: post["true"] for post in synthetic.posts(3_000)}
+    for row in both.rows("top", "-n", 20):
+        assert row["label"] != row["suggested"] == ("en" if truth.get(row["id"]) == "en" else "not_en")
+    assert both("top").stdout.split()[:6] == ["score", "label", "suggested", "copies", "id", "text"]
+
+
+def test_the_ranking_owes_nothing_to_store_order_batches_or_workers(shell_on, monkeypatch):
+    rows, _ = posts(600)
+    rows += [row | {"id": f"copy{row['id']}", "author": "other"} for row in rows[:50]]
+    first, second = shell_on("sqlite"), shell_on("mongo")
+    first.ingest(rows)
+    first("audit", "--jobs", 1, "--folds", 5)
+    monkeypatch.setattr(ingester, "BATCH_ROWS", 97)
+    second.ingest(rows[::-1])
+    second("audit", "--jobs", 3, "--folds", 5)
+    ranking = first.rows("top", "-n", 0)
+    assert second.rows("top", "-n", 0) == ranking == first.rows("check", first.file(rows), "-n", 0, "--folds", 5)
+    second("audit", "--seed", 1, "--folds", 5)
+    assert second.rows("top", "-n", 0) != ranking
+
+
+def test_no_model_scores_a_text_or_group_that_it_has_trained_on(sh, monkeypatch):
+    rng = random.Random(0)
+    rows = [
+        {"id": i, "text": f"t{rng.randrange(300)}", "label": rng.choice("ab"), "group": rng.randrange(150)}
+        for i in range(400)
+    ]
+    sh.ingest(rows)
+    with open_store(sh.store) as store:
+        corpus = load_corpus(store)
+    folds = split(corpus, 5, 0)
+    for fold in range(5):
+        for keys in (corpus.text_hashes, corpus.group_hashes):
+            assert not set(keys[folds.training(fold)]) & set(keys[folds.tested(fold)])
+
+    learnt, tested, learn, predict = {}, [], ngram.NgramModel.learn, ngram.NgramModel.predict
+
+    def learning(model, process, texts, *rest):
+        child = learn(model, process, texts, *rest)
+        learnt[id(child)] = (child, learnt.get(id(model), (None, []))[1] + texts.to_list())
+        return child
+
+    def predicting(model, process, texts, *rest):
+        tested.append((sorted(learnt[id(model)][1]), texts.to_list()))
+        return predict(model, process, texts, *rest)
+
+    monkeypatch.setattr(ngram.NgramModel, "learn", learning)
+    monkeypatch.setattr(ngram.NgramModel, "predict", predicting)
+    sh("audit", "--folds", 5, "--repeats", 1, "--jobs", 1)
+    texts = corpus.texts
+    assert tested == [
+        (sorted(texts.take(folds.training(f)).to_list()), texts.take(folds.tested(f)).to_list()) for f in range(5)
+    ]
+
+
+def test_awkward_rows_are_scored_and_the_suspicious_ones_come_first(sh):
+    rows, truth = posts(600, wrong=0)
+    odd = ["", "@only #tags", "a|b c:3 \0 \ud83d 007 7", "|", "x" * 20_000]
+    rows += [{"id": f"odd{i}", "text": text, "label": "en"} for i, text in enumerate(odd)]
+    rows += [
+        {"id": f"copy{i}", "text": "доброе утро, поезд опоздал", "label": "en", "author": f"a{i}"} for i in range(20)
+    ]
+    rows += [
+        {"id": "lonely", "text": rows[0]["text"] + " x", "label": "klingon"},
+        {"id": "none", "text": "t", "label": None},
+    ]
+    rows += [
+        row | {"id": f"typo{row['id']}", "label": "EN", "text": row["text"] + "!"}
+        for row in rows[:30]
+        if truth[row["id"]] == "en"
+    ][:3]
+    sh.ingest(rows)
+    notes = sh("audit").stderr
+    assert "'EN' may be a misspelling of 'en'" in notes
+    assert "too few examples to learn 'klingon'" in notes
+    top = sh.rows("top", "-n", 5)
+    assert sorted((row["label"], row["copies"]) for row in top) == [*[("EN", 1)] * 3, ("en", 20), ("klingon", 1)]
+    scores = sh.exported("score")
+    assert scores.pop("none") is None
+    assert all(0 <= score <= 1 for score in scores.values())
+    assert [row["copies"] for row in sh.rows("top", "-n", 0) if row["id"] in ("odd0", "odd1")] == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("rows", "words"),
+    [
+        ([{"text": f"t{i}", "label": "a"} for i in range(9)], "only one label, 'a'"),
+        ([{"text": "t", "label": "a"}, {"text": "u", "label": "b"}], "too few for 4 folds"),
+        ([{"text": "t", "label": None}], "no labelled example"),
+        ([{"text": f"t{i}", "label": "ab"[i % 2], "author": "one"} for i in range(40)], "--ignore-groups"),
+        ([{"text": f"t{i}", "label": f"l{i}"} for i in range(40)], "check --label"),
+    ],
+)
+def test_what_cannot_be_audited_says_why(sh, rows, words):
+    assert words in sh.fails("check", sh.file(rows))
+
+
+def test_labels_that_owe_nothing_to_the_text_draw_a_warning(sh):
+    rng, (rows, _) = random.Random(0), posts(1_500)
+    assert "too close to chance" not in sh("check", sh.file(rows)).stderr
+    assert "too close to chance" in sh("check", sh.file([row | {"label": rng.choice("ab")} for row in rows])).stderr
+
+
+@pytest.mark.parametrize("detector", DETECTOR_NAMES)
+def test_every_detector_puts_the_errors_first(sh, detector):
+    rows, truth = posts(600, wrong=0.05)
+    top = sh.rows("check", sh.file(rows), "--detector", detector, "--repeats", 1, "-n", 10)
+    assert [row["suggested"] for row in top] == [truth[row["id"]] for row in top]
+    assert all(row["label"] != row["suggested"] and row["score"] > 0.5 for row in top)
+
+
+def test_many_classes_use_a_label_tree_and_many_files(sh, monkeypatch):
+    monkeypatch.setattr(vw, "_FILE_BYTES", 1)
+    rng = random.Random(0)
+    words = [["".join(rng.choices("abcdefghijklmnop", k=5)) for _ in range(6)] for _ in range(100)]
+    rows = [
+        {"id": str(i), "text": " ".join(rng.choices(words[i % 100], k=6)), "label": f"c{(i + 37 * (i < 40)) % 100}"}
+        for i in range(3_000)
+    ]
+    assert ngram.NgramModel.empty(100).vw.tree
+    top = sh.rows("check", sh.file(rows), "-n", 40)
+    assert sum(int(row["id"]) < 40 and row["suggested"] == f"c{row['id']}" for row in top) >= 38
+
+
+def test_filters_and_rows_beyond_the_shortlist(sh, audited, monkeypatch):
+    truth = audited(sh)
+    everything = sh.rows("top", "-n", 0)
+    monkeypatch.setattr(runs, "SHORTLIST", 30)
+    monkeypatch.setattr(runs, "PAGE_ROWS", 100)
+    sh("audit")
+    assert sh.rows("top", "-n", 0) == everything
+    assert np.mean([row["id"] in wrong_ids(sh.exported(), truth) for row in everything[:60]]) > 0.95
+    wanted = [row for row in everything if (row["label"], row["suggested"]) == ("en", "ru")]
+    assert sh.rows("top", "--label", "en", "--suggested", "ru", "-n", 0) == wanted != []
+    assert "did you mean 'en'" in sh.fails("top", "--label", "enn")
+    assert (len(sh.rows("top", "--since", "1h")), sh.rows("top", "--since", "2999-01-01")) == (20, [])
+
+
+def test_explain(sh, audited):
+    same = [{"id": id_, "text": "мой сосед опять опоздал", "label": label} for id_, label in (("x", "en"), ("y", "ru"))]
+    sh.ingest(same)
+    audited(sh)
+    why = sh.json("explain", "x")
+    assert [(each["model"], each["best"]) for each in why["signals"]] == [("vw", "ru"), ("generative", "ru")]
+    assert "опоздал" in why["pulls"]
+    assert "опоздал" in why["nearest"][0]["text"]
+    assert why["same_text"] == [{"id": "y", "label": "ru"}]
+    sh.verdict([{"id": "x", "label": "ru"}], "--reviewer", "first")
+    assert all(words in sh("explain", "x").stdout for words in ("ru (given as en)", "History", "first"))

@@ -1,0 +1,66 @@
+from support import wrong_ids
+
+SMALL = "id,text,label\n1,one,a\n2,two,a\n3,two,a\n4,four,b\n"
+
+
+def test_relabel_drop_history_and_undo(both):
+    both.ingest(SMALL)
+    given = both.exported()
+    assert "dry run: 1 change" in both("relabel", "--to", "b", "--dry-run", stdin="1\n").stderr
+    assert both.exported() == given
+    assert "1 copies of these examples keep their label" in both("relabel", "--to", "b", stdin="1\r\n2\n\n").stderr
+    both("relabel", "--drop", "--reason", "spam", stdin="4\n")
+    both.ingest(SMALL)
+    assert both.exported() == {"1": "b", "2": "b", "3": "a"}
+    assert both.exported("given_label") == {"1": "a", "2": "a", "3": "a"}
+    assert [(c["id"], c["previous"], c["label"]) for c in both.json("history", 1)] == [("1", "a", "b"), ("2", "a", "b")]
+    assert "spam" in both("history").stdout
+    both("undo", 1, "--dry-run")
+    assert both.exported()["1"] == "b"
+    both("undo", "1-2")
+    assert both.exported() == given
+    assert "already undone" in both.fails("undo", 1)
+    assert "no batch 7" in both.fails("undo", 7)
+
+
+def test_unknown_ids_and_labels_are_named_before_anything_changes(both):
+    both.ingest(SMALL)
+    assert "'9', '8'" in both.fails("relabel", "--to", "b", stdin="1\n9\n8\n")
+    assert "--new-labels" in both.fails("relabel", "--to", "c", stdin="1\n")
+    assert "'c'" in both.fails("verdict", both.file([{"id": 1, "label": "b"}, {"id": 2, "label": "c"}]))
+    assert both.json("history")["batches"] == []
+    both("relabel", "--to", "c", "--new-labels", "--copies", stdin="2\n")
+    assert both.json("labels") == {"c": 2, "a": 1, "b": 1}
+
+
+def test_renames_and_merges_map_later_arrivals_and_can_be_undone(both):
+    both.ingest(SMALL)
+    assert "labels merge" in both.fails("labels", "rename", "a", "b")
+    both("labels", "rename", "a", "x")
+    both("labels", "merge", "x", "b")
+    both.ingest("id,text,label\n5,five,a\n")
+    assert both.json("labels") == {"b": 5}
+    both("undo", 2)
+    assert both.json("labels") == {"x": 4, "b": 1}
+    both("labels", "rename", "x", "a")
+    assert both.json("labels") == {"a": 4, "b": 1}
+
+
+def test_a_merge_shows_in_the_scores_at_once(sh, audited):
+    audited(sh)
+    assert sh.rows("top", "--label", "en", "--suggested", "es")[0]["score"] > 0.9
+    sh("labels", "merge", "es", "en")
+    assert all(
+        row["suggested"] not in ("en", "es") for row in sh.rows("top", "--label", "en", "-n", 0) if row["score"] > 0.7
+    )
+
+
+def test_the_models_word_fixes_the_top_and_spares_what_a_person_kept(both, audited):
+    truth = audited(both)
+    before, first = wrong_ids(both.exported(), truth), both.rows("top", "-n", 1)[0]
+    both.verdict([{"id": first["id"], "label": first["label"]}])
+    changed = {change["id"] for change in both.rows("relabel", "--top", 30)}
+    assert len(changed) >= 30
+    assert first["id"] not in changed
+    assert wrong_ids(both.exported(), truth) == before - changed
+    assert not changed & {row["id"] for row in both.rows("top")}

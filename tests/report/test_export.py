@@ -1,0 +1,101 @@
+import csv
+import io
+import json
+
+import pandas as pd
+import pytest
+from vowpalwabbit import Workspace
+
+from support import posts
+
+HOSTILE = '=SUM(A1) "q" \x1b[2J\x9b \u202e\u2028 __label__x a|b:c\0\r\n😀'
+ROWS = [
+    {"id": "a b", "text": HOSTILE, "label": "big cat", "Annotator": "model-1", "score": 5, "tags": ["x"], "mixed": 1},
+    {"id": "2", "text": "-1", "label": "dog", "Annotator": "model-2", "mixed": "two"},
+    {"id": "3", "text": "cut \ud83d", "label": None},
+]
+
+
+def test_json_lines_carry_text_and_kept_fields_unchanged(both):
+    both.ingest(ROWS)
+    rows = both.rows("export")
+    assert [row["text"] for row in rows] == [row["text"] for row in ROWS]
+    assert {"Annotator": "model-1", "score": None, "source_score": 5, "tags": ["x"]}.items() <= rows[0].items()
+    assert not set(both("export").stdout) & set("\x1b\x9b\u202e\u2028")
+
+
+def test_parquet_carries_text_and_types(sh):
+    sh.ingest(ROWS)
+    sh("export", "-o", sh.folder / "out.parquet")
+    frame = pd.read_parquet(sh.folder / "out.parquet")
+    assert frame["text"].tolist() == [HOSTILE, "-1", "cut \ufffd"]
+    assert (frame["source_score"][0], frame["mixed"].tolist()[:2]) == (5, ["1", "two"])
+
+
+def test_spreadsheets_get_no_formula(sh):
+    sh.ingest(ROWS)
+    rows = list(csv.DictReader(io.StringIO(sh("export", "--format", "csv").stdout_bytes.decode(), newline="")))
+    assert [row["text"] for row in rows[:2]] == [f"'{HOSTILE}", "-1"]
+    sh("export", "-o", sh.folder / "out.xlsx")
+    assert pd.read_excel(sh.folder / "out.xlsx")["text"][0].startswith("=SUM(A1)")
+
+
+def test_fasttext_has_one_label_a_line_and_label_studio_a_task_a_row(sh):
+    sh.ingest(ROWS)
+    lines = sh("export", "--format", "fasttext").stdout.splitlines()
+    assert [[word for word in line.split() if "__label__" in word] for line in lines] == [
+        ["__label__big_cat"],
+        ["__label__dog"],
+    ]
+    assert [task["data"]["text"] for task in json.loads(sh("export", "--format", "label-studio").stdout)] == [
+        row["text"] for row in ROWS
+    ]
+
+
+@pytest.mark.parametrize(("flags", "reduction"), [(["--binary", "en"], ["--binary"]), ([], ["--oaa", "5"])])
+def test_stock_vowpal_wabbit_trains_on_the_readable_form(sh, flags, reduction):
+    sh.ingest([{"id": "a b", "text": "A:|7", "label": "en"}, *posts(wrong=0)[0]], *flags)
+    sh("export", "-o", path := sh.folder / "out.vw")
+    first = path.read_text(encoding="utf-8").split("\n")[0]
+    assert first == "1 id_a_b|unigrams a C P D7 |bigrams aC CP P7 |trigrams aCP CP7"
+    model = Workspace(
+        arg_list=["--quiet", "--strict_parse", "--loss_function", "logistic", "-d", str(path), *reduction]
+    )
+    assert model.get_weighted_examples() == 801
+    assert model.get_sum_loss() / 801 < 0.1
+
+
+def test_the_changes_alone(sh):
+    sh.ingest(ROWS)
+    sh.verdict(
+        [{"id": "2", "label": "big cat"}, {"id": "a b", "label": "big cat"}, {"id": "3", "verdict": "drop"}],
+        "--reviewer",
+        "r",
+    )
+    rows = [
+        (row["id"], row["given_label"], row["label"], row["dropped"], row["by"])
+        for row in sh.rows("export", "--changes")
+    ]
+    assert rows == [("2", "dog", "big cat", False, "r"), ("3", None, None, True, "r")]
+
+
+def test_an_export_never_overwrites_the_store(sh):
+    sh.ingest(ROWS)
+    assert "the store itself" in sh.fails("export", "-o", sh.store)
+    assert "cannot write" in sh.fails("export", "-o", sh.folder / "no" / "folder")
+    assert sh.count() == 3
+
+
+def test_root_causes(sh):
+    rows, truth = posts()
+    for number, row in enumerate(rows):
+        careless = row["label"] != truth[row["id"]] or number % 10 == 0
+        row |= {"annotator": "model-b" if careless else "model-a", "date": f"2026-01-0{1 + careless}"}
+    sh.ingest([*rows, rows[0] | {"id": "twin", "label": "ja"}])
+    sh("audit", "--repeats", 1)
+    found = sh.json("causes", "--by", "annotator")
+    assert (found["by"]["field annotator"][0]["value"], found["by"]["day"][0]["value"]) == ("model-b", "2026-01-02")
+    assert found["pairs"][0]["label"] == "en"
+    assert rows[0]["text"] in [row["text"] for row in found["conflicts"]]
+    assert "conflicting labels" in sh("causes").stdout
+    assert "--keep" in sh.fails("causes", "--by", "nothing")

@@ -1,0 +1,39 @@
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from support import posts
+
+CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+HOSTILE = '</td></svg></script><img src=x onerror="window.broken=1"><script>window.broken=1</script>{{7*7}} $x^$'
+
+
+@pytest.mark.skipif(not CHROMIUM and not os.environ.get("CI"), reason="needs Chromium on PATH")
+def test_the_report_works_offline_and_hostile_text_stays_text(sh):
+    rows, _ = posts(500)
+    rows = [
+        row | {"label": HOSTILE if row["label"] == "es" else row["label"], HOSTILE: HOSTILE[i % 2 :]}
+        for i, row in enumerate(rows)
+    ]
+    sh.ingest([*rows, {"id": HOSTILE, "text": f"{HOSTILE} \u202e\ud83d", "label": "ja", "author": HOSTILE}])
+    sh("config", "repeats=1", "shuffles=2", "rounds=1")
+    sh("nightly", "--gold", sh.file(posts(50, seed=1)[0], "gold"))
+    sh("report", path := sh.folder / "report.html")
+
+    with sync_playwright() as playwright:
+        page, requests, errors = playwright.chromium.launch(executable_path=CHROMIUM).new_page(), [], []
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("pageerror", lambda error: errors.append(error))
+        page.goto(path.as_uri())
+        assert (requests, errors, page.evaluate("window.broken")) == ([path.as_uri()], [], None)
+        assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
+        assert "15 by the model" in page.inner_text("#headline")
+        for part in ("#tracked svg", "#joint table", "#losses svg", "#map svg", "#causes table"):
+            assert page.locator(part).first.bounding_box()["height"] > 100
+        assert page.evaluate("document.documentElement.scrollWidth <= window.innerWidth")
+
+        page.fill("#search", "onerror \u202e")
+        assert page.inner_text("#shown") == "1"
+        assert HOSTILE in page.locator("#suspects tbody tr:visible").inner_text()
