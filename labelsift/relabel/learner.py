@@ -6,11 +6,10 @@ corrections to those, each pulled toward zero, so a few verdicts move little and
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import repeat
 
 import numpy as np
 
-from labelsift.arrays import Array, log_softmax, softmax
+from labelsift.arrays import Array, log_softmax, scrambled, softmax
 
 # The prior standard deviation of each kind of term, chosen with a simulated reviewer on the seven noisy
 # benchmark sets. Halving or doubling any one moves the mean average precision by less than 0.005.
@@ -25,7 +24,7 @@ _SLIP = 0.01
 _PAIR_SLOTS = 1 << 20
 _TYPICAL_LOG_LENGTH = 4.0
 _CHARS_READ = 500
-_BREAK = "\ue000"
+_FIRST_BYTES = np.array([256**count - 1 for count in range(9)], np.uint64)
 
 
 @dataclass(frozen=True)
@@ -66,18 +65,30 @@ def _terms(cases: Cases) -> Iterator[tuple[int, Array, Array]]:
         yield size, classes, _PRIORS["signal by class"] * np.exp(signal)
 
 
-def _words(texts: Sequence[str]) -> list[str]:
-    """All the texts' words, with a break between texts. One split is several times faster than many."""
-    return f" {_BREAK} ".join([text[:_CHARS_READ].replace(_BREAK, "") for text in texts]).split()
+def _words(texts: Sequence[str]) -> tuple[Array, Array]:
+    """Each word of the cleaned texts: its text, and a key made of its first and last eight bytes.
+
+    >>> owners, keys = _words(["to be", "", "be étonnamment to"])
+    >>> owners.tolist(), (keys == keys[0]).tolist()
+    ([0, 0, 2, 2, 2], [True, False, False, False, True])
+    """
+    data = ("\n".join([text[:_CHARS_READ] for text in texts]) + "\n").encode() + bytes(8)
+    single, eights = np.frombuffer(data, np.uint8), np.ndarray(len(data) - 7, "<u8", data, strides=(1,))
+    ends = np.flatnonzero((single == ord(" ")) | (single == ord("\n")))
+    sizes = np.diff(ends, prepend=-1) - 1
+    closes_text = single[ends] == ord("\n")
+    keys = eights[ends - sizes] & _FIRST_BYTES[np.minimum(sizes, 8)]
+    long = np.flatnonzero(sizes > 8)
+    keys[long] ^= scrambled(eights[ends[long] - 8], 0)
+    return (np.cumsum(closes_text) - closes_text)[sizes > 0], keys[sizes > 0]
 
 
-def _occurrences(texts: Sequence[str], vocabulary: dict[str, int]) -> tuple[Array, Array, Array]:
+def _occurrences(texts: Sequence[str], vocabulary: Array) -> tuple[Array, Array, Array]:
     """For each known word in the texts: its text, its number, and a value that gives texts unit length."""
-    words = _words(texts)
-    numbers = np.fromiter(map((vocabulary | {_BREAK: -2}).get, words, repeat(-1)), np.int32, len(words))
-    owners, known = np.cumsum(numbers == -2), numbers >= 0
-    lengths = np.bincount(owners[numbers != -2], minlength=len(texts))
-    return owners[known], numbers[known].astype(np.intp), 1 / np.sqrt(lengths[owners[known]])
+    owners, keys = _words(texts)
+    numbers = np.searchsorted(vocabulary[:-1], keys)
+    known = np.flatnonzero(vocabulary[numbers] == keys)
+    return owners[known], numbers[known], 1 / np.sqrt(np.bincount(owners)[owners[known]])
 
 
 def _minimised(objective: Callable[[Array], tuple[float, Array]], size: int, steps: int = 60) -> Array:
@@ -109,7 +120,8 @@ def _minimised(objective: Callable[[Array], tuple[float, Array]], size: int, ste
 @dataclass(frozen=True)
 class Learner:
     term_weights: list[Array]
-    vocabulary: dict[str, int]
+    # The sorted keys of the words that the verdicts' texts have. It is never empty.
+    vocabulary: Array
     # (words, columns): the last column is for the label, and `column_of` gives each class's.
     word_weights: Array
     column_of: Array
@@ -119,13 +131,14 @@ class Learner:
         for weights, (_, keys, values) in zip(self.term_weights, _terms(cases), strict=True):
             logits += weights[keys] * values
         owners, words, values = _occurrences(cases.texts, self.vocabulary)
+        starts = words * self.word_weights.shape[1]
 
         def summed(columns: Array | int) -> Array:
-            return np.bincount(owners, self.word_weights[words, columns] * values, len(logits))
+            return np.bincount(owners, self.word_weights.take(starts + columns) * values, len(logits))
 
-        logits += _PRIORS["word by label"] * summed(-1)[:, None] * cases.is_label
+        logits += _PRIORS["word by label"] * summed(self.word_weights.shape[1] - 1)[:, None] * cases.is_label
         for candidate, columns in enumerate(self.column_of[cases.classes].T):
-            logits[:, candidate] += _PRIORS["word by class"] * summed(columns[owners])
+            logits[:, candidate] += _PRIORS["word by class"] * summed(columns.take(owners))
         return logits
 
 
@@ -137,7 +150,7 @@ def fit_learner(cases: Cases, truth: Array) -> Learner:
     for count, keys, values in _terms(cases):
         entries.append((cells, starts[-1] + keys, values))
         starts.append(starts[-1] + count)
-    vocabulary = {word: number for number, word in enumerate(dict.fromkeys(_words(cases.texts)))}
+    vocabulary = np.unique(_words([*cases.texts, "a"])[1])
     owners, words, values = _occurrences(cases.texts, vocabulary)
     seen = np.unique(cases.classes)
     column_of = np.zeros(cases.size, np.intp)  # Column 0 stays zero, for classes that no case had.

@@ -23,6 +23,8 @@ _RANKED = np.dtype([
     ("seq", "<i8"), ("id_hash", "<i8"), ("doubt", "<f4"), ("label", "<i2"), ("suggested", "<i2"), ("copies", "<i4"),
     ("supported", "?"),
 ])  # fmt: skip
+# Few enough to stay in the processor's cache.
+_ROWS_AT_ONCE = 4_096
 
 
 @dataclass(frozen=True)
@@ -41,12 +43,15 @@ class Filter:
 
 
 def _ranked(beliefs: Beliefs, rows: Array) -> Array:
-    rows, states = beliefs.open_ones(rows)
-    belief = beliefs.of(rows, states)
-    ranked = rows[list(_RANKED.names or ())].astype(_RANKED)
-    ranked["doubt"], ranked["label"], ranked["suggested"] = belief.doubt, belief.label, belief.suggested
-    ranked = ranked[belief.label >= 0]
-    result: Array = ranked[by_rank(ranked)]
+    parts, order = [np.zeros(0, _RANKED)], np.argsort(rows["seq"])
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        some, states = beliefs.open_ones(rows.take(order[start : start + _ROWS_AT_ONCE]))
+        belief = beliefs.of(some, states)
+        part = some[list(_RANKED.names or ())].astype(_RANKED)
+        part["doubt"], part["label"], part["suggested"] = belief.doubt, belief.label, belief.suggested
+        parts.append(part[belief.label >= 0])
+    ranked = np.concatenate(parts)
+    result: Array = ranked.take(by_rank(ranked))
     return result
 
 

@@ -64,9 +64,6 @@ class Backend(Protocol):
 
     def ids_under(self, prefix: str) -> list[str]: ...
 
-    def count(self, low: int, high: int) -> list[tuple[str | None, int, int]]:
-        """(label, dropped, count) of what `between` gives; the label is the correction, else the given."""
-
     def add_changes(self, changes: Sequence[Change]) -> None: ...
 
     def find_changes(self, key: Literal["id", "batch"], values: Sequence[Any]) -> list[Change]: ...

@@ -5,6 +5,7 @@ That stays right after a crash without transactions, and takes no scan of a larg
 """
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -110,13 +111,18 @@ class Examples:
         with self._writing([example.seq for example in examples]):
             self._backend.remove([example.id for example in examples])
 
+    def _count(self, low: int) -> BlockCounts:
+        """Counted here, because MongoDB's own grouping took six times as long as reading the rows."""
+        rows = self._backend.between(low, low + BLOCK, ["correction", "given", "dropped"])
+        return [(correction or given, dropped, count) for (correction, given, dropped), count in Counter(rows).items()]
+
     def block_counts(self) -> dict[int, BlockCounts]:
         known = self._documents.read_all("counts", tuple[str, BlockCounts])
         counts, fresh = {}, {}
         for block, stamp in self._backend.get("block").items():
             low = int(block) * BLOCK
             if block not in known or known[block][0] != stamp.decode():
-                known[block] = (stamp.decode(), self._backend.count(low, low + BLOCK))
+                known[block] = (stamp.decode(), self._count(low))
                 if stamp != _BEING_WRITTEN:
                     fresh[block] = msgspec.json.encode(known[block])
             counts[int(block)] = known[block][1]

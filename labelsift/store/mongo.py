@@ -5,7 +5,9 @@ It uses no transactions, and every single-document write filters by `_id`, which
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from itertools import chain
 from typing import Any, Literal
 
 from pymongo import MongoClient, ReplaceOne, UpdateOne, errors
@@ -21,6 +23,8 @@ Document = dict[str, Any]
 _DUPLICATE_KEY = 11000
 _NOT_ALLOWED = {13, 18}
 _VALUES_PER_QUERY = 10_000
+# The server gives each insert one core, and works on one while the next is being encoded.
+_INSERTS_AT_ONCE, _INSERT_ROWS = 3, 2_048
 # Defaults that the URL may override. An unreachable server must be reported within seconds.
 _TIMEOUTS = {"serverSelectionTimeoutMS": 3_000, "connectTimeoutMS": 3_000, "socketTimeoutMS": 300_000}
 _DEFAULTS = Example._field_defaults
@@ -144,9 +148,12 @@ class MongoBackend:
         # An unordered insert may run in any order, and the first example with an id has to win.
         first: dict[str, int] = {}
         repeats = [i for i, example in enumerate(examples) if first.setdefault(example.id, i) != i]
-        positions = list(first.values())
-        taken = self._insert(self._examples, [_document(examples[i]) for i in positions]) if positions else []
-        return sorted(repeats + [positions[i] for i in taken])
+
+        def taken(part: list[int]) -> list[int]:
+            return [part[i] for i in self._insert(self._examples, [_document(examples[i]) for i in part])]
+
+        with ThreadPoolExecutor(_INSERTS_AT_ONCE) as pool:
+            return sorted(chain(repeats, *pool.map(taken, chunked(first.values(), _INSERT_ROWS))))
 
     def update(self, updates: Sequence[Update]) -> int:
         if not updates:
@@ -176,16 +183,6 @@ class MongoBackend:
 
     def ids_under(self, prefix: str) -> list[str]:
         return [id_ for (id_,) in self._rows({"_id": {"$gte": prefix, "$lt": past(prefix)}}, ["id"])]
-
-    def count(self, low: int, high: int) -> list[tuple[str | None, int, int]]:
-        key = {"label": {"$ifNull": ["$correction", "$given"]}, "dropped": {"$ifNull": ["$dropped", 0]}}
-        pipeline: list[Document] = [
-            {"$match": {"seq": {"$gte": low, "$lt": high}, "deleted": {"$ne": 1}}},
-            {"$group": {"_id": key, "count": {"$sum": 1}}},
-        ]
-        with self._translated():
-            groups = self._examples.aggregate(pipeline)
-            return [(group["_id"].get("label"), group["_id"]["dropped"], group["count"]) for group in groups]
 
     def add_changes(self, changes: Sequence[Change]) -> None:
         if changes:

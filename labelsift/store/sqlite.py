@@ -172,13 +172,6 @@ class SqliteBackend:
         rows = self._query("SELECT id FROM examples WHERE id >= ? AND id < ?", [prefix, past(prefix)])
         return [id_ for (id_,) in rows]
 
-    def count(self, low: int, high: int) -> list[tuple[str | None, int, int]]:
-        return self._query(
-            "SELECT coalesce(correction, given), dropped, count(*) FROM examples"
-            " WHERE seq >= ? AND seq < ? AND NOT deleted GROUP BY 1, 2",
-            [low, high],
-        )
-
     def add_changes(self, changes: Sequence[Change]) -> None:
         with self.together():
             self._db.executemany(f"INSERT INTO changes VALUES ({_slots(len(Change._fields))})", changes)

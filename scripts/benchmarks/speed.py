@@ -75,7 +75,13 @@ def against_peer(data: Data) -> None:
 
 
 def answers(data: Data) -> None:
-    header("100,000 examples, start-up included", "`top`", "`verdict`, then `top` on the new ranking")
+    header(
+        "100,000 examples, start-up included",
+        "`top`",
+        "`verdict`",
+        "The next `top`, which re-ranks",
+        "Re-ranking alone",
+    )
     for name, rows in (("two classes", two_classes(data)), ("twenty classes", data.rows("emoji_100k"))):
         store, gold = data.work / f"{name}.db", {row["id"]: row["gold"] for row in rows}
         labelsift(store, "ingest", data.write("speed", rows))
@@ -84,8 +90,9 @@ def answers(data: Data) -> None:
         for _ in range(5):
             asked = labelsift(store, "review", "--next", 40, "--format", "jsonl").rows()
             verdicts = "".join(json.dumps({"id": row["id"], "label": gold[row["id"]]}) + "\n" for row in asked)
-            updates.append(labelsift(store, "verdict", "-", stdin=verdicts).seconds + labelsift(store, "top").seconds)
-        line(name, f"{top.seconds:.2f} s", f"{min(updates):.2f} s")
+            updates.append((labelsift(store, "verdict", "-", stdin=verdicts).seconds, labelsift(store, "top").seconds))
+        verdict, renewed = np.min(updates, 0)
+        line(name, *(f"{took:.2f} s" for took in (top.seconds, verdict, renewed, renewed - top.seconds)))
 
 
 def run(data: Data, parts: list[str]) -> None:
