@@ -80,6 +80,13 @@ for _module in (ingesting, auditing, reviewing, changing, scheduled, reporting):
 def main() -> None:
     # Leaving by an exception removes temporary files and frees the store's lease.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    # Batches hold many small records and no cycles; the default threshold spends a fifth of an ingest on them.
+    # Batches hold many small records and no cycles, so frequent collections only waste time.
     gc.set_threshold(200_000)
-    cli(prog_name="labelsift")
+    try:
+        cli(prog_name="labelsift")
+    except SystemExit as end:
+        # The store is closed by now, yet pymongo's exit handler would wait half a second for a sleeping thread.
+        if "pymongo" in sys.modules and end.code == 0:
+            sys.stdout.flush()
+            os._exit(0)
+        raise
