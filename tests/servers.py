@@ -87,6 +87,11 @@ def mastodon_server(connections, token):
             pass
 
         def do_GET(self):
+            if self.path == "/moved":
+                self.send_response(307)
+                self.send_header("Location", "/api/v1/streaming/public")
+                self.end_headers()
+                return
             allowed = self.headers["Authorization"] == f"Bearer {token}" and self.path == "/api/v1/streaming/public"
             self.send_response(200 if allowed or self.path == "/api/v2/instance" else 401)
             self.end_headers()

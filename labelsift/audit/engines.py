@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -90,6 +90,7 @@ def engine_for(store: Store, jobs: int | None, scheduler: str | None) -> Iterato
         raise LabelsiftError("workers cannot read a SQLite file: use --scheduler with --store mongodb://HOST/DATABASE")
     try:
         from distributed import Client
+        from distributed.comm import CommClosedError
     except ImportError:
         raise LabelsiftError(
             "--scheduler needs the `cluster` extra: pip install '.[cluster]' in the checkout"
@@ -103,4 +104,7 @@ def engine_for(store: Store, jobs: int | None, scheduler: str | None) -> Iterato
             client.wait_for_workers(1, timeout=_WAIT_FOR_WORKER_SECONDS)
         except TimeoutError:
             raise LabelsiftError(f"{scheduler} has no workers: start one with `dask worker {scheduler}`") from None
-        yield DaskEngine(client, store.address)
+        try:
+            yield DaskEngine(client, store.address)
+        except (CancelledError, CommClosedError):
+            raise LabelsiftError(f"lost the Dask scheduler at {scheduler}: start it, and run this again") from None

@@ -4,6 +4,7 @@ Each imports the library when it runs, so that `--help` and `top` load only what
 """
 
 import gc
+import logging
 import os
 import signal
 import sys
@@ -82,6 +83,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     # Batches hold many small records and no cycles, so frequent collections only waste time.
     gc.set_threshold(200_000)
+    # Dask would add pages of tracebacks to our one line about a lost scheduler.
+    logging.getLogger("distributed.client").disabled = True
     try:
         cli(prog_name="labelsift")
     except SystemExit as end:

@@ -81,7 +81,7 @@ def _ingester(flags: dict[str, Any], *, live: bool) -> Iterator["Ingester"]:
         @stack.push
         def report(failure: object, *_: object) -> None:
             if not failure or ingester.tally != Tally():
-                note(str(ingester.tally))
+                note(str(ingester.tally) + "; it stopped when its output was closed" * (failure is BrokenPipeError))
 
         if flags["rejects"]:
             file = stack.enter_context(Path(flags["rejects"]).open("w", encoding="utf-8", buffering=1))

@@ -27,6 +27,8 @@ def supersedes(new: Example, old: Example) -> bool:
         return False
     if new.edited is not None and old.edited is not None and new.edited != old.edited:
         return new.edited > old.edited
+    if new.given is None and new.text == old.text:
+        return False  # Read again without its label, as when --label is forgotten.
     return _fingerprint(new) not in (old.seen or "").split()
 
 

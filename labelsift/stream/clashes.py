@@ -18,11 +18,13 @@ class ClashGuard:
         self._source = source
         self._shared = self._rewritten = 0
         self._first = ""
+        # What this source has itself stored, it may edit.
+        self._last_seq = store.examples.last_seq()
 
     def count(self, examples: Sequence[Example]) -> None:
         stored = self._store.examples.by_id(example.id for example in examples)
         for new in examples:
-            if old := stored.get(new.id):
+            if (old := stored.get(new.id)) and old.seq <= self._last_seq:
                 self._shared += 1
                 if new.text != old.text and supersedes(new, old):
                     self._rewritten += 1

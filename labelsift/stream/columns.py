@@ -132,6 +132,10 @@ def find_columns(records: Sequence[Record], options: ReadOptions, source: str) -
             return asked
         if asked or role == "text" or (role == "label" and not options.unlabelled):
             lack = f"no column {asked!r}" if asked else f"no {role} column with a usual name"
+            if not asked and len(records) == 1 and all(isinstance(v, dict | list) for v in records[0].values()):
+                raise LabelsiftError(
+                    f"{source} is one object of columns: save a record a row, as orient='records' does"
+                )
             also = " (or give --unlabelled)" if role == "label" and not asked else ""
             raise LabelsiftError(
                 f"{source} has {lack}: name one with --{role}{also}; its columns are {listing(names, 30)}"

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from labelsift.common import stable_hash
-from labelsift.errors import LabelsiftError
+from labelsift.errors import LabelsiftError, listing
 from labelsift.features.text import clean_text, text_hash
 from labelsift.stream import events
 from labelsift.stream.columns import Columns, find_columns, joined_text, lookup, moment, names_a_language
@@ -132,6 +132,9 @@ class Decoder:
             self._choose_spelling(self._columns.label or "")
             if not self._quiet:
                 log.info("%s: %s", self._source, self._columns)
+                when = self._columns.time and lookup(records[-1], self._columns.time)
+                if when and moment(when) is None:
+                    log.warning("times like %s are not ISO 8601 or Unix times, so arrival is used", listing([when]))
         return self._columns
 
     def _choose_spelling(self, label_path: str) -> None:
@@ -140,7 +143,10 @@ class Decoder:
 
     def _from_table(self, record: Record, columns: Columns) -> Arrival | BadRecordError:
         try:
-            return self._arrival(columns.post(record), own_id=True)
+            post = columns.post(record)
+            if not post.text and post.label in (None, "") and not self._options.unlabelled:
+                raise BadRecordError("it has neither a text nor a label, like a row of totals or of units")
+            return self._arrival(post, own_id=True)
         except BadRecordError as error:
             return error
         except RecursionError:
@@ -156,7 +162,8 @@ class Decoder:
             return [(number, error)]
         except (LookupError, TypeError, AttributeError, ValueError, OverflowError, RecursionError) as error:
             # Whatever a client or a cut has done to the payload's shape.
-            return [(number, BadRecordError(f"it is no whole {service.NAME} record ({type(error).__name__}: {error})"))]
+            fault = f"it lacks {error}" if isinstance(error, KeyError) else "a field has the wrong type or value"
+            return [(number, BadRecordError(f"it is no whole {service.NAME} record: {fault}"))]
 
     def _prefixed(self, event: Delete | Notice) -> Delete | Notice:
         if isinstance(event, Delete):

@@ -68,12 +68,20 @@ def with_settings(store: Store, options: ReadOptions) -> ReadOptions:
     return replace(options, binary=settings.binary, cut_tags=settings.cut_tags)
 
 
+def named_columns(store: Store) -> ReadOptions:
+    """The --text and --label of the last ingest that gave either."""
+    text, label = store.documents.read("store", "columns", tuple[tuple[str, ...], str | None]) or ((), None)
+    return ReadOptions(text, label)
+
+
 class Ingester:
     """Takes decoded records, and writes them when enough have come or the oldest has waited long enough."""
 
     def __init__(self, store: Store, options: ReadOptions, stop: threading.Event | None = None) -> None:
         self.store = store
         self.options = with_settings(store, options)
+        if options.text or options.label:
+            store.documents.write("store", "columns", (options.text, options.label))
         self.stop = stop or threading.Event()
         self.tally = Tally()
         # Called after each flush with the examples that were new, once they are durable.
@@ -82,10 +90,13 @@ class Ingester:
         self.guard: ClashGuard | None = None
         # How long to wait for a store that is down.
         self.patience = 60.0
+        # Whether a table's column has given ids, which may not be unique as a service's are.
+        self.saw_own_ids = False
         self._labels = set(store.counts().labels)
         self._arrivals: list[Arrival] = []
         self._deletes: dict[str, Delete] = {}
         self._chars = 0
+        self._unfinished = False
         self._oldest: float | None = None
         self._recounted = time.monotonic()
 
@@ -139,6 +150,10 @@ class Ingester:
 
     def flush(self) -> None:
         """Return once all that was taken is durable. Reading waits meanwhile, which bounds memory."""
+        # After a batch that failed, a listener must not hear that all before now is durable.
+        if self._unfinished:
+            return
+        self._unfinished = True
         arrivals, deletes = self._arrivals, list(self._deletes.values())
         self._arrivals, self._deletes, self._chars, self._oldest = [], {}, 0, None
         started, wait = time.monotonic(), 0.0
@@ -154,6 +169,7 @@ class Ingester:
                     log.warning("%s; holding %d records and retrying", error, len(arrivals) + len(deletes))
                 wait = min(2 * wait + 0.2, _LONGEST_RETRY_SECONDS)
                 self.stop.wait(wait)
+        self._unfinished = False
         if wait:
             log.info("the store is back")
 
@@ -163,6 +179,7 @@ class Ingester:
         news: list[Example] = []
         first = store.documents.reserve("seq", len(arrivals)) if arrivals else 0
         examples = [Example(seq, *arrival.row) for seq, arrival in enumerate(arrivals, first)]
+        self.saw_own_ids |= bool(arrivals) and arrivals[0].own_id
         if self.guard:
             self.guard.count([example for example, a in zip(examples, arrivals, strict=True) if a.own_id])
             self.guard.verify()

@@ -12,6 +12,8 @@ _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 # An item of a cell that holds a list, as pandas and JSON write one: ['a', 'b'].
 _LIST_ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|(-?\d+)""")
 _LANGUAGE_TAG = re.compile(r"([a-z]{2,3})(?:[-_][a-z0-9]{1,8})*")
+# How programs write a missing value. NA and None may be real labels, so those only get a warning.
+_MISSING = {"NaN", "#N/A", "<NA>", "NULL", "null", "\\N"}
 _OLD_CODES = {"in": "id", "iw": "he", "ji": "yi", "fil": "tl", "msa": "ms"}
 _NOT_LANGUAGES = {"und", "zxx", "art", "mul", "mis", "xx", "qam", "qct", "qht", "qme", "qst", "select language..."}
 
@@ -42,6 +44,7 @@ def label_name(value: Any) -> str | None:
     name = name_of(value, "label")
     if name is None or name.lower() in ("true", "false"):
         return name and name.lower()
+    name = name.strip("\u200b\ufeff")
     whole = _WHOLE_NUMBER.fullmatch(name)
     return whole[1] if whole else " ".join(normalize("NFC", name).split())
 
@@ -76,7 +79,7 @@ def _labels_of(value: Any, language_tags: bool) -> tuple[str, ...]:
     items = [value]
     if isinstance(value, str) and len(value) <= MAX_NAME_CHARS and _is_written_list(value.strip()):
         items = ["".join(parts) for parts in _LIST_ITEM.findall(value)]
-    names = (label_name(item) for item in items)
+    names = (label_name(item) for item in items if item not in _MISSING)
     tags = (language(name) if language_tags else name for name in names if name)
     return tuple(dict.fromkeys(tag for tag in tags if tag))
 

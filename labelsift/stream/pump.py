@@ -3,7 +3,7 @@
 import io
 import queue
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -37,8 +37,13 @@ def pumped(items: Iterator[T], capacity: int, tick: Callable[[], None], stop: th
             put(None)
         except Exception as error:
             put(error)
+        finally:
+            # A socket that is left to be closed as the interpreter exits waits for its own threads for ever.
+            if isinstance(items, Generator):
+                items.close()
 
-    threading.Thread(target=fill, daemon=True).start()
+    thread = threading.Thread(target=fill, daemon=True)
+    thread.start()
     try:
         while True:
             tick()
@@ -55,6 +60,7 @@ def pumped(items: Iterator[T], capacity: int, tick: Callable[[], None], stop: th
             yield entry[0]
     finally:
         abandoned.set()
+        thread.join(2 * _TICK_SECONDS)
 
 
 class Blocks(io.RawIOBase):

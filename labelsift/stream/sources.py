@@ -97,7 +97,7 @@ def _advise(ingester: Ingester) -> None:
     """Point out what was read as told and is probably not as meant."""
     tally, options = ingester.tally, ingester.options
     labels = ingester.store.counts().labels
-    if tally.updated and tally.stored and not options.update:
+    if tally.updated and tally.stored and ingester.saw_own_ids and not options.update:
         log.info(
             "%s records replaced an example with the same id; if ids are not unique here, use --id none",
             f"{tally.updated:,}",
@@ -106,6 +106,13 @@ def _advise(ingester: Ingester) -> None:
         log.warning("none of these examples has a label: name a field that holds one, as in --label lang")
     elif options.binary and labels and options.binary not in labels:
         log.warning("no label is %r: check --binary", options.binary)
+    if blanks := [label for label in labels if label in ("NA", "N/A", "n/a", "nan", "None")]:
+        log.warning("%s is taken as a label; if it means none, leave those cells empty", listing(blanks))
+    joined = [
+        label for label in labels if len(parts := re.split(r" ?[|;,] ?", label)) > 1 and labels.keys() >= {*parts}
+    ]
+    if joined:
+        log.warning("%s is taken as one label; write several as a list, such as ['a', 'b']", listing(joined))
     regional = [label for label in labels if re.fullmatch(r"[a-z]{2}[-_][A-Za-z]{2}", label) and label[:2] in labels]
     if regional and options.language_tags is None:
         log.warning("%s look like language tags, which --language-tags would merge", listing(regional))

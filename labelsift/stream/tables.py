@@ -2,6 +2,7 @@
 
 import csv
 import json
+import logging
 import warnings
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -12,6 +13,8 @@ from labelsift.errors import LabelsiftError
 from labelsift.stream.columns import header_fit
 from labelsift.stream.events import MAX_RECORD_CHARS, NOTICE, BadRecordError, Numbered
 from labelsift.stream.options import ReadOptions
+
+log = logging.getLogger(__name__)
 
 _DELIMITERS = ",;\t|"
 # How far below titles and blank rows a header is looked for.
@@ -103,6 +106,11 @@ def _rows(lines: Iterator[str], number: int, delimiter: str, width: int) -> Rows
                 # Tab-separated files are often written with no quoting, and then a quote is text.
                 if delimiter == "\t" and len(taken) > 1 and all(len(bare(line)) == width > 1 for line in taken):
                     raise csv.Error
+                if len(taken) > 2 and all(len(bare(line)) == width > 1 and all(bare(line)) for line in taken):
+                    log.warning(
+                        "lines %d to %d are one quoted text, yet each looks like a row: check for a stray quote",
+                        number + 1, number + len(taken),
+                    )  # fmt: skip
                 yield number + 1, cells
                 number += len(taken)
                 taken.clear()

@@ -29,14 +29,14 @@ def cluster(tmp_path):
 
     with Client(address, timeout=90) as client:
         client.wait_for_workers(2, timeout=90)
-    yield address, processes[1:]
+    yield address, processes
     for process in processes:
         process.kill()
         process.wait()
 
 
 def test_the_cluster_ranks_as_one_machine_does_even_when_a_worker_is_killed(shell_on, cluster):
-    shell, (address, workers) = shell_on("mongo"), cluster
+    shell, (address, (scheduler, *workers)) = shell_on("mongo"), cluster
     shell.ingest(posts(6_000)[0])
     shell("audit", "--repeats", 2)
     local = shell.rows("top", "-n", 0)
@@ -50,6 +50,11 @@ def test_the_cluster_ranks_as_one_machine_does_even_when_a_worker_is_killed(shel
 
     shell("config", "repeats=1", "shuffles=2", "rounds=1")
     assert shell.json("nightly", "--scheduler", address)["rounds"] == local_night(shell_on)
+
+    audit = shell.start("audit", "--repeats", 20, "--scheduler", address)
+    wait_for(lambda: any(psutil.Process(worker.pid).children() for worker in workers if worker is not busy))
+    scheduler.kill()
+    assert audit.communicate(timeout=120)[1].decode().startswith("Error: lost the Dask scheduler")
 
 
 def local_night(shell_on):

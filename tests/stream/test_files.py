@@ -94,6 +94,11 @@ def test_readers_invert_writers_wherever_the_blocks_end(texts, delimiter, indent
         assert [record for _, record in read_records(blocks, "input", ReadOptions())] == rows
 
 
+def test_a_row_of_totals_is_no_example(sh):
+    assert "line 6, rejected: it has neither a text nor a label" in sh.ingest(delimited() + "Total,,\n")
+    assert list(sh.exported()) == ["1", "2", "3"]
+
+
 def test_hugging_face_class_numbers_become_names(sh):
     features = {"info": {"features": {"label": {"names": ["neg", "pos"], "_type": "ClassLabel"}}}}
     sh.ingest(parquet({"text": ["a", "b", "c"], "label": [1, 0, -1]}, {"huggingface": json.dumps(features)}))

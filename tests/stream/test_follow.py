@@ -12,6 +12,9 @@ import pytest
 
 import clusters
 import mongod
+from labelsift import Dataset
+from labelsift.errors import LabelsiftError, StoreUnavailableError
+from labelsift.store import versions
 from labelsift.stream.pump import pumped
 from payloads import frame, skeet, sse, status, uri
 from servers import Jetstream, mastodon_server, websocket_server
@@ -169,3 +172,26 @@ def test_a_refused_token_stops_it_and_is_not_shown(sh):
     assert process.returncode == 1
     assert "refused the token: set MASTODON_TOKEN" in notes
     assert "s3cret" not in notes
+
+
+def test_stopping_on_a_full_disk_leaves_the_cursor_before_the_unwritten_posts(sh, monkeypatch):
+    stop, add = threading.Event(), versions.add_versions
+
+    def failing(store, arrivals):
+        if store.counts().labelled:
+            stop.set()
+            raise StoreUnavailableError("the disk is full")
+        return add(store, arrivals)
+
+    with Jetstream(events(900), pause=0.003).serving() as url:
+        with monkeypatch.context() as patch, Dataset(sh.store) as dataset, pytest.raises(LabelsiftError, match="full"):
+            patch.setattr(versions, "add_versions", failing)
+            dataset.follow("bluesky", stop=stop, url=url)
+        finish(sh, sh.start("follow", "bluesky", "--url", url), 900)
+
+
+def test_the_token_follows_a_redirect_to_the_streaming_address(sh):
+    with mastodon_server([sse("update", status(1)).encode()], "s3cret") as url:
+        process = sh.start("follow", "mastodon", "--url", f"{url}/moved", **with_token("s3cret"))
+        wait_for(sh.count)
+        assert "1 stored" in stopped(process)

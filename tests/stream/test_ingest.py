@@ -93,3 +93,36 @@ def test_a_closed_pipe_ends_quietly(sh):
     process.stdout.readline()
     process.stdout.close()
     assert (process.wait(30), process.stderr.read()) == (0, b"")
+
+
+def test_a_pipe_may_edit_its_own_rows(sh):
+    sh.ingest("id,text,label\n0,z,x\n")
+    process = sh.start("ingest", "-")
+    process.stdin.write(b"id,text,label\n1,a,x\n2,b,x\n")
+    process.stdin.flush()
+    wait_for(lambda: sh.count() == 3)
+    assert b"3 stored, 2 updated" in process.communicate(b"1,c,x\n2,d,x\n3,e,x\n", timeout=60)[1]
+
+
+def test_reading_a_text_again_without_its_label_keeps_the_label(sh):
+    sh.ingest("id,text,queue\n1,a,x\n", "--label", "queue")
+    assert "1 already there" in sh.ingest("id,text,queue\n1,a,x\n", "--unlabelled")
+    assert sh.exported() == {"1": "x"}
+
+
+def test_marks_of_a_missing_value_are_no_labels(sh):
+    sh.ingest("text,label\na,NaN\nb,#N/A\nc,null\nd,\u200bx\n")
+    assert list(sh.exported().values()) == [None, None, None, "x"]
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("text,label\na,x\nb,NA\n", "'NA' is taken as a label"),
+        ("text,label\na,x\nb,y\nc,x|y\n", "'x|y' is taken as one label"),
+        ("text,label,date\na,x,31/12/2020\n", "not ISO 8601"),
+        ('text,label\n"aa,x\nbb,y\n5",y\n', "lines 2 to 4 are one quoted text"),
+    ],
+)
+def test_what_may_be_misread_is_pointed_out(sh, content, words):
+    assert words in sh.ingest(content)

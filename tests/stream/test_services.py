@@ -145,3 +145,9 @@ def test_deleted_text_leaves_the_file_the_history_and_the_report(sh, audited):
     assert "no example has the id" in sh.fails("explain", 1)
     for path in [sh.folder / "report.html", *sh.folder.glob(f"{Path(sh.store).name}*")]:
         assert b"xyzzy" not in path.read_bytes()
+
+
+def test_a_truncated_copy_never_replaces_the_whole_tweet(sh):
+    cut, whole = tweet(1, "a long…", truncated=True), tweet(1, "a long story")
+    sh.ingest([cut, whole, cut | {"text": "a lo…"}])
+    assert sh.exported("text") == {"1": "a long story"}

@@ -74,6 +74,12 @@ class MastodonLink:
                 httpx.Client(timeout=silence) as client,
                 client.stream("GET", self._stream_url(client).geturl(), headers=self._headers) as response,
             ):
+                if response.next_request:
+                    # httpx would drop the token on its way to the streaming host.
+                    self._url = urlsplit(str(response.next_request.url))._replace(scheme=self._url.scheme)
+                    raise LinkDownError("it streams from another address")
+                if response.status_code == 200 and "html" in response.headers.get("Content-Type", ""):
+                    raise LabelsiftError(f"{self.host} sent a web page: give --url the server's address, with no path")
                 if response.status_code != 200:
                     wait = response.headers.get("Retry-After") or response.headers.get("X-RateLimit-Reset")
                     raise LinkDownError(f"HTTP {response.status_code}", response.status_code, wait)

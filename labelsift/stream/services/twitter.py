@@ -68,5 +68,7 @@ def _post(tweet: Record) -> Post:
         user.get("id_str") or user.get("id") or user.get("screen_name"),
         _time(tweet.get("created_at") or ""),
         unescaped(without_spans(text, [(int(start), int(end)) for start, end in spans])) if spans else None,
+        # A copy that the API cut short never replaces the whole text.
+        edited=-1.0 if body.get("truncated") else 0.0,
         origin=tweet,
     )
