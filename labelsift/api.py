@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from itertools import islice
@@ -22,6 +22,7 @@ from labelsift.errors import LabelsiftError, listing
 from labelsift.frames import Data
 from labelsift.relabel import changes, explanation, nightly, queue, ranking, rule_suggestions, verdict_files
 from labelsift.relabel.beliefs import Beliefs
+from labelsift.relabel.models_word import models_word
 from labelsift.relabel.rule_files import read_rules
 from labelsift.relabel.rules import apply_file, save_rules
 from labelsift.relabel.verdicts import default_reviewer
@@ -83,10 +84,10 @@ def simulate(
     data: Data,
     *,
     noise: Sequence[str] | str = "uniform",
-    rates: Sequence[float] = (0.05,),
+    rates: Sequence[float] | float = (0.05,),
     pairs: Sequence[tuple[Any, Any]] = (),
     seeds: int = 3,
-    detectors: Sequence[str] = DETECTOR_NAMES,
+    detectors: Sequence[str] | str = DETECTOR_NAMES,
     gold: str | None = None,
     **options: Any,
 ) -> pd.DataFrame:
@@ -95,7 +96,7 @@ def simulate(
     if isinstance(data, pd.DataFrame):
         data, read, _ = _with_ids(data, read)
     named = [(str(label_name(first)), str(label_name(second))) for first, second in pairs]
-    plan = simulation.Plan([noise] if isinstance(noise, str) else noise, rates, named, seeds, detectors)
+    plan = simulation.Plan(frames.several(noise), frames.several(rates), named, seeds, frames.several(detectors))
     return pd.DataFrame(oneshot.simulate_source(frames.source_of(data), read, audit, plan, gold))
 
 
@@ -196,9 +197,9 @@ class Dataset:
         if rules is not None:
             proposal = apply_file(store, rules, new_labels=new_labels)
         elif top is not None:
-            proposal = ranking.models_word(store, top, ranking.Filter())
+            proposal = models_word(store, top, ranking.Filter())
         else:
-            named = [name_of(id_, "id") or "" for id_ in ([ids] if isinstance(ids, str) else ids)]
+            named = [name_of(id_, "id") or "" for id_ in frames.several(ids)]
             label = None if drop else changes.checked_label(to)
             proposal = changes.by_hand(store, named, label, copies=copies, new_labels=new_labels)
         batch = None if dry_run else proposal.commit(store)
@@ -245,7 +246,7 @@ class Dataset:
         return status.history(self._store())
 
     def causes(self, by: Sequence[str] = ()) -> dict[str, Any]:
-        return causes.causes(self._store(), [by] if isinstance(by, str) else by)
+        return causes.causes(self._store(), frames.several(by))
 
     def report(self, path: str | Path) -> None:
         from labelsift.report.page import write_report  # Matplotlib is slow to import.
@@ -266,9 +267,9 @@ class Dataset:
     def predict(self, data: Data | Sequence[str], **options: Any) -> pd.DataFrame:
         """Label a frame, a file, or a list of texts."""
         store = self._store()
-        rows: Any = (
-            [{"text": text} if isinstance(text, str) else text for text in data] if isinstance(data, list) else data
-        )
+        rows: Any = data
+        if isinstance(data, list | tuple | pd.Series | np.ndarray):
+            rows = [text if isinstance(text, Mapping) else {"text": text} for text in data]
         read = with_settings(store, frames.read_options(options | {"unlabelled": True}))
         return frames.frame_of(
             final.predict(store, sources.read_examples(frames.source_of(rows), read)), final.PREDICTION_FIELDS

@@ -34,6 +34,9 @@ def source_of(data: Data) -> Source:
     if isinstance(data, str | PathLike):
         return fspath(data)
     if not isinstance(data, pd.DataFrame):
+        data = list(data)
+        if not all(isinstance(row, Mapping) for row in data):
+            raise LabelsiftError("the data must be a DataFrame, a file's path, or a dict for each row")
         records = [{str(name): _plain(value) for name, value in row.items()} for row in data]
         return lambda: records
     names = [str(name) for name in data.columns]
@@ -46,12 +49,15 @@ def source_of(data: Data) -> Source:
     return rows
 
 
-def _tuple(value: str | Iterable[str] | None) -> tuple[str, ...]:
-    return () if value is None else (value,) if isinstance(value, str) else tuple(value)
+def several(value: Any) -> tuple[Any, ...]:
+    """An argument that may be none, one or many."""
+    if value is None:
+        return ()
+    return tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
 
 
 def read_options(options: Mapping[str, Any]) -> ReadOptions:
-    repeatable: dict[str, Any] = {name: _tuple(options.get(name)) for name in ("text", "keep")}
+    repeatable: dict[str, Any] = {name: several(options.get(name)) for name in ("text", "keep")}
     return ReadOptions(**{**options, **repeatable})
 
 
@@ -74,7 +80,7 @@ def audit_options(options: Mapping[str, Any]) -> AuditOptions:
     return AuditOptions(
         {name: options.get(name) for name in SETTING_NAMES},
         options.get("detector") or DEFAULT,
-        _tuple(options.get("models")),
+        several(options.get("models")),
         _matrix(options.get("vectors"), "`vectors`"),
         _matrix(options.get("probabilities"), "`probabilities`"),
         options.get("classifier"),

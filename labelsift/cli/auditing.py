@@ -1,7 +1,7 @@
 """check, audit, top, explain, simulate, predict"""
 
 from collections.abc import Callable
-from itertools import islice
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -85,8 +85,10 @@ def top(count: int, format_: str, **flags: Any) -> None:
     """
     from labelsift.relabel.ranking import suspects
 
-    found = suspects(options.opened(), options.filter_of(flags))
-    show_suspects((each.row() for each in islice(found, count or None)), format_)
+    found = islice(suspects(options.opened(), options.filter_of(flags)), count or None)
+    if not (first := list(islice(found, 1))):
+        note("no unreviewed example matches" + "; --since goes by a post's own time" * bool(flags["since"]))
+    show_suspects((each.row() for each in chain(first, found)), format_)
 
 
 @click.command(context_settings={"ignore_unknown_options": True})
@@ -209,7 +211,9 @@ def predict(file: str, lines: bool, format_: str, **flags: Any) -> None:
     store = options.opened()
     flags |= {"unlabelled": True, "input_format": "lines" if lines else flags["input_format"]}
     examples = read_examples(file, with_settings(store, options.read_options(flags)))
-    show_rows(final.predict(store, examples), final.PREDICTION_FIELDS, format_)
+    if not (first := list(islice(examples, 1))):
+        note("no text was found; for plain text, one example a line, give --lines")
+    show_rows(final.predict(store, chain(first, examples)), final.PREDICTION_FIELDS, format_)
 
 
 COMMANDS = [check, audit, top, explain, simulate, predict]

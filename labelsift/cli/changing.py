@@ -71,7 +71,8 @@ def relabel(
     """
     from dataclasses import replace
 
-    from labelsift.relabel import changes, ranking
+    from labelsift.relabel import changes
+    from labelsift.relabel.models_word import models_word
     from labelsift.relabel.rules import apply_file
 
     if (to is not None) + drop + (top is not None) + (rules is not None) != 1:
@@ -81,7 +82,7 @@ def relabel(
     ids = [] if top or rules else _ids_from_stdin()
     store = options.opened()
     if top:
-        proposal = ranking.models_word(store, top, options.filter_of(flags))
+        proposal = models_word(store, top, options.filter_of(flags))
     elif rules:
         proposal = apply_file(store, rules, new_labels=flags["new_labels"])
     else:
@@ -117,7 +118,8 @@ def undo(batch: str, dry_run: bool) -> None:
     numbers = sorted({first, last, *(number for number in store.ledger.batches if first < number < last)})
     for each in changes.undo(store, numbers, dry_run=dry_run):
         what = each.reason or f"verdicts of {each.reviewer}"
-        note(f"{'would undo' if dry_run else 'undid'} batch {each.number}: {plural(each.size, 'change')}, {what}")
+        size = "renaming" if each.renames else f"{plural(each.size, 'change')},"
+        note(f"{'would undo' if dry_run else 'undid'} batch {each.number}: {size} {what}")
 
 
 @click.group(invoke_without_command=True)

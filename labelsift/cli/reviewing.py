@@ -54,7 +54,9 @@ def review(count: int | None, format_: str | None, output: str | None, only_rand
     if format_ == "table" and not output:
         show_suspects((question.row() for question in questions), format_)
         return
-    if format_ in ("table", "vw", "fasttext", "parquet"):
+    if format_ in ("vw", "parquet"):
+        raise click.UsageError("Questions are written as .jsonl, .csv or .xlsx.")
+    if format_ in ("table", "fasttext"):
         format_ = "jsonl"
     with options.written(output, store, format_) as file:
         formats.WRITERS[format_](export.queue_table(questions, format_), file)

@@ -39,9 +39,11 @@ def change_to(
     score: float | None = None,
     reason: str | None = None,
 ) -> Change:
-    return Change(
-        0, example.id, action, label, store.label_of(example), example.text_hash, example.given, score, reason
-    )
+    previous = store.label_of(example)
+    if label == previous:
+        # A label that is kept is written as it is stored, so that undoing a rename or merge restores it too.
+        label = previous = example.correction or example.given
+    return Change(0, example.id, action, label, previous, example.text_hash, example.given, score, reason)
 
 
 def copies_of(store: Store, examples: Sequence[Example]) -> Iterator[tuple[Example, Example]]:
@@ -100,7 +102,7 @@ def by_hand(
     action: Action = "drop" if label is None else "label"
     changes = [change_to(store, example, action, label) for example in examples]
     others = [change_to(store, copy, action, label)._replace(copy=1) for _, copy in copies_of(store, examples)]
-    others = [change for change in others if change.previous != label]
+    others = [change for change in others if change.previous != change.label]
     if others and not copies:
         log.info("%s copies of these examples keep their label; --copies includes them", f"{len(others):,}")
     default_reason = "dropped by hand" if label is None else f"set to {label} by hand"

@@ -51,6 +51,8 @@ class Cases:
 def _terms(cases: Cases) -> Iterator[tuple[int, Array, Array]]:
     """For each term but the words: how many weights it has, which one each cell uses, and the cell's value."""
     size, classes, labels = cases.size, cases.classes.astype(np.intp), cases.labels[:, None].astype(np.intp)
+    # A label that is newer than the run has no weights.
+    known, labels = labels >= 0, np.maximum(labels, 0)
     only, one = np.zeros((1, 1), np.intp), np.ones((1, 1), np.float32)
     length = np.log1p(np.fromiter(map(len, cases.texts), np.float32, len(cases.texts)))[:, None] - _TYPICAL_LOG_LENGTH
     yield 1, only, _PRIORS["sharpness"] * log_softmax(cases.logits)
@@ -58,10 +60,14 @@ def _terms(cases: Cases) -> Iterator[tuple[int, Array, Array]]:
     yield 1, only, _PRIORS["label by length"] * cases.is_label * length
     yield size, classes, _PRIORS["class"] * one
     yield size, classes, _PRIORS["class by length"] * length
-    yield min(size * size, _PAIR_SLOTS), (classes * size + labels) % _PAIR_SLOTS, _PRIORS["pair"] * one
+    yield (
+        min(size * size, _PAIR_SLOTS),
+        (classes * size + labels) % _PAIR_SLOTS,
+        _PRIORS["pair"] * known.astype(np.float32),
+    )
     for signal in np.maximum(cases.signals.astype(np.float32), _LOWEST_SIGNAL).transpose(1, 0, 2):
         yield 1, only, _PRIORS["signal"] * signal
-        yield size, labels, _PRIORS["signal by label"] * signal
+        yield size, labels, _PRIORS["signal by label"] * signal * known
         yield size, classes, _PRIORS["signal by class"] * np.exp(signal)
 
 

@@ -169,6 +169,8 @@ def nightly(store: Store, options: NightOptions, progress: Progress = no_progres
         night.gold_rows, night.gold_overlap = (len(gold.labels), gold.overlap) if gold else (None, None)
         job = _Job(store, settings, options, engine, progress, night, last_good_night(store))
         night.removed = remove_expired(store, dry_run=options.dry_run)
+        if night.removed:
+            log.info("%s examples are older than retention_days, and go", f"{night.removed:,}")
         copies = cover_late_copies(store)
         job.commit(Proposal("nightly", Author.PERSON, copies, f"night {number}: verdicts extended to later copies"))
         night.copies_covered = len(copies)

@@ -4,7 +4,6 @@ import heapq
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 
@@ -15,8 +14,8 @@ from labelsift.audit.suspects import Suspect
 from labelsift.audit.table import by_rank
 from labelsift.errors import StoreUnavailableError
 from labelsift.relabel.beliefs import Beliefs, state_of
-from labelsift.relabel.changes import Proposal, change_to, copies_of, require_known_labels
-from labelsift.store import Author, Example, Store
+from labelsift.relabel.changes import require_known_labels
+from labelsift.store import Example, Store
 from labelsift.store.examples import BLOCK
 
 _RANKED = np.dtype([
@@ -174,18 +173,3 @@ def all_scored(store: Store, start: int = 0) -> Iterator[list[Suspect]]:
                     store, example, names[fresh["suggested"][place]], score, provisional=True
                 )
         yield [found.get(example.seq) or Suspect.of(store, example, None, None) for example in examples]
-
-
-def models_word(store: Store, count: int, only: Filter, reason: str = "") -> Proposal:
-    """The suggestion for each of the `count` most doubtful labels that a model may change, and their copies."""
-    doubted = (s for s in suspects(store, only) if s.suggested != s.label and s.supported and not s.provisional)
-    chosen = {s.example.id: s for s in islice((s for s in doubted if s.example.decided_by <= Author.MODEL), count)}
-    examples = [suspect.example for suspect in chosen.values()]
-    changes = [
-        change_to(store, example, "label", chosen[original.id].suggested, chosen[original.id].score)._replace(
-            copy=int(example is not original)
-        )
-        for original, example in [*zip(examples, examples, strict=True), *copies_of(store, examples)]
-        if example.decided_by <= Author.MODEL
-    ]
-    return Proposal("relabel", Author.MODEL, changes, reason or f"the model's word for the top {count}")

@@ -83,6 +83,8 @@ def _checked(table: Any, number: int) -> Rule:
         raise LabelsiftError(f"{which}: {str(error).replace('`$.', '`')}; a rule's keys are {keys}") from None
     except regex.error as error:
         raise LabelsiftError(f"{which}: its pattern is no regular expression ({error}): correct it") from None
+    if "\b" in rule.pattern:
+        raise LabelsiftError(f"{which}: in double quotes \\b is a backspace: write its pattern in 'single quotes'")
     if not (rule.script or rule.characters or rule.pattern):
         raise LabelsiftError(f"{which} has no condition: give it a script, characters or a pattern")
     if bool(rule.set) == bool(rule.rules_out):

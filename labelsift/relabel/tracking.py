@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,8 +23,8 @@ from labelsift.errors import LabelsiftError, listing
 from labelsift.relabel.changes import known_labels
 from labelsift.relabel.sampling import draws
 from labelsift.relabel.verdicts import judged
-from labelsift.store import Change, Store
-from labelsift.stream.ingester import with_settings
+from labelsift.store import Change, Example, Store
+from labelsift.stream.ingester import named_columns, with_settings
 from labelsift.stream.options import ReadOptions
 from labelsift.stream.sources import read_examples
 
@@ -45,8 +46,21 @@ class Gold:
     overlap: int
 
 
+def _gold_examples(store: Store, path: str) -> list[Example]:
+    """By the columns that ingest was told, or else by the usual names."""
+    with suppress(LabelsiftError):
+        if examples := [e for e in read_examples(path, with_settings(store, named_columns(store))) if e.given]:
+            return examples
+    try:
+        return [e for e in read_examples(path, with_settings(store, ReadOptions())) if e.given]
+    except LabelsiftError as error:
+        raise LabelsiftError(
+            f"the gold file must be UTF-8, with the ingested file's columns or `text` and `label` ({error})"
+        ) from None
+
+
 def read_gold(store: Store, path: str) -> Gold:
-    examples = [example for example in read_examples(path, with_settings(store, ReadOptions())) if example.given]
+    examples = _gold_examples(store, path)
     labels = [str(store.renamed(example.given)) for example in examples]
     unknown = sorted(set(labels).difference(known_labels(store)))
     if len(unknown) == len(set(labels)):

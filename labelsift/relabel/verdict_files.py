@@ -2,12 +2,17 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from labelsift.audit.runs import latest_scores
 from labelsift.errors import LabelsiftError
+from labelsift.relabel.beliefs import Beliefs
 from labelsift.relabel.changes import known_labels, require_known_labels
+from labelsift.relabel.ranking import scored
 from labelsift.relabel.verdicts import Verdict, record_verdicts
 from labelsift.store import Batch, Example, Store
 from labelsift.stream.columns import lookup
@@ -31,6 +36,9 @@ class _Answer(NamedTuple):
     reviewer: str | None
     # What `keep` and `accept` mean in this row; None where words are only ever labels.
     shown: tuple[Any, Any] | None = None
+    text: Any = None
+    # Whether the word is the `label` of a question as `review` printed it, which may have been left as it was.
+    echoed: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,6 +50,11 @@ class Imported:
     unmatched: list[tuple[int, str]]
 
 
+def _annotator(who: Any) -> str | None:
+    name = who.get("email") or who.get("id") if isinstance(who, dict) else who
+    return None if name is None else f"label-studio:{name}"
+
+
 def _task_answers(task: Record) -> Iterator[_Answer]:
     id_ = name_of(task["data"].get(TASK_ID, task["data"].get("id")), "id")
     for annotation in task.get("annotations") or task.get("completions") or ():
@@ -51,9 +64,8 @@ def _task_answers(task: Record) -> Iterator[_Answer]:
         if len(choices) > 1:
             raise BadRecordError("an annotation has several choices")
         who = annotation.get("completed_by")
-        who = who.get("email") or who.get("id") if isinstance(who, dict) else who
         for choice in choices:
-            yield _Answer(id_, label_name(choice) or "", None if who is None else f"label-studio:{who}")
+            yield _Answer(id_, label_name(choice) or "", _annotator(who), text=task["data"].get("text"))
 
 
 def _answers(record: Record) -> Iterator[_Answer]:
@@ -61,11 +73,13 @@ def _answers(record: Record) -> Iterator[_Answer]:
         yield from _task_answers(record)
         return
     id_ = name_of(record.get(TASK_ID, lookup(record, "id")), "id")
-    reviewer = name_of(lookup(record, "reviewer"), "reviewer")
+    reviewer, text = name_of(lookup(record, "reviewer"), "reviewer"), lookup(record, "text")
+    if TASK_ID in record:  # Label Studio's flat exports.
+        reviewer = reviewer or _annotator(record.get("annotator"))
     if word := label_name(lookup(record, "verdict")):
-        yield _Answer(id_, word, reviewer, (lookup(record, "current"), lookup(record, "suggested")))
+        yield _Answer(id_, word, reviewer, (lookup(record, "current"), lookup(record, "suggested")), text)
     elif word := label_name(lookup(record, "label")):
-        yield _Answer(id_, word, reviewer)
+        yield _Answer(id_, word, reviewer, text=text, echoed="why" in record)
 
 
 def _unguarded(cell: str) -> str:
@@ -73,7 +87,24 @@ def _unguarded(cell: str) -> str:
     return cell[1:] if cell[:1] == "'" and cell[1:2] in ("=", "+", "-", "@") else cell
 
 
-def _verdict(store: Store, example: Example, answer: _Answer, labels: set[str]) -> Verdict:
+def _suggestions(store: Store, examples: Sequence[Example]) -> dict[str, str | None]:
+    if not examples or not (scores := latest_scores(store)):
+        return {}
+    beliefs = Beliefs(scores)
+    found = scored(beliefs, examples, beliefs.rows(np.unique([example.seq for example in examples])))
+    return {suspect.example.id: suspect.suggested for suspect in found.values()}
+
+
+def _was_edited(example: Example, shown: Any) -> bool:
+    """By letters and digits alone, since a spreadsheet alters the rest."""
+    if not example.seen or not isinstance(shown, str):
+        return False
+    return list(filter(str.isalnum, shown)) != list(filter(str.isalnum, example.text))
+
+
+def _verdict(store: Store, example: Example, answer: _Answer, labels: set[str], suggested: str | None) -> Verdict:
+    if _was_edited(example, answer.text):
+        raise BadRecordError(f"the text of {example.id!r} has changed since: review it again")
     word = answer.word if answer.word in labels else _unguarded(answer.word)
     keyword = word.lower() if word not in labels and (answer.shown or word in (AMBIGUOUS, DROP)) else ""
     if keyword.strip("[]") == "ambiguous":
@@ -81,16 +112,17 @@ def _verdict(store: Store, example: Example, answer: _Answer, labels: set[str]) 
     if keyword.strip("[]") == "drop":
         return Verdict(example, "drop")
     if answer.shown and keyword in ("keep", "accept"):
-        meant = label_name(answer.shown[keyword == "accept"]) or (keyword == "keep" and store.label_of(example))
+        now = suggested if keyword == "accept" else store.label_of(example)
+        meant = label_name(answer.shown[keyword == "accept"]) or now
         if not meant:
-            raise BadRecordError(f"it says {keyword}, and the row does not say which label that is")
+            raise BadRecordError(f"it says {keyword}, and there is no such label: name one")
         word = _unguarded(meant)
     return Verdict(example, "label", word)
 
 
 def import_verdicts(store: Store, records: Iterable[Numbered], reviewer: str, *, new_labels: bool) -> Imported:
     """A batch for each reviewer. An unknown label stops everything; a row with an unknown id is reported."""
-    answers, unmatched, blank = [], [], 0
+    answers, unmatched, blank, has_verdicts = [], [], 0, False
     for line, record in records:
         try:
             if isinstance(record, BadRecordError):
@@ -98,16 +130,23 @@ def import_verdicts(store: Store, records: Iterable[Numbered], reviewer: str, *,
             found = list(_answers(record)) if isinstance(record, dict) else []
             answers += [(line, answer) for answer in found]
             blank += not found
+            has_verdicts |= isinstance(record, dict) and "verdict" in record
         except (BadRecordError, AttributeError, TypeError) as error:
             unmatched.append((line, str(error) if isinstance(error, BadRecordError) else "it is no whole task"))
     examples = store.examples.by_id(id_ for _, a in answers if a.id for id_ in (a.id, _unguarded(a.id)))
+    accepted = [e for _, a in answers if a.word.lower() == "accept" and (e := examples.get(a.id or ""))]
+    suggested = _suggestions(store, accepted)
     labels, by_reviewer = set(known_labels(store)), defaultdict(list)
     for line, answer in answers:
         try:
             example = examples.get(answer.id or "") or examples.get(_unguarded(answer.id or ""))
             if not example:
                 raise BadRecordError(f"no example has the id {answer.id!r}" if answer.id else "it has no id")
-            by_reviewer[answer.reviewer or reviewer].append(_verdict(store, example, answer, labels))
+            if has_verdicts and answer.echoed and answer.word == store.label_of(example):
+                blank += 1
+                continue
+            verdict = _verdict(store, example, answer, labels, suggested.get(example.id))
+            by_reviewer[answer.reviewer or reviewer].append(verdict)
         except BadRecordError as error:
             unmatched.append((line, str(error)))
     for line, why in sorted(unmatched):

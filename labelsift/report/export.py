@@ -17,7 +17,10 @@ _SUFFIXES = {".csv": "csv", ".xlsx": "xlsx", ".parquet": "parquet", ".vw": "vw",
 
 
 def format_for(path: str | Path | None) -> str:
-    return _SUFFIXES.get(Path(path or "").suffix.lower(), "jsonl")
+    suffix = Path(path or "").suffix.lower()
+    if suffix in (".tsv", ".xls", ".ods", ".gz", ".bz2", ".zst", ".zip"):
+        raise LabelsiftError(f"labelsift writes no {suffix} files: name one of .jsonl, {', '.join(_SUFFIXES)}")
+    return _SUFFIXES.get(suffix, "jsonl")
 
 
 @contextmanager

@@ -7,6 +7,7 @@ import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from operator import is_not
 from typing import IO, Any
 
 import msgspec
@@ -80,15 +81,20 @@ def write_ids(table: Table, file: IO[bytes]) -> None:
 
 
 def write_csv(table: Table, file: IO[bytes]) -> None:
-    columns = table.columns()
+    columns, altered = table.columns(), 0
 
-    def line(cells: Iterable[Any]) -> str:
-        text = io.StringIO()
-        csv.writer(text).writerow(_guarded(_cell(cell)) for cell in cells)
+    def line(values: Iterable[Any]) -> str:
+        nonlocal altered
+        text, cells = io.StringIO(), list(map(_cell, values))
+        guarded = list(map(_guarded, cells))
+        altered += sum(map(is_not, cells, guarded))
+        csv.writer(text).writerow(guarded)
         return text.getvalue()
 
     _lines([line(columns)], file)
     _lines((line(map(item.row.get, columns)) for item in table.items()), file)
+    if altered:
+        log.info("%s cells that look like formulas got a leading '; jsonl and parquet alter none", f"{altered:,}")
 
 
 def write_xlsx(table: Table, file: IO[bytes]) -> None:

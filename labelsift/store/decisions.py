@@ -39,9 +39,9 @@ def decide(
     changes = [c for c in changes if c.text_hash == example.text_hash or c.given == example.given]
     decided = example._replace(correction=None, decided_by=0, reviewed=0, dropped=0)
     for change in sorted(changes, key=lambda change: (batches[change.batch].author, change.batch)):
-        author = batches[change.batch].author
-        if author != Author.PERSON:
-            decided = _applied(decided, (change.action, change.label), author)
+        batch = batches[change.batch]
+        if batch.kind != "verdict":
+            decided = _applied(decided, (change.action, change.label), batch.author)
 
     on_this_text = votes((c for c in changes if c.text_hash == example.text_hash), batches)
     cast = (on_this_text or votes(changes, batches)).values()
@@ -50,7 +50,14 @@ def decide(
         written = next(c.label for c in cast if majority([c], renames) == outcome)
         decided = _applied(decided, (outcome[0], written), Author.PERSON)
         return decided._replace(reviewed=int(bool(on_this_text)))
-    return decided
+    if not cast:
+        return decided
+    # A tie stays open to people only, and sets aside an automatic change that none of them chose.
+    chosen = {c.label and renames.get(c.label, c.label) for c in cast}
+    label = decided.correction
+    if decided.decided_by < Author.PERSON and (not label or renames.get(label, label) not in chosen):
+        decided = decided._replace(correction=None, dropped=0)
+    return decided._replace(decided_by=int(Author.PERSON))
 
 
 def _applied(example: Example, outcome: Outcome, author: Author) -> Example:

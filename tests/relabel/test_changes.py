@@ -64,3 +64,34 @@ def test_the_models_word_fixes_the_top_and_spares_what_a_person_kept(both, audit
     assert first["id"] not in changed
     assert wrong_ids(both.exported(), truth) == before - changed
     assert not changed & {row["id"] for row in both.rows("top")}
+
+
+def test_ambiguous_and_a_tie_leave_a_persons_correction(sh):
+    sh.ingest(SMALL + "5,five,c\n6,six,c\n")
+    sh("relabel", "--to", "b", stdin="1\n5\n")
+    sh.verdict([{"id": "1", "verdict": "ambiguous"}, *({"id": "5", "label": x, "reviewer": x} for x in "ac")])
+    assert [sh.exported()[id_] for id_ in "15"] == ["b", "b"]
+
+
+def test_a_tie_outranks_a_rule(sh):
+    sh.ingest(SMALL + "5,five,c\n")
+    rules = sh.file('[[rule]]\npattern = "one"\nset = "c"\n', "rules.toml")
+    sh("relabel", "--rules", rules)
+    sh.verdict([{"id": "1", "label": x, "reviewer": x} for x in "ab"])
+    sh("relabel", "--rules", rules)
+    assert sh.exported()["1"] == "a"
+
+
+def test_undoing_a_merge_restores_a_label_that_was_kept_meanwhile(sh):
+    sh.ingest(SMALL)
+    sh("labels", "merge", "a", "b")
+    sh.verdict([{"id": "1", "verdict": "keep"}])
+    sh("undo", 1)
+    assert sh.exported()["1"] == "a"
+
+
+def test_the_models_word_yields_to_a_saved_rule(sh, audited):
+    audited(sh, 200)
+    (first,) = sh.rows("top", "-n", 1)
+    sh("rules", "save", sh.file(f'[[rule]]\npattern = "."\nnot = "{first["suggested"]}"\n'))
+    assert first["suggested"] not in [change["label"] for change in sh.rows("relabel", "--top", 5)]

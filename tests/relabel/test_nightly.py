@@ -166,3 +166,12 @@ def test_it_runs_while_ingestion_and_review_go_on(both, audited):
     assert night.returncode == 0, night.stderr.read()
     wait_for(lambda: both.count() == 800 + 10 * seed)
     assert kept.items() <= both.exported().items()
+
+
+def test_gold_has_the_columns_that_ingest_was_told(sh):
+    def named(rows):
+        return [{"Beschreibung": row["text"], "Kategorie": row["label"]} for row in rows]
+
+    sh.ingest(named(posts(200)[0]), "--text", "Beschreibung", "--label", "Kategorie")
+    sh("config", "repeats=1", "shuffles=2", "rounds=1")
+    assert sh.json("nightly", "--gold", sh.file(named(posts(30, seed=1)[0]), "gold"))["gold_rows"] == 30

@@ -19,7 +19,8 @@ from labelsift.features.ngrams import SIZE, WIDTH, Features
 # A word counts as three character n-grams: 0.008 more mean average precision on the noisy benchmark sets.
 NAMESPACE_WEIGHTS = (1, 1, 1, 3, 1)
 # With a label tree, a feature votes for this many classes at most, so its cost stops growing with them.
-_MOST_VOTES = 48
+# On 1,000 classes its average precision was 0.34 with 48, 0.70 with these, and 0.78 with all at 2.5 times the cost.
+_MOST_VOTES = 256
 _PAIRS_BEFORE_MERGING = 3_000_000
 
 
