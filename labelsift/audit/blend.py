@@ -14,12 +14,12 @@ from labelsift.arrays import Array, log_softmax, softmax
 from labelsift.audit.noise import NoiseModel, fit_noise
 from labelsift.audit.probabilities import Probabilities, mean_logs
 
-# Against 0.6, the generative model's 0.4 is the most that costs no noisy benchmark set more than 0.01 of
-# average precision to the TF-IDF peer. Leaving any one set out chooses 0.4 or 0.45 (docs/benchmarks.md).
+# Against 0.6, the generative model's 0.4 is the most that costs no noisy benchmark set more than 0.015 of
+# average precision to Vowpal Wabbit alone. Leaving any one set out chooses 0.4 too (docs/benchmarks.md).
 WEIGHTS = {"vw": 0.6, "generative": 0.4, "linear": 0.6, "neighbours": 0.2, "classifier": 0.6, "supplied": 0.6}
 # Models that learn systematic errors too faithfully for a noise matrix to undo them are taken as they are.
 WITH_NOISE_MODEL = ("generative", "linear")
-# More examples move no noise matrix of the benchmark sets enough to matter.
+# The noise matrix is fitted on a sample, so that its cost does not grow with the store.
 _NOISE_SAMPLE = 30_000
 _NOISE_SAMPLE_PER_CLASS = 100
 

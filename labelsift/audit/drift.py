@@ -8,7 +8,7 @@ from scipy.special import chdtri
 _WINDOW = 1_000
 _REFERENCE = 4_000
 _EVERY = 250
-# A million steady events hold 4,000 checks of each kind, and so raise a false alarm once in 1,000 times.
+# A million steady events hold 4,000 checks of each kind: about one such stretch in 1,000 should raise a false alarm.
 _P_VALUE = 1e-7
 # The chi-squared test needs this many of a label in the two windows together; rarer ones are pooled.
 _FEWEST = 100

@@ -12,7 +12,6 @@ import numpy as np
 from labelsift.arrays import Array, softmax
 from labelsift.audit.probabilities import Probabilities
 
-# The fit has settled by then on the seven noisy benchmark sets.
 _STEPS = 30
 _FIRST_GUESS_RIGHT = 0.8
 # Examples that each true class is assumed to have lost to other labels, before any is seen.

@@ -10,8 +10,8 @@ from labelsift.store.settings import Settings
 
 SETTING_NAMES = ("folds", "repeats", "seed", "ignore_groups", "embed")
 MODEL_NAMES = ("vw", "generative", "linear", "neighbours", "supplied", "classifier")
-# Examples times classes up to which an audit averages three fold splits. That gains 0.01 to 0.02 of
-# average precision on the smaller benchmark sets, and next to nothing on the larger.
+# Examples times classes up to which an audit averages three fold splits. One split of a small set is
+# noisy, and two more cost little.
 _SMALL = 100_000
 
 

@@ -15,7 +15,7 @@ from labelsift.store.examples import BLOCK
 
 PAGE_ROWS = 65_536
 # The most doubtful rows are stored again in rank order, so that `top` reads one array however large the
-# store is. Verdicts re-rank these, which takes about half a second.
+# store is. Verdicts re-rank these, which takes under a second.
 SHORTLIST = 100_000
 
 

@@ -15,7 +15,7 @@ from labelsift.errors import listing
 
 log = logging.getLogger(__name__)
 
-# Shuffled labels stay below this kappa; the weakest benchmark set, emoji_100k, is above it.
+# Cohen's kappa of the models with the labels. Shuffled labels give about 0.
 NEAR_CHANCE = 0.1
 _PAIRS_KEPT = 10
 _FEW = 10

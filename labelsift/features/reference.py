@@ -11,8 +11,7 @@ NAMESPACES = ("unigrams", "bigrams", "trigrams", "words", "pairs")
 BITS = 20
 MULTIPLIER = 0x9E3779B97F4A7C15
 FINISHER = 0xBF58476D1CE4E5B9
-# The length of each namespace as Vowpal Wabbit sees it. Against equal lengths, these raised the
-# mean average precision of its ranking on the seven noisy benchmark sets by 0.007.
+# The length of each namespace as Vowpal Wabbit sees it, chosen on the seven noisy benchmark sets.
 LENGTHS = (0.5, 0.7, 1.0, 1.0, 0.7)
 # The bar keeps the line of an empty, unlabelled text from being blank.
 LINE_END = "|      \n"

@@ -18,7 +18,7 @@ from labelsift.store.records import Row
 
 # The columns of an example that a belief depends on.
 STATE = ("seq", "clean", "given", "correction", "decided_by", "reviewed", "dropped")
-# Fitting takes about 0.1 s for each 1,000 verdicts, so only the latest ones count.
+# Fitting takes longer with every verdict and must stay interactive, so only the latest ones count.
 _MOST_VERDICTS = 3_000
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from labelsift.arrays import Array, log_softmax, scrambled, softmax
 
 # The prior standard deviation of each kind of term, chosen with a simulated reviewer on the seven noisy
-# benchmark sets. Halving or doubling any one moves the mean average precision by less than 0.005.
+# benchmark sets.
 _PRIORS = {
     "sharpness": 0.2, "label": 1.0, "label by length": 0.3, "class": 0.5, "class by length": 0.2, "pair": 0.5,
     "signal": 0.2, "signal by label": 0.2, "signal by class": 1.5, "word by class": 1.2, "word by label": 0.7,

@@ -20,8 +20,8 @@ Why = Literal["doubtful", "informative", "random", "second opinion"]
 QUESTION_FIELDS = (*FIELDS, "why")
 
 _WHYS: dict[str, Why] = {"d": "doubtful", "i": "informative", "r": "random"}
-# Of 20 questions, 6 are the most doubtful, 11 informative and 3 random. Asking 8 doubtful ones found
-# more errors at once, and left the ranking of the rest 0.01 lower in mean average precision.
+# Of 20 questions, 6 are the most doubtful, 11 informative and 3 random. More doubtful ones would find
+# more errors at once, and teach the ranking of the rest less.
 _MIX = "didiridiidiridiidiri"
 
 

@@ -9,7 +9,7 @@ from labelsift.relabel.queue import Question, next_questions
 from labelsift.relabel.verdicts import Verdict, record_verdicts
 from labelsift.store import Action, Batch, Store
 
-# The ranking is renewed after this many verdicts; a renewal costs up to half a second.
+# The ranking is renewed after this many verdicts; a renewal costs up to a second.
 _QUESTIONS_AT_ONCE = 10
 # Review has stopped paying when at most this many of the last doubted labels were wrong.
 _LAST, _FEW_HITS = 20, 2

@@ -16,7 +16,7 @@ from labelsift.audit.probabilities import Probabilities
 from labelsift.features.jit import compiled
 from labelsift.features.ngrams import SIZE, WIDTH, Features
 
-# A word counts as three character n-grams: 0.008 more mean average precision on the noisy benchmark sets.
+# A word counts three times, since its own overlapping character n-grams would otherwise drown it.
 NAMESPACE_WEIGHTS = (1, 1, 1, 3, 1)
 # With a label tree, a feature votes for this many classes at most, so its cost stops growing with them.
 # On 1,000 classes its average precision was 0.34 with 48, 0.70 with these, and 0.78 with all at 2.5 times the cost.

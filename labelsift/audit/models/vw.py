@@ -18,8 +18,7 @@ from labelsift.audit.probabilities import KEPT, Probabilities
 from labelsift.errors import LabelsiftError
 from labelsift.features.ngrams import Features, training_lines
 
-# Leaving out `--normalized`, which would undo the namespaces' lengths, gained 0.02 of average precision
-# on the crowd-labelled benchmark sets.
+# `--normalized` is left out: it would undo the namespaces' lengths.
 _UPDATE = ["--adaptive", "--invariant", "--learning_rate", "0.5"]
 # Input is handed over in files of about this size, which bounds the disk used.
 _FILE_BYTES = 192 << 20
