@@ -1,7 +1,9 @@
 """The commands in a real pseudo-terminal, read through a terminal emulator."""
 
 import os
+import signal
 from contextlib import suppress
+from functools import partial
 
 import pexpect
 import pyte
@@ -17,7 +19,9 @@ class Terminal:
         environment = {k: v for k, v in os.environ.items() if k not in ("COLUMNS", "LINES")} | {
             "TERM": "xterm-256color"
         }
-        self.child = pexpect.spawn(program, arguments, dimensions=(30, 100), env=environment)
+        # A test run in the background ignores Ctrl-C, and the child would inherit that.
+        interruptible = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        self.child = pexpect.spawn(program, arguments, dimensions=(30, 100), env=environment, preexec_fn=interruptible)
 
     def text(self):
         with suppress(pexpect.TIMEOUT, pexpect.EOF):
