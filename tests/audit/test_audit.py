@@ -28,14 +28,15 @@ def test_the_ranking_owes_nothing_to_store_order_batches_or_workers(shell_on, mo
     rows, _ = posts(600)
     rows += [row | {"id": f"copy{row['id']}", "author": "other"} for row in rows[:50]]
     first, second = shell_on("sqlite"), shell_on("mongo")
+    split_by = ("--folds", 5, "--repeats", 2)
     first.ingest(rows)
-    first("audit", "--jobs", 1, "--folds", 5)
+    first("audit", "--jobs", 1, *split_by)
     monkeypatch.setattr(ingester, "BATCH_ROWS", 97)
     second.ingest(rows[::-1])
-    second("audit", "--jobs", 3, "--folds", 5)
+    second("audit", "--jobs", 3, *split_by)
     ranking = first.rows("top", "-n", 0)
-    assert second.rows("top", "-n", 0) == ranking == first.rows("check", first.file(rows), "-n", 0, "--folds", 5)
-    second("audit", "--seed", 1, "--folds", 5)
+    assert second.rows("top", "-n", 0) == ranking == first.rows("check", first.file(rows), "-n", 0, *split_by)
+    second("audit", "--seed", 1, *split_by)
     assert second.rows("top", "-n", 0) != ranking
 
 

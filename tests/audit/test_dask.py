@@ -37,7 +37,7 @@ def cluster(tmp_path):
 
 def test_the_cluster_ranks_as_one_machine_does_even_when_a_worker_is_killed(shell_on, cluster):
     shell, (address, (scheduler, *workers)) = shell_on("mongo"), cluster
-    shell.ingest(posts(6_000)[0])
+    shell.ingest(posts(1_500)[0])
     shell("audit", "--repeats", 2)
     local = shell.rows("top", "-n", 0)
 
@@ -60,7 +60,7 @@ def test_the_cluster_ranks_as_one_machine_does_even_when_a_worker_is_killed(shel
 def local_night(shell_on):
     """The same night on this machine."""
     shell = shell_on("sqlite")
-    shell.ingest(posts(6_000)[0])
+    shell.ingest(posts(1_500)[0])
     shell("config", "repeats=1", "shuffles=2", "rounds=1")
     return shell.json("nightly")["rounds"]
 

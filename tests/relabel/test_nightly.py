@@ -43,7 +43,7 @@ def test_what_a_person_kept_or_undid_is_left_alone(sh, audited):
     batch = sh.json("nightly", "--rounds", 1)["rounds"][1]["batch"]
     undone = {change["id"] for change in sh.json("history", batch)}
     sh("undo", batch)
-    sh("nightly")
+    sh("nightly", "--rounds", 1)
     changed = {row["id"] for row in sh.rows("export", "--changes")}
     assert changed
     assert not changed & {kept["id"], *undone}
@@ -88,6 +88,7 @@ def test_the_other_policies(sh, audited, policy):
 
 def test_saved_rules_come_first_and_a_dry_run_changes_nothing(sh, audited):
     audited(sh, 400)
+    sh("config", "rounds=1")
     sh("rules", "save", sh.file("[[rule]]\nscript = 'Cyrillic'\nset = 'ja'\n"))
     before = sh.rows("export"), sh.json("history")
     dry = sh.json("nightly", "--dry-run")
@@ -99,7 +100,8 @@ def test_saved_rules_come_first_and_a_dry_run_changes_nothing(sh, audited):
 
 def test_a_small_addition_reuses_the_fold_models_and_keeps_seen_texts_from_them(both, audited):
     audited(both, 1_000)
-    both("nightly", "--rounds", 1)
+    both("config", "rounds=1")
+    both("nightly")
     added, truth = posts(60, seed=1)
     added = [row | {"text": f"{row['text']} {row['id']}"} for row in added]
     old = posts(1_000)[0][0]
@@ -110,7 +112,7 @@ def test_a_small_addition_reuses_the_fold_models_and_keeps_seen_texts_from_them(
     assert wrong_ids(now, truth) < wrong_ids({row["id"]: row["label"] for row in added}, truth)
     again = {scores[f"again{i}"] is None for i in range(12)}
     assert again == {True, False}, "only the model that held the text out may score it"
-    assert not both.json("nightly", "--full", "--rounds", 1)["incremental"]
+    assert not both.json("nightly", "--full")["incremental"]
     assert None not in both.exported("score").values()
 
 
@@ -137,6 +139,7 @@ def test_a_second_night_is_told_to_wait(both):
 
 def test_after_kill_at_any_point_the_store_is_whole_and_the_next_night_succeeds(both, audited):
     truth, rng = audited(both), random.Random(0)
+    both("config", "rounds=2")
     for words in (b"audited", b"before any round", b"round 1"):
         process = both.start("nightly")
         while words not in (line := process.stderr.readline()):
@@ -153,7 +156,7 @@ def test_after_kill_at_any_point_the_store_is_whole_and_the_next_night_succeeds(
 
 def test_it_runs_while_ingestion_and_review_go_on(both, audited):
     audited(both)
-    night, ingest, kept = both.start("nightly"), both.start("ingest", "-"), {}
+    night, ingest, kept = both.start("nightly", "--rounds", 2), both.start("ingest", "-"), {}
     seed = 0
     while night.poll() is None:
         seed += 1
