@@ -14,7 +14,7 @@ import synthetic
 from labelsift.cli import cli
 from labelsift.store.settings import DESCRIPTIONS
 from payloads import skeet
-from support import Shell, jsonl, posts
+from support import jsonl, posts
 
 ROOT = Path(__file__).parent.parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -52,7 +52,6 @@ def test_the_examples_run(page, tmp_path):
     ]
     (tmp_path / "capture.jsonl").write_text(jsonl(stream))
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    Shell(tmp_path / "labelsift.db", tmp_path)("config", "repeats=1", "shuffles=2")
     blocks = BLOCK.findall(page.read_text(encoding="utf-8"))
     (tmp_path / "rules.toml").write_text("".join(code for kind, code in blocks if kind == "toml"), encoding="utf-8")
     for kind, program in (("sh", ["bash", "-euo", "pipefail", "-c"]), ("python", [sys.executable, "-c"])):
