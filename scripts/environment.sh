@@ -10,9 +10,10 @@ environment() {
         fi
         echo "installing labelsift[$1] into .venv" >&2
         [ -x .venv/bin/python ] || "$python" -m venv .venv
-        .venv/bin/python -m pip install --quiet --editable ".[$1]"
+        .venv/bin/python -m pip install --quiet --no-compile --editable ".[$1]"
         cp setup.cfg "$stamp"
     fi
     export PATH="$PWD/.venv/bin:$PATH"
-    python -m compileall -q labelsift
+    # Compiling only what gets imported saves most of the installation's time.
+    unset PYTHONDONTWRITEBYTECODE
 }

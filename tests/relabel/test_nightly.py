@@ -10,14 +10,14 @@ from labelsift.store.lock import exclusive
 from support import jsonl, posts, wait_for, wrong_ids
 
 
-def test_nights_fix_labels_within_the_caps_and_then_settle(both, audited):
-    truth = audited(both)
-    given = wrong_ids(both.exported(), truth)
+def test_nights_fix_labels_within_the_caps_and_then_settle(sh, audited):
+    truth = audited(sh)
+    given = wrong_ids(sh.exported(), truth)
     gold, answers = posts(100, seed=1, wrong=0)
-    path = both.file([*gold, posts()[0][0]], "gold.jsonl")
-    both("config", "gold", path)
-    night = both.json("nightly")
-    left = wrong_ids(both.exported(), truth)
+    path = sh.file([*gold, posts()[0][0]], "gold.jsonl")
+    sh("config", "gold", path)
+    night = sh.json("nightly")
+    left = wrong_ids(sh.exported(), truth)
     assert left < given
     assert len(left) < 0.3 * len(given)
     assert [each["relabelled"] for each in night["rounds"][:3]] == [0, 24, 24]
@@ -27,13 +27,13 @@ def test_nights_fix_labels_within_the_caps_and_then_settle(both, audited):
     assert last["agreement"]["mean"] > first["agreement"]["mean"] + 0.05
     assert 0 <= last["agreement"]["p_value"] <= 1
 
-    assert both.json("nightly")["model_changes"] == 0
+    assert sh.json("nightly")["model_changes"] == 0
     assert {
         row["id"]: row["label"]
-        for row in both.rows("predict", both.file([{"id": r["id"], "text": r["text"]} for r in gold]))
+        for row in sh.rows("predict", sh.file([{"id": r["id"], "text": r["text"]} for r in gold]))
     } == answers
-    assert both.json("status")["last_good_night_age_seconds"] < 60
-    assert "on gold" in both("history").stdout
+    assert sh.json("status")["last_good_night_age_seconds"] < 60
+    assert "on gold" in sh("history").stdout
 
 
 def test_what_a_person_kept_or_undid_is_left_alone(sh, audited):
