@@ -62,13 +62,16 @@ def _look_ahead(source: Source, guard: ClashGuard, options: ReadOptions) -> None
 
 def _ingest_one(ingester: Ingester, source: Source) -> None:
     options, name = ingester.options, source_name(source)
+    live = isinstance(source, str) and (source == "-" or not Path(source).is_file())
     guard = ClashGuard(ingester.store, name) if ingester.store.examples.last_seq() and not options.update else None
-    if guard and (not isinstance(source, str) or (source != "-" and Path(source).is_file())):
+    if guard and not live:
         _look_ahead(source, guard, options)
         guard = None
     ingester.guard = guard
     if isinstance(source, str):
-        blocks = pumped(file_blocks(source), _BLOCKS_AHEAD, ingester.tick, ingester.stop)
+        # A file has no trickle to keep prompt, and fuller batches rewrite the id index less often.
+        tick = ingester.tick if live else lambda: None
+        blocks = pumped(file_blocks(source), _BLOCKS_AHEAD, tick, ingester.stop)
         records = read_records(blocks, name, options)
     else:
         records = records_of(source, options)

@@ -139,6 +139,8 @@ def _files(process: VwProcess, pieces: Iterable[tuple[Features, Array]], heads: 
     remaining = iter(pieces)
     while True:
         written = []
+        # ext4 sends an overwritten file to the disk at once, while a new one can live and die in the cache.
+        process.data.unlink(missing_ok=True)
         with process.data.open("wb") as file:
             for features, labels in remaining:
                 file.write(training_lines(features, heads, labels))
