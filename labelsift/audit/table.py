@@ -33,17 +33,21 @@ def copy_keys(text_hashes: Array, labels: Array, id_hashes: Array) -> Array:
     return scrambled(np.where(text_hashes != 0, text_hashes, id_hashes), 0) + labels.astype(np.uint64)
 
 
+def _copies(corpus: Corpus) -> Array:
+    keys = copy_keys(corpus.text_hashes, corpus.current, corpus.id_hashes)
+    _, which, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    return counts.astype(np.int32)[which]
+
+
 def build_table(
     corpus: Corpus, signals: Mapping[str, Probabilities], blend: Blend, barred: Array, supported: Array
 ) -> Array:
     """Rows in the corpus's order, scored by the default ranking."""
     noise = blend.noise(len(corpus.classes))
+    copies = _copies(corpus)  # Before the table exists: counting takes as much memory again.
     table = np.zeros(len(corpus), _row_type(next(iter(signals.values())).classes.shape[1], len(signals)))
     table["seq"], table["id_hash"], table["text_hash"] = corpus.seqs, corpus.id_hashes, corpus.text_hashes
-    table["barred"], table["supported"], table["label"] = barred, supported, corpus.current
-    keys = copy_keys(corpus.text_hashes, corpus.current, corpus.id_hashes)
-    _, which, counts = np.unique(keys, return_inverse=True, return_counts=True)
-    table["copies"] = counts[which]
+    table["barred"], table["supported"], table["label"], table["copies"] = barred, supported, corpus.current, copies
     for start in range(0, len(table), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
         part, some = table[rows], {name: signal.take(rows) for name, signal in signals.items()}
