@@ -17,9 +17,9 @@ from labelsift.audit import auditor, final, simulation
 from labelsift.audit.detectors import DETECTOR_NAMES
 from labelsift.audit.suspects import FIELDS
 from labelsift.audit.watch import Watcher
-from labelsift.common import parse_since
 from labelsift.errors import LabelsiftError, listing
 from labelsift.frames import Data
+from labelsift.labels.names import label_name, name_of
 from labelsift.relabel import changes, explanation, nightly, queue, ranking, rule_suggestions, verdict_files
 from labelsift.relabel.beliefs import Beliefs
 from labelsift.relabel.models_word import models_word
@@ -32,9 +32,9 @@ from labelsift.store import Store, open_store
 from labelsift.stream import sources
 from labelsift.stream.columns import find_columns, lookup
 from labelsift.stream.ingester import Ingester, Tally, with_settings
-from labelsift.stream.labels import label_name, name_of
 from labelsift.stream.live.follow import LINKS, follow
 from labelsift.stream.options import ReadOptions
+from labelsift.times import parse_since
 
 Watch = Callable[[dict[str, Any]], None]
 

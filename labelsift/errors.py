@@ -20,3 +20,7 @@ def listing(names: Iterable[object], limit: int = 8) -> str:
     quoted = [repr(str(name)[:60]) for name in names]
     rest = len(quoted) - limit
     return ", ".join(quoted[:limit]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+class BadRecordError(Exception):
+    """This one record cannot be used; the message says why."""

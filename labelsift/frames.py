@@ -11,9 +11,8 @@ import pandas as pd
 from labelsift.audit.detectors import DEFAULT
 from labelsift.audit.options import SETTING_NAMES, AuditOptions
 from labelsift.errors import LabelsiftError
-from labelsift.features.matrix import Matrix
 from labelsift.stream.events import Record
-from labelsift.stream.matrices import from_array, read_matrix
+from labelsift.stream.matrices import Matrix, from_array, read_matrix
 from labelsift.stream.options import ReadOptions
 from labelsift.stream.sources import Source
 

@@ -11,13 +11,12 @@ from labelsift.audit.engines import engine_for
 from labelsift.audit.options import AuditOptions
 from labelsift.audit.runs import Scores
 from labelsift.audit.simulation import Plan, simulate
-from labelsift.common import Progress, no_progress
-from labelsift.store import Store
-from labelsift.store.core import scratch_store
+from labelsift.errors import BadRecordError
+from labelsift.progress import Progress, no_progress
+from labelsift.store import Store, scratch_store
 from labelsift.stream.columns import names_a_language
-from labelsift.stream.events import BadRecordError
 from labelsift.stream.ingester import Ingester, Tally
-from labelsift.stream.labels import labels_of
+from labelsift.stream.label_cells import labels_of
 from labelsift.stream.options import ReadOptions
 from labelsift.stream.sources import Source, ingest
 

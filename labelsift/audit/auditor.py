@@ -22,8 +22,8 @@ from labelsift.audit.options import AuditOptions, repeats_for
 from labelsift.audit.probabilities import Probabilities, mean_logs
 from labelsift.audit.runs import Layout, Run, Scores, latest_number, paged
 from labelsift.audit.table import build_table
-from labelsift.common import Progress, no_progress
 from labelsift.errors import LabelsiftError
+from labelsift.progress import Progress, no_progress
 from labelsift.store import Store
 from labelsift.store.lock import exclusive
 from labelsift.store.settings import Settings

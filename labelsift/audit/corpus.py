@@ -8,10 +8,10 @@ import numpy as np
 
 from labelsift.arrays import Array
 from labelsift.audit.texts import Texts
-from labelsift.common import chunked, stable_hash
-from labelsift.store import Author, Store
+from labelsift.chunks import chunked
+from labelsift.store import Author, Row, Store
 from labelsift.store.examples import BLOCK
-from labelsift.store.records import Row
+from labelsift.strings import stable_hash
 
 _COLUMNS = ("seq", "id", "clean", "text_hash", "group", "given", "correction", "decided_by", "dropped")
 

@@ -12,10 +12,9 @@ from labelsift.arrays import Array
 from labelsift.audit.corpus import Corpus
 from labelsift.audit.models.fold_tree import Engine, FoldResult, Job, run_job, work_of
 from labelsift.audit.texts import Texts
-from labelsift.common import chunked
+from labelsift.chunks import chunked
 from labelsift.errors import LabelsiftError
-from labelsift.store import Store, open_store
-from labelsift.store.core import Address
+from labelsift.store import Address, Store, open_store
 from labelsift.store.examples import BLOCK
 
 _CONNECT_SECONDS = 5

@@ -17,7 +17,7 @@ from labelsift.audit.models.ngram import NgramModel
 from labelsift.audit.models.vw import VwProcess, vw_process
 from labelsift.audit.probabilities import Probabilities
 from labelsift.audit.texts import Texts
-from labelsift.common import chunked
+from labelsift.chunks import chunked
 from labelsift.store import Example, Store
 from labelsift.store.examples import BLOCK
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from labelsift.audit.detectors import DEFAULT, DETECTOR_NAMES
 from labelsift.errors import LabelsiftError, listing
-from labelsift.features.matrix import Matrix
 from labelsift.store.settings import Settings
+from labelsift.stream.matrices import Matrix
 
 SETTING_NAMES = ("folds", "repeats", "seed", "ignore_groups", "embed")
 MODEL_NAMES = ("vw", "generative", "linear", "neighbours", "supplied", "classifier")

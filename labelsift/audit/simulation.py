@@ -20,8 +20,8 @@ from labelsift.audit.options import AuditOptions
 from labelsift.audit.planting import NOISES, partners, plant
 from labelsift.audit.probabilities import Probabilities
 from labelsift.audit.table import build_table
-from labelsift.common import Progress, no_progress
 from labelsift.errors import LabelsiftError, listing
+from labelsift.progress import Progress, no_progress
 from labelsift.store import Store
 
 LEAKY = "joint, in sample"

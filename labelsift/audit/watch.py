@@ -17,7 +17,7 @@ from labelsift.audit.models.vw import vw_process
 from labelsift.audit.online import WARM_UP, OnlineScorer
 from labelsift.audit.provisional import WatchState, add_provisional
 from labelsift.audit.suspects import Suspect
-from labelsift.common import chunked
+from labelsift.chunks import chunked
 from labelsift.errors import StoreUnavailableError
 from labelsift.store import Example, Store
 from labelsift.store.examples import BLOCK

@@ -96,6 +96,8 @@ reading = together(
     labelling,
     option("--group", metavar="FIELD", help="The author or document, which folds keep together; or `none`."),
     option("--time", metavar="FIELD", help="When the text was written: ISO 8601 or Unix time."),
+    option("--annotator", metavar="FIELD", help="Who gave the label; or `none`. One id from several is a vote each."),
+    option("--split", metavar="FIELD", help="The column that marks test and validation rows; or `none`."),
     option("--unlabelled", is_flag=True, help="Accept a table that has no label column."),
     option("--id-prefix", default="", metavar="PREFIX", help="Put this before each id."),
     option("--update", is_flag=True, help="Confirm that known ids with other texts are new versions."),
@@ -146,9 +148,9 @@ def audit_options(flags: dict[str, Any]) -> AuditOptions:
 
 
 def filter_of(flags: dict[str, Any]) -> "Filter":
-    from labelsift.common import parse_since
     from labelsift.relabel.changes import checked_label
     from labelsift.relabel.ranking import Filter
+    from labelsift.times import parse_since
 
     label, suggested = (flags[name] and checked_label(flags[name]) for name in ("label", "suggested"))
     return Filter(label, suggested, parse_since(flags["since"]) if flags["since"] else None)

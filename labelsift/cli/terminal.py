@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from labelsift.common import Progress, chunked, no_progress
+from labelsift.chunks import chunked
+from labelsift.progress import Progress, no_progress
 
 if TYPE_CHECKING:
     from rich.console import Console

@@ -13,8 +13,7 @@ from labelsift.audit.detectors import DEFAULT
 from labelsift.audit.runs import Scores
 from labelsift.relabel.learner import Cases, Learner, fit_learner
 from labelsift.relabel.verdicts import judged
-from labelsift.store import Author, Example
-from labelsift.store.records import Row
+from labelsift.store import Author, Example, Row
 
 # The columns of an example that a belief depends on.
 STATE = ("seq", "clean", "given", "correction", "decided_by", "reviewed", "dropped")

@@ -7,11 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from labelsift.audit.runs import latest_scores
-from labelsift.errors import LabelsiftError, listing
-from labelsift.store import Action, Author, Batch, Change, Example, Store
-from labelsift.store.records import BatchKind
-from labelsift.stream.events import BadRecordError
-from labelsift.stream.labels import label_name
+from labelsift.errors import BadRecordError, LabelsiftError, listing
+from labelsift.labels.names import label_name
+from labelsift.store import Action, Author, Batch, BatchKind, Change, Example, Store
 
 log = logging.getLogger(__name__)
 

@@ -11,13 +11,13 @@ from labelsift.arrays import Array, scrambled
 from labelsift.audit.runs import latest_scores
 from labelsift.audit.suspects import Suspect
 from labelsift.audit.texts import MODEL_CHARS
-from labelsift.common import iso_time
 from labelsift.features import reference
 from labelsift.features.ngrams import SIZE, WIDTH, featurize
 from labelsift.relabel.beliefs import Beliefs, state_of
 from labelsift.relabel.changes import examples_named
 from labelsift.relabel.ranking import scored
 from labelsift.store import Example, Store
+from labelsift.times import iso_time
 
 # Examples of each label that a text is compared with.
 _SAMPLE = 3_000

@@ -15,7 +15,7 @@ from labelsift.audit.final import train_final, update_final
 from labelsift.audit.increment import extend
 from labelsift.audit.models.fold_tree import Engine
 from labelsift.audit.runs import SHORTLIST, Scores, latest_scores
-from labelsift.common import Progress, no_progress, stable_hash
+from labelsift.progress import Progress, no_progress
 from labelsift.relabel.changes import Proposal, never_undone
 from labelsift.relabel.nights import Night, Round, last_good_night
 from labelsift.relabel.policies import POLICIES
@@ -28,6 +28,7 @@ from labelsift.store import Author, Change, Store
 from labelsift.store.examples import BLOCK
 from labelsift.store.lock import exclusive
 from labelsift.store.settings import Settings
+from labelsift.strings import stable_hash
 
 log = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ from labelsift.audit.models.losses import training_losses
 from labelsift.audit.options import AuditOptions
 from labelsift.audit.runs import Scores
 from labelsift.audit.table import by_rank
-from labelsift.common import chunked
+from labelsift.chunks import chunked
 from labelsift.relabel.beliefs import Beliefs
 from labelsift.relabel.changes import change_to, never_undone
 from labelsift.relabel.learner import fit_learner

@@ -2,9 +2,9 @@
 
 import time
 
-from labelsift.common import DAY
 from labelsift.store import Author, Store
 from labelsift.store.vectors import forget_vectors
+from labelsift.times import DAY
 
 
 def remove_expired(store: Store, *, dry_run: bool = False) -> int:

@@ -10,11 +10,10 @@ import msgspec
 import regex
 from msgspec import Meta
 
-from labelsift.errors import LabelsiftError
+from labelsift.errors import BadRecordError, LabelsiftError
 from labelsift.features.scripts import script_name
+from labelsift.labels.names import label_name
 from labelsift.store import Example
-from labelsift.stream.events import BadRecordError
-from labelsift.stream.labels import label_name
 
 _TIMEOUT_SECONDS = 1.0
 # An emoticon borrows one or two letters from a script, and is a small part of its text.

@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from labelsift.audit.runs import latest_scores
-from labelsift.errors import LabelsiftError
+from labelsift.errors import BadRecordError, LabelsiftError
+from labelsift.labels.names import label_name, name_of
 from labelsift.relabel.beliefs import Beliefs
 from labelsift.relabel.changes import known_labels, require_known_labels
 from labelsift.relabel.ranking import scored
 from labelsift.relabel.verdicts import Verdict, record_verdicts
 from labelsift.store import Batch, Example, Store
 from labelsift.stream.columns import lookup
-from labelsift.stream.events import BadRecordError, Numbered, Record
-from labelsift.stream.labels import label_name, name_of
+from labelsift.stream.events import Numbered, Record
 from labelsift.stream.options import ReadOptions
 
 log = logging.getLogger(__name__)

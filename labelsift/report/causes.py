@@ -8,10 +8,10 @@ from typing import Any
 from labelsift.audit.metrics import wilson
 from labelsift.audit.runs import require_scores
 from labelsift.audit.suspects import Suspect
-from labelsift.common import iso_time
 from labelsift.errors import LabelsiftError, listing
 from labelsift.relabel.ranking import all_scored
 from labelsift.store import Store
+from labelsift.times import iso_time
 
 # Only the latest arrivals are counted, which bounds time and memory.
 _MOST_EXAMPLES = 500_000

@@ -12,10 +12,11 @@ from typing import IO, Any
 
 import msgspec
 
-from labelsift.common import chunked, well_formed
+from labelsift.chunks import chunked
 from labelsift.features.reference import readable_features
 from labelsift.report.label_studio import task
 from labelsift.report.rows import Item
+from labelsift.strings import well_formed
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,6 @@ from scipy.spatial.distance import squareform
 
 from labelsift.audit.runs import Scores, require_scores
 from labelsift.audit.table import consensus
-from labelsift.common import iso_time, well_formed
 from labelsift.relabel.nights import all_nights, last_good_night
 from labelsift.relabel.ranking import Filter, suspects
 from labelsift.report import plots
@@ -21,6 +20,8 @@ from labelsift.report.export import replacing
 from labelsift.report.projection import project
 from labelsift.report.status import status
 from labelsift.store import Store
+from labelsift.strings import well_formed
+from labelsift.times import iso_time
 
 _SUSPECTS = 500
 # The most classes whose names can be read across one page.

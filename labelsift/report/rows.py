@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from labelsift.audit.suspects import Suspect
-from labelsift.common import iso_time
 from labelsift.relabel.ranking import all_scored
 from labelsift.store import Author, Store
+from labelsift.times import iso_time
 
 EXPORT_FIELDS = ("id", "text", "label", "given_label", "suggested", "score", "provisional")
 CHANGED_FIELDS = ("id", "text", "label", "given_label", "dropped", "by", "batch", "time", "reason")

@@ -7,12 +7,12 @@ from typing import Any
 
 from labelsift.audit.provisional import WatchState
 from labelsift.audit.runs import Run, all_runs, latest_number
-from labelsift.common import iso_time
 from labelsift.relabel.changes import batch_numbered
 from labelsift.relabel.nights import Night, all_nights, last_good_night
 from labelsift.relabel.sampling import estimate, hits
 from labelsift.relabel.verdicts import judged
 from labelsift.store import Author, Batch, Change, Store
+from labelsift.times import iso_time
 
 CHANGE_FIELDS = ("batch", "id", "action", "previous", "label", "score", "reason", "copy")
 _PRECISION_AT = (10, 20, 50, 100, 200, 500, 1_000)

@@ -10,12 +10,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from labelsift.common import chunked, stable_hash
+from labelsift.chunks import chunked
 from labelsift.store.backend import Backend
 from labelsift.store.decisions import decide
 from labelsift.store.documents import Documents
 from labelsift.store.examples import BLOCK, Examples
 from labelsift.store.records import Author, Batch, BatchKind, Change
+from labelsift.strings import stable_hash
 
 
 class Ledger:

@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 
 import psutil
 
-from labelsift.common import iso_time
 from labelsift.errors import LabelsiftError, StoreUnavailableError
 from labelsift.store.core import Store
+from labelsift.times import iso_time
 
 _RENEW_SECONDS = 20
 # How long a holder on another machine may be silent. One on this machine is known dead at once.

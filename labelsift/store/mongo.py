@@ -13,7 +13,7 @@ from typing import Any, Literal
 from pymongo import MongoClient, ReplaceOne, UpdateOne, errors
 from pymongo.collection import Collection
 
-from labelsift.common import chunked
+from labelsift.chunks import chunked
 from labelsift.errors import LabelsiftError, StoreUnavailableError
 from labelsift.store.backend import Key, Update, past
 from labelsift.store.records import Change, Example, Row

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
-from labelsift.common import chunked
+from labelsift.chunks import chunked
 from labelsift.errors import LabelsiftError, StoreUnavailableError
 from labelsift.store.backend import Key, Update, past
 from labelsift.store.records import Change, Example, Row

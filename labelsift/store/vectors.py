@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from labelsift.common import stable_hash
 from labelsift.store.core import Store
+from labelsift.strings import stable_hash
 
 
 def _kind(model: str) -> str:

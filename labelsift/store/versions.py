@@ -9,10 +9,10 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
-from labelsift.common import stable_hash
 from labelsift.store.core import Store
 from labelsift.store.records import Example
 from labelsift.store.vectors import forget_vectors
+from labelsift.strings import stable_hash
 
 Fate = Literal["stored", "updated", "already_there", "deleted"]
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from labelsift.common import from_iso
-from labelsift.errors import LabelsiftError, listing
-from labelsift.stream.events import BadRecordError, Post, Record
+from labelsift.errors import BadRecordError, LabelsiftError, listing
+from labelsift.stream.events import Post, Record
 from labelsift.stream.options import ReadOptions
+from labelsift.times import from_iso
 
 _LANGUAGE_NAMES = ("lang", "language", "langs", "locale")
 # In order of preference.
@@ -22,6 +22,8 @@ _USUAL_NAMES = {
     "id": ("id", "id_str", "_id", "uid", "uuid", "example_id", "tweet_id", "post_id", "ticket_id"),
     "group": ("group", "group_id", "author", "author_id", "user", "user_id", "username"),
     "time": ("time", "timestamp", "created_at", "created", "date", "datetime"),
+    "annotator": ("annotator", "annotator_id", "worker_id", "workerid", "rater", "rater_id", "labeler", "labeller"),
+    "split": ("split", "data_split", "partition"),
 }  # fmt: skip
 _ABSENT: Any = object()
 _LAST_SECOND = 2**33
@@ -97,11 +99,14 @@ class Columns:
     id: str | None
     group: str | None
     time: str | None
+    annotator: str | None
+    split: str | None
     # Columns that become the example's own, and so are not among its kept fields.
     used: frozenset[str]
 
     def __str__(self) -> str:
         roles = {"text": " + ".join(self.text), "label": self.label, "id": self.id, "group": self.group}
+        roles |= {"annotator": self.annotator, "split": self.split}
         return ", ".join(f"{role} from {name!r}" for role, name in roles.items() if name)
 
     def post(self, record: Record) -> Post:
@@ -114,6 +119,8 @@ class Columns:
             moment(record.get(self.time) or lookup(record, self.time)) if self.time else None,
             origin=record,
             fields={name: value for name, value in record.items() if name not in used},
+            annotator=lookup(record, self.annotator) if self.annotator else None,
+            split=lookup(record, self.split) if self.split else None,
         )
 
 
@@ -143,9 +150,12 @@ def find_columns(records: Sequence[Record], options: ReadOptions, source: str) -
         return None
 
     text = tuple(str(find("text", asked)) for asked in options.text or [None])
-    label, id_ = find("label", options.label), None if options.id == "none" else find("id", options.id)
-    group = None if options.group == "none" else find("group", options.group)
+    label = find("label", options.label)
+    id_, group, annotator, split = (
+        None if getattr(options, role) == "none" else find(role, getattr(options, role))
+        for role in ("id", "group", "annotator", "split")
+    )
     for path in options.keep:
         find("keep", path)
     used = frozenset(name for name in (label, id_, *(text if len(text) == 1 else ())) if name)
-    return Columns(text, label, id_, group, find("time", options.time), used)
+    return Columns(text, label, id_, group, find("time", options.time), annotator, split, used)

@@ -10,15 +10,17 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from labelsift.common import stable_hash
-from labelsift.errors import LabelsiftError, listing
-from labelsift.features.text import clean_text, text_hash
+from labelsift.errors import BadRecordError, LabelsiftError, listing
+from labelsift.labels.names import label_name, name_of
+from labelsift.store import Example
 from labelsift.stream import events
+from labelsift.stream.cleaning import clean_text, text_hash
 from labelsift.stream.columns import Columns, find_columns, joined_text, lookup, moment, names_a_language
-from labelsift.stream.events import NOTICE, BadRecordError, Delete, Notice, Numbered, Post, Record
-from labelsift.stream.labels import label_name, labels_of, name_of
+from labelsift.stream.events import NOTICE, Delete, Notice, Numbered, Post, Record
+from labelsift.stream.label_cells import labels_of
 from labelsift.stream.options import ReadOptions
 from labelsift.stream.services import SERVICES, Service
+from labelsift.strings import stable_hash
 
 log = logging.getLogger(__name__)
 
@@ -30,13 +32,16 @@ _encode = msgspec.json.Encoder(enc_hook=str).encode
 class Arrival(NamedTuple):
     """A post that is ready to store."""
 
-    # An `Example`'s fields from `id` to `edited`.
+    # An `Example`'s fields from `id` to `split`.
     row: tuple[Any, ...]
     aliases: tuple[str, ...]
     account: str | None
     several_labels: bool
     # Whether a table's column gave the id, so that it may clash with another table's.
     own_id: bool
+
+    def example(self, seq: int) -> Example:
+        return Example(seq, *self.row[:11])
 
 
 Decoded = tuple[int, Arrival | Delete | Notice | BadRecordError]
@@ -207,7 +212,8 @@ class Decoder:
         prefix = options.id_prefix
         row = (
             prefix + id_, text, clean, text_hash(clean), label, group, post.time, time.time(), self._source,
-            _fields_json(fields) if fields else None, post.edited,
+            _fields_json(fields) if fields else None, post.edited, name_of(post.annotator, "annotator"),
+            name_of(post.split, "split"),
         )  # fmt: skip
         aliases = tuple(prefix + alias for alias in post.aliases) if post.aliases else ()
         return Arrival(row, aliases, post.account and prefix + post.account, len(labels) > 1, own_id)

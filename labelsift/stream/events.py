@@ -3,18 +3,15 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from labelsift.errors import BadRecordError
+
 MAX_RECORD_CHARS = 16_000_000
 MAX_TEXT_CHARS = 1_000_000
 MAX_FIELDS_CHARS = 1_000_000
-MAX_NAME_CHARS = 500
 MAX_NESTING = 100
 MAX_LABELS = 10_000
 
 Record = dict[str, Any]
-
-
-class BadRecordError(Exception):
-    """This one record cannot be used; the message says why."""
 
 
 class Post(NamedTuple):
@@ -36,6 +33,9 @@ class Post(NamedTuple):
     # The service's own object, where `--label` and `--keep` look for fields.
     origin: Record | None = None
     fields: Record | None = None
+    # Who gave the label. Posts with one id and several annotators are votes.
+    annotator: Any = None
+    split: Any = None
 
 
 class Delete(NamedTuple):

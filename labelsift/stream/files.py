@@ -14,9 +14,9 @@ from typing import IO, Any, cast
 
 import zstandard
 
-from labelsift.errors import LabelsiftError
+from labelsift.errors import BadRecordError, LabelsiftError
 from labelsift.stream import json_records, tables
-from labelsift.stream.events import MAX_RECORD_CHARS, BadRecordError, Numbered
+from labelsift.stream.events import MAX_RECORD_CHARS, Numbered
 from labelsift.stream.options import InputFormat, ReadOptions
 from labelsift.stream.pump import Blocks
 

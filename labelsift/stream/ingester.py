@@ -8,14 +8,14 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from labelsift.common import stable_hash
-from labelsift.errors import LabelsiftError, StoreUnavailableError
+from labelsift.errors import BadRecordError, LabelsiftError, StoreUnavailableError
+from labelsift.labels.names import label_name
 from labelsift.store import Example, Store, versions
 from labelsift.stream.clashes import ClashGuard
 from labelsift.stream.decoder import Arrival, Decoded
-from labelsift.stream.events import MAX_LABELS, BadRecordError, Delete
-from labelsift.stream.labels import label_name
+from labelsift.stream.events import MAX_LABELS, Delete
 from labelsift.stream.options import ReadOptions
+from labelsift.strings import stable_hash
 
 log = logging.getLogger(__name__)
 
@@ -178,7 +178,7 @@ class Ingester:
         fates: Counter[versions.Fate] = Counter()
         news: list[Example] = []
         first = store.documents.reserve("seq", len(arrivals)) if arrivals else 0
-        examples = [Example(seq, *arrival.row) for seq, arrival in enumerate(arrivals, first)]
+        examples = [arrival.example(seq) for seq, arrival in enumerate(arrivals, first)]
         self.saw_own_ids |= bool(arrivals) and arrivals[0].own_id
         if self.guard:
             self.guard.count([example for example, a in zip(examples, arrivals, strict=True) if a.own_id])

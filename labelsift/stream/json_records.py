@@ -8,7 +8,8 @@ from typing import Any
 
 import msgspec
 
-from labelsift.stream.events import MAX_NESTING, MAX_RECORD_CHARS, NOTICE, BadRecordError, Numbered
+from labelsift.errors import BadRecordError
+from labelsift.stream.events import MAX_NESTING, MAX_RECORD_CHARS, NOTICE, Numbered
 
 _decode = msgspec.json.Decoder().decode
 _lenient = json.JSONDecoder(strict=False)

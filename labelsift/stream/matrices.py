@@ -1,20 +1,31 @@
 """Reading the user's vectors or probabilities."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from labelsift.errors import LabelsiftError
-from labelsift.features.matrix import Matrix
+from labelsift.arrays import Array
+from labelsift.errors import BadRecordError, LabelsiftError
+from labelsift.labels.names import label_name, name_of
 from labelsift.stream.columns import lookup, plain_name
-from labelsift.stream.events import BadRecordError, Record
+from labelsift.stream.events import Record
 from labelsift.stream.json_records import parse
-from labelsift.stream.labels import label_name, name_of
 from labelsift.stream.options import ReadOptions
 from labelsift.stream.sources import records_of
 
 _NESTED = ("vector", "embedding", "probabilities")
+
+
+@dataclass(frozen=True)
+class Matrix:
+    # None when the rows are in the order in which the examples arrived.
+    ids: list[str] | None
+    columns: list[str]
+    values: Array
+    # What to call it in a message.
+    name: str
 
 
 def read_matrix(path: str, encoding: str = ReadOptions.encoding) -> Matrix:

@@ -15,6 +15,8 @@ class ReadOptions:
     id: str | None = None
     group: str | None = None
     time: str | None = None
+    annotator: str | None = None
+    split: str | None = None
     keep: tuple[str, ...] = ()
     binary: str | None = None
     # None decides by the label's column name; a service's declared language is always a tag.

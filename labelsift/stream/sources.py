@@ -6,16 +6,17 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from labelsift.common import chunked, well_formed
-from labelsift.errors import LabelsiftError, listing
+from labelsift.chunks import chunked
+from labelsift.errors import BadRecordError, LabelsiftError, listing
 from labelsift.store import Example
 from labelsift.stream.clashes import ClashGuard
 from labelsift.stream.decoder import Arrival, Decoder
-from labelsift.stream.events import BadRecordError, Numbered, Record
+from labelsift.stream.events import Numbered, Record
 from labelsift.stream.files import file_blocks, read_records
 from labelsift.stream.ingester import BATCH_ROWS, Ingester, Tally
 from labelsift.stream.options import ReadOptions
 from labelsift.stream.pump import StoppedError, pumped
+from labelsift.strings import well_formed
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +43,7 @@ def read_examples(source: Source, options: ReadOptions) -> Iterator[Example]:
     name = source_name(source)
     for number, item in Decoder(options, name, quiet=True).decode(records_of(source, options)):
         if isinstance(item, Arrival):
-            yield Example(number, *item.row)
+            yield item.example(number)
         elif isinstance(item, BadRecordError):
             log.warning("%s, line %d, rejected: %s", name, number, item)
 
@@ -56,7 +57,7 @@ def _look_ahead(source: Source, guard: ClashGuard, options: ReadOptions) -> None
         for chunk in chunked(arrivals, BATCH_ROWS // 8):
             if not any(arrival.own_id for arrival in chunk):
                 break
-            guard.count([Example(0, *arrival.row) for arrival in chunk])
+            guard.count([arrival.example(0) for arrival in chunk])
     guard.verify()
 
 

@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import IO, Any
 
-from labelsift.errors import LabelsiftError
+from labelsift.errors import BadRecordError, LabelsiftError
 from labelsift.stream.columns import header_fit
-from labelsift.stream.events import MAX_RECORD_CHARS, NOTICE, BadRecordError, Numbered
+from labelsift.stream.events import MAX_RECORD_CHARS, NOTICE, Numbered
 from labelsift.stream.options import ReadOptions
 
 log = logging.getLogger(__name__)

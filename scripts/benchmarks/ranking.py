@@ -4,7 +4,7 @@ import sys
 from statistics import fmean
 
 from benchmarks.common import LABELSIFT, Data, Timed, average_precision, header, line, timed
-from labelsift.features.text import clean_text
+from labelsift.stream.cleaning import clean_text
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
 

@@ -11,7 +11,7 @@ from benchmarks.ranking import check, peer, precision_of
 from labelsift.audit.models.ngram import NgramModel, feature_pieces
 from labelsift.audit.texts import Texts
 from labelsift.features import ngrams, reference
-from labelsift.features.text import clean_text
+from labelsift.stream.cleaning import clean_text
 
 
 def two_classes(data: Data) -> list[dict]:

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from labelsift.features import ngrams, reference
-from labelsift.features.text import clean_text, without_spans
+from labelsift.stream.cleaning import clean_text, without_spans
 
 texts = st.lists(st.text() | st.text("ab :|\0\n7é\ud83dก\u0301", max_size=40), min_size=1, max_size=8)
 

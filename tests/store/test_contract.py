@@ -6,12 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from labelsift import LabelsiftError
-from labelsift.common import stable_hash
 from labelsift.store import Author, Change, Example, open_store, versions
 from labelsift.store.backend import Update
 from labelsift.store.examples import BLOCK
 from labelsift.store.lock import exclusive
 from labelsift.store.vectors import cache_vectors, cached_vectors
+from labelsift.strings import stable_hash
 
 
 @pytest.fixture

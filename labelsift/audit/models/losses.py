@@ -7,7 +7,7 @@ from labelsift.audit.folds import training_order
 from labelsift.audit.models.ngram import NgramModel, feature_pieces
 from labelsift.audit.models.vw import vw_process
 from labelsift.audit.probabilities import Probabilities, mean_logs
-from labelsift.common import Progress, no_progress
+from labelsift.progress import Progress, no_progress
 
 _TRAININGS = 3
 # Later passes learn the wrong labels by heart, and then their losses look like any other's.

@@ -11,12 +11,13 @@ from labelsift.arrays import Array, positions_in
 from labelsift.audit.corpus import Corpus
 from labelsift.audit.folds import Folds
 from labelsift.audit.probabilities import Probabilities
-from labelsift.common import Progress, stable_hash
 from labelsift.errors import LabelsiftError, listing
 from labelsift.features.embeddings import Embedder
-from labelsift.features.matrix import Matrix
+from labelsift.progress import Progress
 from labelsift.store import Store
 from labelsift.store.vectors import cache_vectors, cached_vectors
+from labelsift.stream.matrices import Matrix
+from labelsift.strings import stable_hash
 
 _SUM_TOLERANCE = 0.02
 

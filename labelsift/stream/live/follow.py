@@ -8,7 +8,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 
-from labelsift.common import from_iso, iso_time
 from labelsift.errors import LabelsiftError
 from labelsift.store import Example
 from labelsift.stream.decoder import Decoder
@@ -18,6 +17,7 @@ from labelsift.stream.live.jetstream import JetstreamLink
 from labelsift.stream.live.link import Link, LinkDownError
 from labelsift.stream.live.mastodon import MastodonLink
 from labelsift.stream.pump import StoppedError, pumped
+from labelsift.times import from_iso, iso_time
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 from websockets.exceptions import ConnectionClosed, InvalidStatus, InvalidURI, WebSocketException
 from websockets.sync.client import ClientConnection, connect
 
-from labelsift.errors import LabelsiftError
-from labelsift.stream.events import MAX_RECORD_CHARS, BadRecordError, Notice, Record
+from labelsift.errors import BadRecordError, LabelsiftError
+from labelsift.stream.events import MAX_RECORD_CHARS, Notice, Record
 from labelsift.stream.json_records import parse
 
 Message = Record | BadRecordError | Notice

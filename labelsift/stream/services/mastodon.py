@@ -2,8 +2,9 @@
 
 from html.parser import HTMLParser
 
+from labelsift.errors import BadRecordError
 from labelsift.stream.columns import moment
-from labelsift.stream.events import NOTICE, BadRecordError, Delete, Event, Post, Record
+from labelsift.stream.events import NOTICE, Delete, Event, Post, Record
 from labelsift.stream.json_records import parse
 
 NAME = "mastodon"

@@ -3,7 +3,7 @@
 from datetime import datetime
 from functools import lru_cache
 
-from labelsift.features.text import without_spans
+from labelsift.stream.cleaning import without_spans
 from labelsift.stream.events import NOTICE, Delete, Event, Post, Record
 
 NAME = "twitter"

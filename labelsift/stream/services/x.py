@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from labelsift.features.text import without_spans
+from labelsift.stream.cleaning import without_spans
 from labelsift.stream.columns import moment
 from labelsift.stream.events import NOTICE, Delete, Event, Post, Record
 from labelsift.stream.services.twitter import unescaped

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from unicodedata import normalize
 
-from labelsift.common import stable_hash, well_formed
+from labelsift.strings import stable_hash, well_formed
 
 _LINK = re.compile(r"https?://\S+|www\.(?<![\w.]www\.)\S+\.\S+")
 # An address such as a@b.org has a word character before its sign. A mention may name its server.

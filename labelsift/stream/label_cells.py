@@ -1,14 +1,12 @@
-"""One spelling for each label, id and language tag."""
+"""The labels in a record's field: lists, missing values and language tags."""
 
 import re
 from functools import lru_cache
 from typing import Any
-from unicodedata import normalize
 
-from labelsift.common import well_formed
-from labelsift.stream.events import MAX_NAME_CHARS, BadRecordError
+from labelsift.errors import BadRecordError
+from labelsift.labels.names import MAX_NAME_CHARS, label_name, name_of
 
-_WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 # An item of a cell that holds a list, as pandas and JSON write one: ['a', 'b'].
 _LIST_ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|(-?\d+)""")
 _LANGUAGE_TAG = re.compile(r"([a-z]{2,3})(?:[-_][a-z0-9]{1,8})*")
@@ -16,37 +14,6 @@ _LANGUAGE_TAG = re.compile(r"([a-z]{2,3})(?:[-_][a-z0-9]{1,8})*")
 _MISSING = {"NaN", "#N/A", "<NA>", "NULL", "null", "\\N"}
 _OLD_CODES = {"in": "id", "iw": "he", "ji": "yi", "fil": "tl", "msa": "ms"}
 _NOT_LANGUAGES = {"und", "zxx", "art", "mul", "mis", "xx", "qam", "qct", "qht", "qme", "qst", "select language..."}
-
-
-def name_of(value: Any, what: str) -> str | None:
-    """An id, group or label as a string, or None if it is missing.
-
-    >>> [name_of(value, "id") for value in (7, 7.0, " 7 ", float("nan"), "")]
-    ['7', '7', '7', None, None]
-    """
-    if type(value) is not str:
-        if value is None or value != value:
-            return None
-        if isinstance(value, list | dict):
-            raise BadRecordError(f"its {what} is a list or an object: give --{what} the dotted path of one value")
-        value = str(int(value) if isinstance(value, float) and value.is_integer() else value)
-    if len(value) > MAX_NAME_CHARS:
-        raise BadRecordError(f"its {what} is longer than {MAX_NAME_CHARS} characters: check --{what}")
-    return (value if value.isascii() else well_formed(value)).strip() or None
-
-
-def label_name(value: Any) -> str | None:
-    """A single label in its one spelling.
-
-    >>> [label_name(value) for value in (1, 1.0, "1.0", " 1", True, "TRUE")]
-    ['1', '1', '1', '1', 'true', 'true']
-    """
-    name = name_of(value, "label")
-    if name is None or name.lower() in ("true", "false"):
-        return name and name.lower()
-    name = name.strip("\u200b\ufeff")
-    whole = _WHOLE_NUMBER.fullmatch(name)
-    return whole[1] if whole else " ".join(normalize("NFC", name).split())
 
 
 def language(tag: str) -> str | None:

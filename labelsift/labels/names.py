@@ -1,0 +1,42 @@
+"""One spelling for each label, id and group."""
+
+import re
+from typing import Any
+from unicodedata import normalize
+
+from labelsift.errors import BadRecordError
+from labelsift.strings import well_formed
+
+MAX_NAME_CHARS = 500
+_WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
+
+
+def name_of(value: Any, what: str) -> str | None:
+    """An id, group or label as a string, or None if it is missing.
+
+    >>> [name_of(value, "id") for value in (7, 7.0, " 7 ", float("nan"), "")]
+    ['7', '7', '7', None, None]
+    """
+    if type(value) is not str:
+        if value is None or value != value:
+            return None
+        if isinstance(value, list | dict):
+            raise BadRecordError(f"its {what} is a list or an object: give --{what} the dotted path of one value")
+        value = str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    if len(value) > MAX_NAME_CHARS:
+        raise BadRecordError(f"its {what} is longer than {MAX_NAME_CHARS} characters: check --{what}")
+    return (value if value.isascii() else well_formed(value)).strip() or None
+
+
+def label_name(value: Any) -> str | None:
+    """A single label in its one spelling.
+
+    >>> [label_name(value) for value in (1, 1.0, "1.0", " 1", True, "TRUE")]
+    ['1', '1', '1', '1', 'true', 'true']
+    """
+    name = name_of(value, "label")
+    if name is None or name.lower() in ("true", "false"):
+        return name and name.lower()
+    name = name.strip("\u200b\ufeff")
+    whole = _WHOLE_NUMBER.fullmatch(name)
+    return whole[1] if whole else " ".join(normalize("NFC", name).split())
