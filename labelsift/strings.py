@@ -1,6 +1,10 @@
 """Hashing and repairing strings."""
 
+import re
+
 from xxhash import xxh3_64_intdigest
+
+_GUARDED = re.compile("' *[-=+@\t\r]")
 
 
 def stable_hash(text: str) -> int:
@@ -13,3 +17,8 @@ def well_formed(text: str) -> str:
     if text.isascii():
         return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def unguarded(cell: str) -> str:
+    """A cell of a CSV that labelsift laid out, without the apostrophe before what would look like a formula."""
+    return cell[1:] if _GUARDED.match(cell) else cell

@@ -37,14 +37,47 @@ def names_a_language(path: str) -> bool:
     return plain_name(path.rpartition(".")[2]) in _LANGUAGE_NAMES
 
 
+def names_a_split(name: str) -> str | None:
+    """The split in a folder's or a key's name.
+
+    >>> [names_a_split(name) for name in ("train", "20news-bydate-test", "contest")]
+    ['train', 'test', None]
+    """
+    last = plain_name(name).rpartition("_")[2]
+    return last if last in ("train", "training", "test", "dev", "val", "valid", "validation") else None
+
+
+def role_of(name: str, options: ReadOptions) -> str | None:
+    """Which of text, label and id a column of this name may supply."""
+    plain = plain_name(name)
+    for role, asked in (
+        ("text", options.text),
+        ("label", (options.label,) if options.label else ()),
+        ("id", (options.id,) if options.id else ()),
+    ):
+        if any(plain in (plain_name(path), plain_name(path).partition(".")[0]) for path in asked):
+            return role
+        if not asked and plain in _USUAL_NAMES[role]:
+            return role
+    return None
+
+
 def header_fit(names: Iterable[str], options: ReadOptions) -> int:
     """How many of text, label and id these column names supply."""
-    present = {plain_name(name) for name in names}
-    asked = {"text": options.text, "label": (options.label,), "id": (options.id,)}
-    return sum(
-        not present.isdisjoint([plain_name(name) for name in names if name] or _USUAL_NAMES[role])
-        for role, names in asked.items()
-    )
+    return len({role_of(name, options) for name in names} - {None})
+
+
+def numbered_cells(cells: Iterable[Any]) -> Record:
+    return {str(number): cell for number, cell in enumerate(cells, 1)}
+
+
+def likely_flags(records: Sequence[Record]) -> str:
+    """An example for a message: the wordiest column as the text, and the least varied as the label."""
+    names = dict.fromkeys(name for record in records for name in record)
+    values = {name: [str(record.get(name, "")) for record in records] for name in names}
+    text = max(names, key=lambda name: sum(len(value.split()) for value in set(values[name])))
+    variety = {name: (len(set(values[name])) < 2, len(set(values[name]))) for name in names if name != text}
+    return f"--text {text} " + (f"--label {min(variety, key=variety.__getitem__)}" if variety else "--unlabelled")
 
 
 def lookup(record: Any, path: str, default: Any = None) -> Any:

@@ -3,7 +3,6 @@
 import bz2
 import gzip
 import io
-import re
 import shutil
 import tempfile
 import zlib
@@ -14,19 +13,30 @@ from typing import IO, Any, cast
 
 import zstandard
 
-from labelsift.errors import BadRecordError, LabelsiftError
-from labelsift.stream import json_records, tables
-from labelsift.stream.events import MAX_RECORD_CHARS, Numbered
-from labelsift.stream.options import InputFormat, ReadOptions
+from labelsift.errors import LabelsiftError
+from labelsift.stream.events import MAX_RECORD_CHARS, MAX_TEXT_CHARS, Numbered
+from labelsift.stream.formats import BINARY_FORMATS, TEXT_FORMATS, TextFormat, delimited
+from labelsift.stream.formats.tables import HEADER_ROWS
+from labelsift.stream.formats.text import wrong_encoding
+from labelsift.stream.options import ReadOptions
 from labelsift.stream.pump import Blocks
+from labelsift.stream.shape import Shape
 
 _BLOCK_BYTES = 1 << 18
-_DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh": bz2.open,
-    b"\x28\xb5\x2f\xfd": lambda file: _Zstd(file),
+# zstd packs up to 32,768 bytes into one, and its library gives all that a piece holds at once.
+_ZSTD_PIECE_BYTES = 512
+_DECOMPRESSORS: dict[str, tuple[bytes, Callable[[Any], Any]]] = {
+    "gzip": (b"\x1f\x8b", gzip.open),
+    "bz2": (b"BZh", bz2.open),
+    "zstd": (b"\x28\xb5\x2f\xfd", lambda file: _Zstd(file)),
 }
-_JSON_START = re.compile(r"""\s*(\{\s*("|\}|$)|\[\s*([{\]]|$)|event:|data: |:\)|:thump|\d+\s*$)""")
+_REFUSED = {
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file: save it as plain .xlsx or CSV",
+    b"\xfd7zXZ\0": "compressed with xz: pipe it through xzcat",
+    b"7z\xbc\xaf": "a 7z archive: unpack it",
+    b"ARROW1": "an Arrow file: save it as Parquet",
+    b"\xff\xff\xff\xff": "an Arrow file: save it as Parquet",
+}
 
 
 class _Zstd:
@@ -37,7 +47,7 @@ class _Zstd:
         self._frame = zstandard.ZstdDecompressor().decompressobj()
 
     def read1(self, size: int) -> bytes:
-        while data := (self._frame.eof and self._frame.unused_data) or self._file.read(size // 16):
+        while data := (self._frame.eof and self._frame.unused_data) or self._file.read(_ZSTD_PIECE_BYTES):
             if self._frame.eof:
                 self._frame = zstandard.ZstdDecompressor().decompressobj()
             if block := self._frame.decompress(data):
@@ -65,83 +75,52 @@ def _decompressed(file: Any, name: str) -> Iterator[bytes]:
         ) from error
 
 
-def read_records(blocks: Iterator[bytes], name: str, options: ReadOptions) -> Iterator[Numbered]:
-    """The records of a file in any supported format, each with its line or row number."""
+def read_records(blocks: Iterator[bytes], shape: Shape, options: ReadOptions) -> Iterator[Numbered]:
+    """The records of a file in any supported format, each with its line or row number. It fills in `shape`."""
     raw = Blocks(blocks)
-    for magic, decompressor in _DECOMPRESSORS.items():
-        if raw.head(4).startswith(magic):
-            raw = Blocks(_decompressed(decompressor(raw), name))
-    if raw.head(4) == b"\xd0\xcf\x11\xe0":
-        raise LabelsiftError(f"{name} is an old or password-protected Excel file: save it as plain .xlsx or CSV")
-    format_ = options.input_format or {b"PAR1": "parquet", b"PK\x03\x04": "xlsx"}.get(raw.head(4))
-    if format_ in ("parquet", "xlsx"):
-        # Both keep their index at the end, so they cannot be read as they come.
-        with tempfile.TemporaryFile() as copy:
-            shutil.copyfileobj(raw, copy)
-            yield from (tables.parquet(copy, name) if format_ == "parquet" else tables.xlsx(copy, name, options))
-    else:
-        yield from _text_records(raw, name, options)
-
-
-def _text_records(raw: Blocks, name: str, options: ReadOptions) -> Iterator[Numbered]:
-    try:
-        # Bytes that do not decode are kept as surrogates, so that the error can name their line.
-        file = io.TextIOWrapper(cast(Any, raw), options.encoding, "surrogateescape", newline="")
-    except LookupError:
-        raise LabelsiftError(f"{options.encoding!r} is no encoding: try --encoding cp1252 or utf-16") from None
-    try:
-        lines = iter(lambda: file.readline(MAX_RECORD_CHARS), "")
-        head: list[str] = []
-        for line in lines:
-            head.append(line if head else line.removeprefix("\ufeff"))
-            if head[-1].strip():
-                break
-        else:
+    for compression, (magic, decompressor) in _DECOMPRESSORS.items():
+        if raw.head(6).startswith(magic):
+            shape.compression, raw = compression, Blocks(_decompressed(decompressor(raw), shape.name))
+    for magic, description in _REFUSED.items():
+        if raw.head(6).startswith(magic):
+            raise LabelsiftError(f"{shape.name} is {description}")
+    for format_ in BINARY_FORMATS:
+        if options.input_format == format_.NAME or (not options.input_format and raw.head(4) == format_.MAGIC):
+            shape.format = format_.NAME
+            # They keep their index at the end, so they cannot be read as they come.
+            with tempfile.TemporaryFile() as copy:
+                shutil.copyfileobj(raw, copy)
+                yield from format_.read(copy, shape, options)
             return
-        if head[-1].count("\0") * 4 > len(head[-1]):
-            raise UnicodeError
-        format_ = options.input_format or _text_format(head[-1], name)
-        if format_ == "json":
-            yield from json_records.read(chain(head, lines))
-        elif format_ == "fasttext":
-            yield from _fasttext(_decodable(chain(head, lines), name, options))
-        elif format_ == "lines":
-            texts = enumerate(_decodable(chain(head, lines), name, options), 1)
-            yield from ((number, {"id": number, "text": text.strip()}) for number, text in texts if text.strip())
-        else:
-            yield from tables.delimited(_decodable(chain(head, lines), name, options), name, options)
+    # Bytes that do not decode are kept as surrogates, so that the error can name their line.
+    file = io.TextIOWrapper(cast(Any, raw), options.encoding, "surrogateescape", newline="")
+    pieces, head = iter(lambda: file.readline(MAX_RECORD_CHARS), ""), list[str]()
+    try:
+        if text_format := _text_format(pieces, head, shape.name, options):
+            shape.format = text_format.NAME
+            yield from text_format.read(chain(head, pieces), shape, options)
     except UnicodeError:
-        raise _wrong_encoding(name, options) from None
+        raise wrong_encoding(shape.name, options) from None
 
 
-def _wrong_encoding(where: str, options: ReadOptions) -> LabelsiftError:
-    encoding = options.encoding.removesuffix("-sig").upper()
-    return LabelsiftError(f"{where} is not {encoding} text: name its encoding, as in --encoding cp1252 or utf-16")
-
-
-def _decodable(lines: Iterator[str], name: str, options: ReadOptions) -> Iterator[str]:
-    for number, line in enumerate(lines, 1):
-        try:
-            line.encode()
-        except UnicodeEncodeError:
-            raise _wrong_encoding(f"{name}, line {number},", options) from None
-        yield line
-
-
-def _text_format(first_line: str, name: str) -> InputFormat:
-    suffixes = set(Path(name).suffixes)
-    if suffixes & {".json", ".jsonl", ".ndjson"} or _JSON_START.match(first_line):
-        return "json"
-    # A capture that starts in the middle of a record.
-    if first_line.rstrip().endswith("}") and '":' in first_line:
-        return "json"
-    return "fasttext" if any(word.startswith("__label__") for word in first_line.split()) else "csv"
-
-
-def _fasttext(lines: Iterator[str]) -> Iterator[Numbered]:
-    for number, line in enumerate(lines, 1):
-        if len(line) >= MAX_RECORD_CHARS:
-            yield number, BadRecordError(f"it is longer than {MAX_RECORD_CHARS:,} characters")
-        elif words := line.split():
-            labels = [word.removeprefix("__label__") for word in words if word.startswith("__label__")]
-            yield (number, {"text": " ".join(w for w in words if not w.startswith("__label__")), "label": labels})
+def _text_format(pieces: Iterator[str], head: list[str], name: str, options: ReadOptions) -> TextFormat | None:
+    """Move lines into `head` until one shows the format: the first may be a title or garbage. None if all is blank."""
+    suffixes, filled, size = set(Path(name.lower()).suffixes), 0, 0
+    for piece in pieces:
+        line = piece if head else piece.removeprefix("\ufeff")
+        head.append(line)
+        size += len(line)
+        if not line.strip() and size < MAX_TEXT_CHARS:
+            continue
+        filled += 1
+        if filled == 1 and line.count("\0") * 4 > len(line):
+            raise UnicodeError
+        if options.input_format:
+            return next((each for each in TEXT_FORMATS if options.input_format == each.NAME), delimited)
+        named = (each for each in TEXT_FORMATS if suffixes & set(each.SUFFIXES))
+        shown = (each for each in TEXT_FORMATS if each.recognises(line, filled == 1, options))
+        if found := next(chain(named, shown), None):
+            return found
+        if filled >= HEADER_ROWS or size >= MAX_TEXT_CHARS:
+            break
+    return delimited if filled else None

@@ -11,7 +11,7 @@ from labelsift.errors import BadRecordError, LabelsiftError
 from labelsift.labels.names import label_name, name_of
 from labelsift.stream.columns import lookup, plain_name
 from labelsift.stream.events import Record
-from labelsift.stream.json_records import parse
+from labelsift.stream.formats.json import parse
 from labelsift.stream.options import ReadOptions
 from labelsift.stream.sources import records_of
 

@@ -1,9 +1,12 @@
 """How to read a source: the options that `ingest`, `check`, `predict` and `simulate` share."""
 
+import io
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
-InputFormat = Literal["json", "csv", "tsv", "xlsx", "parquet", "fasttext", "lines"]
+from labelsift.errors import LabelsiftError
+
+InputFormat = Literal["json", "csv", "tsv", "xlsx", "parquet", "fasttext", "rasa", "label-first", "lines"]
 
 
 @dataclass(frozen=True)
@@ -30,3 +33,13 @@ class ReadOptions:
     encoding: str = "utf-8-sig"
     input_format: InputFormat | None = None
     sheet: str | None = None
+    # Columns are then named 1, 2, ...
+    no_header: bool = False
+
+    def __post_init__(self) -> None:
+        try:
+            io.TextIOWrapper(io.BytesIO(), self.encoding)
+        except LookupError:
+            raise LabelsiftError(f"{self.encoding!r} is no encoding: try --encoding cp1252 or utf-16") from None
+        if self.input_format not in (None, *(formats := get_args(InputFormat))):
+            raise LabelsiftError(f"there is no input format {self.input_format!r}: choose from {', '.join(formats)}")

@@ -16,6 +16,7 @@ from labelsift.stream.files import file_blocks, read_records
 from labelsift.stream.ingester import BATCH_ROWS, Ingester, Tally
 from labelsift.stream.options import ReadOptions
 from labelsift.stream.pump import StoppedError, pumped
+from labelsift.stream.shape import Shape
 from labelsift.strings import well_formed
 
 log = logging.getLogger(__name__)
@@ -34,7 +35,7 @@ def source_name(source: Source) -> str:
 
 def records_of(source: Source, options: ReadOptions) -> Iterator[Numbered]:
     if isinstance(source, str):
-        return read_records(file_blocks(source), source_name(source), options)
+        return read_records(file_blocks(source), Shape(source_name(source)), options)
     return enumerate(source(), 1)
 
 
@@ -73,7 +74,7 @@ def _ingest_one(ingester: Ingester, source: Source) -> None:
         # A file has no trickle to keep prompt, and fuller batches rewrite the id index less often.
         tick = ingester.tick if live else lambda: None
         blocks = pumped(file_blocks(source), _BLOCKS_AHEAD, tick, ingester.stop)
-        records = read_records(blocks, name, options)
+        records = read_records(blocks, Shape(name), options)
     else:
         records = records_of(source, options)
     try:

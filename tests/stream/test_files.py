@@ -16,6 +16,7 @@ from openpyxl import Workbook
 
 from labelsift.stream.files import read_records
 from labelsift.stream.options import ReadOptions
+from labelsift.stream.shape import Shape
 from support import jsonl
 
 ROWS = [
@@ -91,7 +92,7 @@ def test_readers_invert_writers_wherever_the_blocks_end(texts, delimiter, indent
     for content in (delimited(delimiter, rows=rows), json.dumps(rows, indent=indent, ensure_ascii=False), jsonl(rows)):
         data = content.encode()
         blocks = (data[start : start + size] for start in range(0, len(data), size))
-        assert [record for _, record in read_records(blocks, "input", ReadOptions())] == rows
+        assert [record for _, record in read_records(blocks, Shape("input"), ReadOptions())] == rows
 
 
 def test_a_row_of_totals_is_no_example(sh):

@@ -9,7 +9,7 @@ from websockets.sync.client import ClientConnection, connect
 
 from labelsift.errors import BadRecordError, LabelsiftError
 from labelsift.stream.events import MAX_RECORD_CHARS, Notice, Record
-from labelsift.stream.json_records import parse
+from labelsift.stream.formats.json import parse
 
 Message = Record | BadRecordError | Notice
 

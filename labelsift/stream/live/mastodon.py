@@ -10,7 +10,7 @@ import httpx
 
 from labelsift.errors import LabelsiftError
 from labelsift.stream.events import MAX_RECORD_CHARS, Notice, Record
-from labelsift.stream.json_records import server_sent_events
+from labelsift.stream.formats.json import server_sent_events
 from labelsift.stream.live.link import LinkDownError, Message, host_of, websocket
 from labelsift.stream.pump import Blocks
 

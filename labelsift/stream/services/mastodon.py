@@ -5,7 +5,7 @@ from html.parser import HTMLParser
 from labelsift.errors import BadRecordError
 from labelsift.stream.columns import moment
 from labelsift.stream.events import NOTICE, Delete, Event, Post, Record
-from labelsift.stream.json_records import parse
+from labelsift.stream.formats.json import parse
 
 NAME = "mastodon"
 

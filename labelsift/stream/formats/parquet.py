@@ -1,0 +1,48 @@
+"""Parquet, with Hugging Face's class numbers turned into their names."""
+
+import json
+from collections.abc import Iterator
+from itertools import chain
+from typing import IO, Any
+
+from labelsift.errors import LabelsiftError
+from labelsift.stream.events import Numbered
+from labelsift.stream.options import ReadOptions
+from labelsift.stream.shape import Shape
+
+NAME = "parquet"
+MAGIC = b"PAR1"
+
+
+def _class_names(metadata: dict[bytes, bytes] | None) -> dict[str, list[str]]:
+    features = json.loads((metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features") or {}
+    classes = {}
+    for column, feature in features.items():
+        # A list of classes is written [{...}] or {"feature": {...}}.
+        inner = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
+        if isinstance(inner, dict) and isinstance(inner.get("names"), list):
+            classes[column] = inner["names"]
+    return classes
+
+
+def _named(value: Any, names: list[str]) -> Any:
+    """-1 is unlabelled. A number without a name stays a number."""
+    if isinstance(value, list):
+        return [_named(each, names) for each in value]
+    return None if value == -1 else names[value] if type(value) is int and 0 <= value < len(names) else value
+
+
+def read(file: IO[bytes], shape: Shape, options: ReadOptions) -> Iterator[Numbered]:
+    from pyarrow.parquet import ParquetFile
+
+    try:
+        table = ParquetFile(file)
+        shape.columns, shape.classes = table.schema_arrow.names, _class_names(table.schema_arrow.metadata)
+        rows = chain.from_iterable(batch.to_pylist() for batch in table.iter_batches(10_000))
+        for number, row in enumerate(rows, 1):
+            for column in shape.classes.keys() & row.keys():
+                row[column] = _named(row[column], shape.classes[column])
+            yield number, row
+    except Exception as error:  # Damaged pages and metadata can raise nearly anything.
+        cause = " ".join(str(error).split())
+        raise LabelsiftError(f"{shape.name} is not a whole Parquet file ({cause}): get a whole copy") from error

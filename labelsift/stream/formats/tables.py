@@ -1,0 +1,134 @@
+"""What delimited text and workbooks share: finding the header, and making records of the rows below it."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from labelsift.errors import BadRecordError, LabelsiftError
+from labelsift.stream.columns import header_fit, likely_flags, role_of
+from labelsift.stream.events import NOTICE, Numbered
+from labelsift.stream.options import ReadOptions
+from labelsift.stream.shape import Shape
+
+log = logging.getLogger(__name__)
+
+# How far below titles and blank rows a header is looked for.
+HEADER_ROWS = 30
+
+Rows = Iterator[tuple[int, list[Any] | BadRecordError]]
+
+
+def is_blank(cell: Any) -> bool:
+    return cell is None or (isinstance(cell, str) and not cell.strip())
+
+
+def fit(cells: Sequence[Any], options: ReadOptions) -> tuple[int, int]:
+    """How much a row looks like the header: the roles that it names, then its filled cells."""
+    names = [str(cell) for cell in cells if not is_blank(cell)]
+    return 0 if options.no_header else header_fit(names, options), len(names)
+
+
+def find_header(top: Sequence[Sequence[Any]], options: ReadOptions) -> tuple[int, tuple[int, int]]:
+    """The position and fit of the header among a table's first rows, or of the first row if none has names."""
+    fits = [fit(cells, options) for cells in top] or [(0, 0)]
+    filled = [count for _, count in fits if count]
+    if options.no_header or not filled:
+        return next(((i, each) for i, each in enumerate(fits) if each[1]), (0, (0, 0)))
+    # Titles are narrower than the table. Below its first row, a lone usual name is a cell such as "question".
+    width = min(Counter(filled).most_common(1)[0][0], 2)
+    first = next(i for i, (_, count) in enumerate(fits) if count >= width)
+    named = [
+        i for i, (roles, count) in enumerate(fits) if roles > 1 or (roles and (i <= first or count > fits[first][1]))
+    ]
+    position = max(named, key=lambda i: fits[i][0], default=first)
+    return position, fits[position]
+
+
+def _is_example(row: Sequence[Any], below: Sequence[Sequence[Any]]) -> bool:
+    """Whether a row that names no role holds a sentence, or a value that its column repeats."""
+    cells = [(i, cell) for i, cell in enumerate(row) if not is_blank(cell)]
+    if all(str(cell) == str(i) for i, cell in cells):  # The header that pandas gives unnamed columns.
+        return False
+    repeated = any(cell in other[i : i + 1] for i, cell in cells for other in below if other != row)
+    return repeated or any(len(str(cell).split()) > 4 for _, cell in cells)
+
+
+def take_header(
+    top: Sequence[tuple[int, list[Any]]], position: int, shape: Shape, options: ReadOptions
+) -> Iterator[Numbered]:
+    """Name the columns in `shape`. The rows above the header are notices."""
+    rows = [cells for _, cells in top[position:] if not all(map(is_blank, cells))]
+    if options.no_header:
+        widths = [len(cells) for cells in rows]
+        # A line that is wider than most has a separator in its text.
+        width = Counter(widths).most_common(1)[0][0] if shape.separator else max(widths)
+        shape.columns = [str(number) for number in range(1, width + 1)]
+        return
+    shape.header_line, shape.header = top[position]
+    if not fit(shape.header, options)[0] and _is_example(shape.header, rows[1:]):
+        flags = likely_flags([{str(i): cell for i, cell in enumerate(cells, 1)} for cells in rows])
+        raise LabelsiftError(
+            f"{shape.name} seems to have no header, since its first row looks like an example: give --no-header,"
+            f" which numbers the columns from 1, as in --no-header {flags}; or else name --text and --label"
+        )
+    names: dict[str, None] = {}
+    for number, cell in enumerate(shape.header, 1):
+        name = f"column_{number}" if is_blank(cell) else str(cell).strip()
+        if name in names and role_of(name, options):
+            raise LabelsiftError(f"two columns are named {name!r}: rename or remove one of them")
+        while name in names:
+            name = f"{name}_{number}"
+        names[name] = None
+    shape.columns = list(names)
+    yield from ((number, NOTICE) for number, cells in top[:position] if not all(map(is_blank, cells)))
+
+
+def named_width(shape: Shape) -> int:
+    """How many columns there are up to the last one with a name."""
+    return max(i for i, cell in enumerate(shape.header or shape.columns, 1) if not is_blank(cell))
+
+
+def records(rows: Rows, shape: Shape, options: ReadOptions) -> Iterator[Numbered]:
+    names, header, named = shape.columns, shape.header, named_width(shape)
+    unnamed = [name for name, cell in zip(names, header or names, strict=True) if is_blank(cell)]
+    roles = [role_of(name, options) for name in names]
+    needed = max((i for i, role in enumerate(roles, 1) if role), default=0)
+    # In delimited text, a cell too many has pushed all that follow the text into the wrong columns.
+    shifts = shape.separator and any(roles[roles.index("text") + 1 :] if "text" in roles else roles)
+    warned = False
+    for number, cells in rows:
+        if isinstance(cells, BadRecordError):
+            yield number, cells
+            continue
+        if all(map(is_blank, cells)):
+            continue
+        if cells == header:
+            yield number, NOTICE
+            continue
+        if len(cells) != named and (fault := _misfit(cells, needed, named, named if shifts else len(names), shape)):
+            yield number, fault
+            continue
+        record = dict(zip(names, cells, strict=False))
+        if len(cells) < len(names):
+            record |= dict.fromkeys(names[len(cells) :], "")
+        for name in unnamed:
+            if is_blank(record[name]):
+                del record[name]
+        if len(cells) > named:
+            record |= {f"column_{i}": c for i, c in enumerate(cells[named:], named + 1) if not is_blank(c)}
+            if not warned and not all(map(is_blank, cells[named:])):
+                log.warning("%s, line %d, has cells in columns with no name, which are kept apart", shape.name, number)
+                warned = True
+        yield number, record
+
+
+def _misfit(cells: list[Any], needed: int, named: int, allowed: int, shape: Shape) -> BadRecordError | None:
+    if len(cells) < needed:
+        return BadRecordError(f"it has {len(cells)} cells where the header has {named}: it is cut off, or is a note")
+    if not shape.separator or all(map(is_blank, cells[allowed:])):
+        return None
+    if len(cells) <= len(shape.columns):
+        return BadRecordError("it has a cell in a column with no name: name that, or quote a text with the separator")
+    others = "the header has" if shape.header else "most rows have"
+    return BadRecordError(f"it has {len(cells)} cells where {others} {named}: quote a text that holds the separator")
