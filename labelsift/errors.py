@@ -11,6 +11,10 @@ class StoreUnavailableError(LabelsiftError):
     """The store cannot be reached or written now, so the same call may succeed later."""
 
 
+class DoubtError(LabelsiftError):
+    """A guess about a source could change the result, so what was read of it and not yet stored is let go."""
+
+
 def listing(names: Iterable[object], limit: int = 8) -> str:
     """Name a few things in a message, and count the rest.
 

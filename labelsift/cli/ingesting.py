@@ -107,8 +107,8 @@ def _ingester(flags: dict[str, Any], *, live: bool) -> Iterator["Ingester"]:
 def ingest(files: tuple[str, ...], **flags: Any) -> None:
     """Read files, or standard input, into the store.
 
-    It takes JSON, CSV, TSV, xlsx, Parquet and fastText, compressed or not, and recognises the payloads of
-    Twitter, X, Bluesky and Mastodon. Ingesting a file twice changes nothing.
+    It takes JSON, CSV, TSV, xlsx, Parquet, fastText and a folder for each class, and recognises labelling
+    tools' exports and the payloads of Twitter, X, Bluesky and Mastodon. Ingesting a file twice changes nothing.
 
     \b
     labelsift ingest tickets.csv --text subject --text body --label queue
@@ -119,7 +119,7 @@ def ingest(files: tuple[str, ...], **flags: Any) -> None:
     if not files and sys.stdin.isatty():
         raise click.UsageError("Name a file, or pipe records in.")
     for name in files:
-        if name != "-" and (not Path(name).exists() or Path(name).is_dir()):
+        if name != "-" and not Path(name).exists():
             raise LabelsiftError(f"there is no file {Path(name).absolute()}: check the path")
     with _ingester(flags, live=False) as ingester:
         sources.ingest(ingester, files or ["-"])

@@ -71,10 +71,13 @@ text_fields = together(
     option("--id", metavar="FIELD", help="The id's column or path; `none` makes ids from the rows."),
     encoding,
     option("--input-format", type=click.Choice(get_args(InputFormat)), help="If it is not recognised by itself."),
+    option("--no-header", is_flag=True, help="The table's first row is an example. Columns are named 1, 2, ..."),
     option("--sheet", metavar="NAME", help="The sheet of a workbook."),
 )
 labelling = together(
-    option("--label", metavar="FIELD", help="The label's column or dotted path."),
+    option(
+        "--label", multiple=True, metavar="FIELD", help="The label's column or path. Repeat it for one-hot columns."
+    ),
     option(
         "--keep", multiple=True, metavar="FIELD", help="Keep this field. Without it, a table keeps all its columns."
     ),
@@ -96,8 +99,12 @@ reading = together(
     labelling,
     option("--group", metavar="FIELD", help="The author or document, which folds keep together; or `none`."),
     option("--time", metavar="FIELD", help="When the text was written: ISO 8601 or Unix time."),
-    option("--annotator", metavar="FIELD", help="Who gave the label; or `none`. One id from several is a vote each."),
+    option("--annotator", metavar="FIELD", help="Who gave the label; `none`; or `@file` for each file's name."),
     option("--split", metavar="FIELD", help="The column that marks test and validation rows; or `none`."),
+    option(
+        "--missing", multiple=True, metavar="WORD", help="What means no label. May repeat.  [default: NaN, null, ...]"
+    ),
+    option("--tag-separator", metavar="S", help="What stands between several labels in a cell; or `none`."),
     option("--unlabelled", is_flag=True, help="Accept a table that has no label column."),
     option("--id-prefix", default="", metavar="PREFIX", help="Put this before each id."),
     option("--update", is_flag=True, help="Confirm that known ids with other texts are new versions."),

@@ -1,31 +1,29 @@
-"""Records of one source to examples and deletions, whichever service or table they come from."""
+"""Posts of one source to examples that are ready to store: one spelling for each name, and an id for each row."""
 
 import json
-import logging
 import re
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import msgspec
 
-from labelsift.errors import BadRecordError, LabelsiftError, listing
+from labelsift.errors import BadRecordError, DoubtError
 from labelsift.labels.names import label_name, name_of
 from labelsift.store import Example
 from labelsift.stream import events
 from labelsift.stream.cleaning import clean_text, text_hash
-from labelsift.stream.columns import Columns, find_columns, joined_text, lookup, moment, names_a_language
-from labelsift.stream.events import NOTICE, Delete, Notice, Numbered, Post, Record
-from labelsift.stream.label_cells import labels_of
+from labelsift.stream.columns import lookup, names_a_language
+from labelsift.stream.events import Delete, Notice, Numbered, Post, Record
+from labelsift.stream.label_cells import labels_of, missing_spellings
 from labelsift.stream.options import ReadOptions
-from labelsift.stream.services import SERVICES, Service
+from labelsift.stream.posts import PostFinder, fault_of
+from labelsift.stream.shape import Shape
 from labelsift.strings import stable_hash
 
-log = logging.getLogger(__name__)
-
-# How many records may lack the text or the label before the source is taken to have no such column.
-_PATIENCE = 200
+# More labels than this are rare enough to be worth a look at how many there will be.
+MANY_LABELS = 200
 _encode = msgspec.json.Encoder(enc_hook=str).encode
 
 
@@ -72,160 +70,88 @@ def _fields_json(fields: Record) -> str:
 
 class Decoder:
     def __init__(self, options: ReadOptions, source: str, *, server: str = "", quiet: bool = False) -> None:
+        self.shape = Shape(source)
+        self.finder = PostFinder(self.shape, options, server=server, quiet=quiet)
+        # A table's labels so far, and what to call when they first number `MANY_LABELS`.
+        self.labels: set[str] = set()
+        self.on_many_labels: Callable[[], None] = lambda: None
         self._options = options
-        self._source = source
-        self._server = server
-        self._quiet = quiet
         self._binary = label_name(options.binary)
-        self._service: Service | None = None
-        self._columns: Columns | None = None
-        self._language_tags = False
+        self._missing = missing_spellings(options.missing)
+        self._separator = None if options.tag_separator == "none" else options.tag_separator
+        self._language_tags = options.language_tags
         self._occurrences: sqlite3.Connection | None = None
 
     def decode(self, records: Iterable[Numbered]) -> Iterator[Decoded]:
         """One result or more for each record, in order except while the columns are still unknown."""
-        waiting: list[tuple[int, Record]] = []
-        for number, record in records:
-            if not isinstance(record, dict):
-                yield number, record
-            elif self._columns is None and (service := self._recognise(record)):
-                yield from ((number, NOTICE) for number, _ in waiting)
-                waiting.clear()
-                yield from self._from_service(number, record, service)
-            elif self._service:
-                lost = "text" in record or "content" in record
-                yield number, BadRecordError(f"it is no whole {self._service.NAME} post") if lost else NOTICE
-            elif self._columns:
-                yield number, self._from_table(record, self._columns)
-            elif rows := self._unwrapped(record):
-                yield from self.decode((number, row) for row in rows)
-            else:
-                waiting.append((number, record))
-                if columns := self._choose_columns(waiting, insist=len(waiting) >= _PATIENCE):
-                    yield from ((number, self._from_table(record, columns)) for number, record in waiting)
-                    waiting.clear()
-        if waiting:
-            self._choose_columns(waiting, insist=True)
+        for number, found in self.finder.posts(records):
+            item: Arrival | Delete | Notice | BadRecordError
+            try:
+                if isinstance(found, Post):
+                    item = self.arrival(found)
+                elif isinstance(found, Delete):
+                    item = found._replace(id=f"{self._options.id_prefix}{name_of(found.id, 'id')}")
+                else:
+                    item = found
+            except Exception as error:
+                item = fault_of(error, self.shape.writer)
+            yield number, item
 
-    def _recognise(self, record: Record) -> Service | None:
-        if self._service and self._service.recognises(record):
-            return self._service
-        service = next((service for service in SERVICES if service.recognises(record)), None)
-        if service and not self._service:
-            self._choose_spelling(self._options.label or "lang")
-        self._service = service or self._service
-        return service
+    def _are_language_tags(self) -> bool:
+        roles, asked = self.shape.roles, self._options.labels
+        path = asked[0] if len(asked) == 1 else "" if asked else (roles.label or "") if roles else "lang"
+        return names_a_language(path) or bool(re.fullmatch("[a-z]{2}", self._binary or ""))
 
-    def _unwrapped(self, record: Record) -> list[Record]:
-        """The rows of a file such as {"data": [...]}."""
-        lists = [v for v in record.values() if isinstance(v, list) and v and all(isinstance(x, dict) for x in v)]
-        if len(lists) != 1 or self._fits([record]) or not self._fits(lists[0][:_PATIENCE]):
-            return []
-        return lists[0]
-
-    def _fits(self, records: list[Record]) -> bool:
-        try:
-            find_columns(records, self._options, self._source)
-        except LabelsiftError:
-            return False
-        return True
-
-    def _choose_columns(self, waiting: list[tuple[int, Record]], insist: bool) -> Columns | None:
-        records = [record for _, record in waiting]
-        if insist or self._fits(records):
-            self._columns = find_columns(records, self._options, self._source)
-            self._choose_spelling(self._columns.label or "")
-            if not self._quiet:
-                log.info("%s: %s", self._source, self._columns)
-                when = self._columns.time and lookup(records[-1], self._columns.time)
-                if when and moment(when) is None:
-                    log.warning("times like %s are not ISO 8601 or Unix times, so arrival is used", listing([when]))
-        return self._columns
-
-    def _choose_spelling(self, label_path: str) -> None:
-        likely = names_a_language(label_path) or bool(re.fullmatch("[a-z]{2}", self._binary or ""))
-        self._language_tags = likely if self._options.language_tags is None else self._options.language_tags
-
-    def _from_table(self, record: Record, columns: Columns) -> Arrival | BadRecordError:
-        try:
-            post = columns.post(record)
-            if not post.text and post.label in (None, "") and not self._options.unlabelled:
-                raise BadRecordError("it has neither a text nor a label, like a row of totals or of units")
-            return self._arrival(post, own_id=True)
-        except BadRecordError as error:
-            return error
-        except RecursionError:
-            return BadRecordError(f"it is nested more than {events.MAX_NESTING} levels deep")
-
-    def _from_service(self, number: int, record: Record, service: Service) -> list[Decoded]:
-        try:
-            return [
-                (number, self._from_post(event) if isinstance(event, Post) else self._prefixed(event))
-                for event in service.decode(record, self._server)
-            ]
-        except BadRecordError as error:
-            return [(number, error)]
-        except (LookupError, TypeError, AttributeError, ValueError, OverflowError, RecursionError) as error:
-            # Whatever a client or a cut has done to the payload's shape.
-            fault = f"it lacks {error}" if isinstance(error, KeyError) else "a field has the wrong type or value"
-            return [(number, BadRecordError(f"it is no whole {service.NAME} record: {fault}"))]
-
-    def _prefixed(self, event: Delete | Notice) -> Delete | Notice:
-        if isinstance(event, Delete):
-            return event._replace(id=f"{self._options.id_prefix}{name_of(event.id, 'id')}")
-        return event
-
-    def _from_post(self, post: Post) -> Arrival | BadRecordError:
-        options, origin = self._options, post.origin or {}
-        try:
-            if options.label:
-                post = post._replace(label=lookup(origin, options.label))
-            if options.group:
-                post = post._replace(group=lookup(origin, options.group))
-            if options.time:
-                post = post._replace(time=moment(lookup(origin, options.time)))
-            if options.id and (id_ := lookup(origin, options.id)) != post.id:
-                post = post._replace(id=id_, aliases=(*post.aliases, post.id))
-            if options.text and options.text != ("text",):
-                post = post._replace(text=joined_text(origin, options.text), plain=None)
-            return self._arrival(post, own_id=False)
-        except BadRecordError as error:
-            return error
-
-    def _arrival(self, post: Post, own_id: bool) -> Arrival:
-        options, text = self._options, post.text
+    def arrival(self, post: Post) -> Arrival:
+        """Raises `BadRecordError`. A post with no id gets one by its turn, so call this once for each, in order."""
+        options, text, own_id = self._options, post.text, self.finder.service is None
         if len(text) > events.MAX_TEXT_CHARS:
             raise BadRecordError(f"its text is longer than {events.MAX_TEXT_CHARS:,} characters")
-        labels = labels_of(post.label, self._language_tags, self._binary)
+        if self._language_tags is None:
+            self._language_tags = self._are_language_tags()
+        labels = labels_of(post.label, self._language_tags, self._binary, self._missing, self._separator)
         label = labels[0] if len(labels) == 1 else None
+        if own_id and label and label not in self.labels:
+            self._count(label)
         fields = {path: lookup(post.origin, path) for path in options.keep} if options.keep else post.fields
         if len(labels) > 1:
             fields = {**(fields or {}), "labels": post.label}
-        group = name_of(post.group, "group")
-        if own_id and isinstance(post.id, float) and abs(post.id) > 2**53:
-            raise BadRecordError("its id was rounded to a float: save ids as text, or give --id none")
-        id_ = name_of(post.id, "id")
+        id_, group = name_of(post.id, "id"), name_of(post.group, "group")
+        annotator, split = name_of(post.annotator, "annotator"), name_of(post.split, "split")
         if id_ is None:
-            id_, own_id = self._made_id(f"{label}|{group}|{post.time}|{text}"), False
+            # Votes on one text must meet, whatever their labels and times.
+            content = f"{split}|{group}|{text}" if annotator else f"{label}|{group}|{post.time}|{text}"
+            id_, own_id = self._made_id(content, annotator), False
         cut = options.cut_tags is not False
         clean = clean_text(post.plain if cut and post.plain is not None else text, cut_tags=cut)
         prefix = options.id_prefix
         row = (
-            prefix + id_, text, clean, text_hash(clean), label, group, post.time, time.time(), self._source,
-            _fields_json(fields) if fields else None, post.edited, name_of(post.annotator, "annotator"),
-            name_of(post.split, "split"),
+            prefix + id_, text, clean, text_hash(clean), label, group, post.time, time.time(), self.shape.name,
+            _fields_json(fields) if fields else None, post.edited, annotator, split,
         )  # fmt: skip
         aliases = tuple(prefix + alias for alias in post.aliases) if post.aliases else ()
         return Arrival(row, aliases, post.account and prefix + post.account, len(labels) > 1, own_id)
 
-    def _made_id(self, content: str) -> str:
-        """The same row gets the same id in every ingest, and each of its true copies another."""
+    def _count(self, label: str) -> None:
+        self.labels.add(label)
+        if len(self.labels) == MANY_LABELS:
+            self.on_many_labels()
+        if len(self.labels) > events.MAX_LABELS:
+            raise DoubtError(
+                f"{self.shape.name} has more than {events.MAX_LABELS:,} different labels, which a store cannot hold:"
+                " that is probably the wrong column, so name the right one with --label"
+            )
+
+    def _made_id(self, content: str, annotator: str | None) -> str:
+        """The same row gets the same id in every ingest, and each of one annotator's true copies another."""
         if self._occurrences is None:
             # A temporary database spills to disk, so a long file takes no more memory than a short one.
             self._occurrences = sqlite3.connect("")
             self._occurrences.execute("CREATE TABLE seen (hash INTEGER PRIMARY KEY, count INTEGER)")
-        key = stable_hash(content)
-        ((count,),) = self._occurrences.execute(
-            "INSERT INTO seen VALUES (?, 1) ON CONFLICT DO UPDATE SET count = count + 1 RETURNING count", [key]
-        )
-        return f"{key:016x}" + (f"-{count}" if count > 1 else "")
+        key, run = stable_hash(content), self._occurrences.execute
+        seen = (stable_hash(f"{annotator}|{key}") if annotator else key,)
+        # No RETURNING, which needs SQLite 3.35.
+        if run("INSERT OR IGNORE INTO seen VALUES (?, 1)", seen).rowcount:
+            return f"{key:016x}"
+        run("UPDATE seen SET count = count + 1 WHERE hash = ?", seen)
+        return f"{key:016x}-{run('SELECT count FROM seen WHERE hash = ?', seen).fetchone()[0]}"

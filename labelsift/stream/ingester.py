@@ -70,7 +70,7 @@ def with_settings(store: Store, options: ReadOptions) -> ReadOptions:
 
 def named_columns(store: Store) -> ReadOptions:
     """The --text and --label of the last ingest that gave either."""
-    text, label = store.documents.read("store", "columns", tuple[tuple[str, ...], str | None]) or ((), None)
+    text, label = store.documents.read("store", "columns", tuple[tuple[str, ...], Any]) or ((), None)
     return ReadOptions(text, label)
 
 

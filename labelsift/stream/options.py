@@ -7,6 +7,12 @@ from typing import Literal, get_args
 from labelsift.errors import LabelsiftError
 
 InputFormat = Literal["json", "csv", "tsv", "xlsx", "parquet", "fasttext", "rasa", "label-first", "lines"]
+# As the annotator, it stands for the name of each file.
+FILE_NAME = "@file"
+
+
+def _strings(value: object) -> tuple[str, ...]:
+    return () if value is None else tuple(map(str, value if isinstance(value, list | tuple | set) else [value]))
 
 
 @dataclass(frozen=True)
@@ -14,13 +20,18 @@ class ReadOptions:
     """Fields are column names or dotted paths. Those not given are looked for under their usual names."""
 
     text: tuple[str, ...] = ()
-    label: str | None = None
+    # Several are one-hot columns, each named for its class.
+    label: str | tuple[str, ...] | None = None
     id: str | None = None
     group: str | None = None
     time: str | None = None
     annotator: str | None = None
     split: str | None = None
     keep: tuple[str, ...] = ()
+    # What in a label's cell means no label, beside nothing at all. None is the spellings that programs write.
+    missing: tuple[str, ...] | None = None
+    # What stands between several labels in one cell, or `none`.
+    tag_separator: str | None = None
     binary: str | None = None
     # None decides by the label's column name; a service's declared language is always a tag.
     language_tags: bool | None = None
@@ -36,7 +47,21 @@ class ReadOptions:
     # Columns are then named 1, 2, ...
     no_header: bool = False
 
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return (self.label,) if isinstance(self.label, str) else self.label or ()
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        """The fields that are named for any role but the label's."""
+        named = (*self.text, self.id, self.group, self.time, self.annotator, self.split)
+        return tuple(path for path in named if path and path not in ("none", FILE_NAME))
+
     def __post_init__(self) -> None:
+        # One form for each, whether it came from repeated flags or as an argument.
+        labels = _strings(self.label)
+        object.__setattr__(self, "label", labels if len(labels) > 1 else next(iter(labels), None) or None)
+        object.__setattr__(self, "missing", _strings(self.missing) or None)
         try:
             io.TextIOWrapper(io.BytesIO(), self.encoding)
         except LookupError:

@@ -119,10 +119,11 @@ def test_marks_of_a_missing_value_are_no_labels(sh):
     ("content", "words"),
     [
         ("text,label\na,x\nb,NA\n", "'NA' is taken as a label"),
-        ("text,label\na,x\nb,y\nc,x|y\n", "'x|y' is taken as one label"),
+        ("text,label\n" + "a,x\nb,y\n" * 1_000 + "c,x|y\n", "'x|y' is taken as one label"),
         ("text,label,date\na,x,31/12/2020\n", "not ISO 8601"),
         ('text,label\n"aa,x\nbb,y\n5",y\n', "lines 2 to 4 are one quoted text"),
     ],
+    ids=["NA", "joined far down", "time", "quote"],
 )
 def test_what_may_be_misread_is_pointed_out(sh, content, words):
     assert words in sh.ingest(content)

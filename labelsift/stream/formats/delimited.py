@@ -67,7 +67,7 @@ def _separator(head: list[str], shape: Shape, options: ReadOptions) -> str:
     return best if merit(best)[1] else ","
 
 
-def _refuse_plain_text(head: list[str], name: str) -> LabelsiftError:
+def _refuse_plain_text(head: list[str], name: str, options: ReadOptions) -> LabelsiftError:
     lines = [line.strip() for line in head if line.strip()]
     paste = "`paste LABELS TEXTS | labelsift ingest - --input-format tsv --no-header --label 1 --text 2`"
     if len(lines) > 1 and all(map(_LABEL_WORD.match, lines)):
@@ -77,8 +77,9 @@ def _refuse_plain_text(head: list[str], name: str) -> LabelsiftError:
     if len(lines) > 1 and all(len(line.split()) == 1 for line in lines):
         return LabelsiftError(f"{name} has one word a line, like labels whose texts are in another file: run {paste}")
     return LabelsiftError(
-        f"{name} looks like plain text, not a table. For a text a line, give --input-format lines --unlabelled,"
-        f" or with the labels in another file run {paste}. For a text a file, name the folder that holds the classes"
+        f"{name} looks like plain text, not a table: for a text a line give --input-format lines"
+        f"{'' if options.unlabelled else ' --unlabelled'}, or with the labels in another file run {paste}; for a text"
+        " a file, name the folder that holds a folder for each class; if its first line names a column, give --text"
     )
 
 
@@ -100,7 +101,7 @@ def read(pieces: Iterator[str], shape: Shape, options: ReadOptions) -> Iterator[
     if not filled:
         return
     if not roles and not options.no_header and (filled == 1 or _evenness(head[position:], separator) < 0.5):
-        raise _refuse_plain_text(head, shape.name)
+        raise _refuse_plain_text(head, shape.name, options)
     if options.no_header:
         # A quoted text may run over several lines, so a row's cells are not a line's.
         sample = [(n, cells) for n, cells in _rows(iter(head), 0, separator, 0) if isinstance(cells, list)]

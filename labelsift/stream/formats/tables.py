@@ -45,13 +45,17 @@ def find_header(top: Sequence[Sequence[Any]], options: ReadOptions) -> tuple[int
     return position, fits[position]
 
 
-def _is_example(row: Sequence[Any], below: Sequence[Sequence[Any]]) -> bool:
-    """Whether a row that names no role holds a sentence, or a value that its column repeats."""
+def _is_example(row: Sequence[Any], below: Sequence[Sequence[Any]], options: ReadOptions) -> bool:
+    """Whether a row that names one role at most holds a value that its column repeats, or a statement."""
     cells = [(i, cell) for i, cell in enumerate(row) if not is_blank(cell)]
-    if all(str(cell) == str(i) for i, cell in cells):  # The header that pandas gives unnamed columns.
+    # pandas numbers unnamed columns from 0.
+    if fit(row, options)[0] > 1 or all(str(cell) == str(i) for i, cell in cells):
         return False
-    repeated = any(cell in other[i : i + 1] for i, cell in cells for other in below if other != row)
-    return repeated or any(len(str(cell).split()) > 4 for _, cell in cells)
+    named = [(i, cell) for i, cell in cells if role_of(str(cell), options)]
+    if any(cell in other[i : i + 1] for i, cell in named or cells for other in below if other != row):
+        return True
+    # A form's columns are named by its questions.
+    return not named and any(len(str(cell).split()) > 4 and not str(cell).endswith("?") for _, cell in cells)
 
 
 def take_header(
@@ -66,7 +70,7 @@ def take_header(
         shape.columns = [str(number) for number in range(1, width + 1)]
         return
     shape.header_line, shape.header = top[position]
-    if not fit(shape.header, options)[0] and _is_example(shape.header, rows[1:]):
+    if _is_example(shape.header, rows[1:], options):
         flags = likely_flags([{str(i): cell for i, cell in enumerate(cells, 1)} for cells in rows])
         raise LabelsiftError(
             f"{shape.name} seems to have no header, since its first row looks like an example: give --no-header,"

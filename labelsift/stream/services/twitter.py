@@ -1,4 +1,4 @@
-"""Twitter's v1 and v1.1 posts and stream notices."""
+"""Twitter's v1 and v1.1 posts, stream notices and account archives."""
 
 from datetime import datetime
 from functools import lru_cache
@@ -36,6 +36,8 @@ def recognises(record: Record) -> bool:
     if type(user) is dict:
         marks = "id_str" in record or "screen_name" in user or ("lang" in user and "label" not in record)
         return marks and ("text" in record or "full_text" in record) and ("id" in record or "id_str" in record)
+    if len(record) == 1 and isinstance(record.get("tweet"), dict):
+        return "full_text" in record["tweet"]
     if "statuses" in record:
         return "search_metadata" in record
     return len(record) <= 2 and any(isinstance(record.get(key), dict | list) for key in _NOTICES)
@@ -48,6 +50,9 @@ def _id(item: Record) -> str:
 def decode(record: Record, server: str) -> list[Event]:
     if "user" in record:
         return [_post(record.get("retweeted_status") or record)]
+    if "tweet" in record:
+        # An account's archive names no user, so the language that Twitter detected is all there is.
+        return [_post(record["tweet"])._replace(label=record["tweet"].get("lang"))]
     if "statuses" in record:
         return [event for status in record["statuses"] for event in decode(status, server)] or [NOTICE]
     if status := record.get("delete", {}).get("status"):
@@ -60,7 +65,7 @@ def _post(tweet: Record) -> Post:
     text = body.get("full_text") or body["text"]
     entities = body.get("entities") or {}
     spans = [each["indices"] for kind in _CUT if entities.get(kind) for each in entities[kind] if "indices" in each]
-    user = tweet["user"]
+    user = tweet.get("user") or {}
     return Post(
         _id(tweet),
         unescaped(text),

@@ -1,0 +1,61 @@
+"""The one way from a source to its records, posts and examples."""
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from labelsift.stream.decoder import Decoded, Decoder
+from labelsift.stream.events import Numbered, Record
+from labelsift.stream.files import file_blocks, read_records
+from labelsift.stream.formats import folders
+from labelsift.stream.options import ReadOptions
+from labelsift.stream.posts import Found
+from labelsift.stream.shape import Shape
+from labelsift.strings import well_formed
+
+# A file's or folder's path, `-` for standard input, or a function that gives the same rows each time.
+Source = str | Callable[[], Iterable[Record]]
+
+
+def source_name(source: Source) -> str:
+    if not isinstance(source, str):
+        return "rows"
+    return "stdin" if source == "-" else well_formed(Path(source).name or Path(source).absolute().name)
+
+
+def is_live(source: Source) -> bool:
+    """Whether it can be read only once, and may keep its reader waiting."""
+    return isinstance(source, str) and (source == "-" or not (Path(source).is_file() or Path(source).is_dir()))
+
+
+class Reading:
+    """One pass over a source, by one of the three methods. Each item comes after its line or row number.
+
+    `shape` tells what the pass has found out so far. `blocks` gives a path's bytes.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        options: ReadOptions,
+        *,
+        quiet: bool = False,
+        blocks: Callable[[str], Iterator[bytes]] = file_blocks,
+    ) -> None:
+        self._source, self._options, self._blocks = source, options, blocks
+        self.decoder = Decoder(options, source_name(source), quiet=quiet)
+        self.shape: Shape = self.decoder.shape
+
+    def records(self) -> Iterator[Numbered]:
+        """As the file's format has them, whatever their columns."""
+        if not isinstance(self._source, str):
+            return enumerate(self._source(), 1)
+        if self._source != "-" and Path(self._source).is_dir():
+            return folders.read(self._source, self.shape, self._options)
+        return read_records(self._blocks(self._source), self.shape, self._options)
+
+    def posts(self) -> Iterator[Found]:
+        """With ids and labels as the source spells them. `decoder.arrival` makes a post ready to store."""
+        return self.decoder.finder.posts(self.records())
+
+    def decoded(self) -> Iterator[Decoded]:
+        return self.decoder.decode(self.records())
