@@ -1,6 +1,7 @@
 """Telling a file's compression and format from its first bytes, and handing it to its reader."""
 
 import bz2
+import codecs
 import gzip
 import io
 import shutil
@@ -9,7 +10,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any
 
 import zstandard
 
@@ -93,14 +94,40 @@ def read_records(blocks: Iterator[bytes], shape: Shape, options: ReadOptions) ->
                 yield from format_.read(copy, shape, options)
             return
     # Bytes that do not decode are kept as surrogates, so that the error can name their line.
-    file = io.TextIOWrapper(cast(Any, raw), options.encoding, "surrogateescape", newline="")
-    pieces, head = iter(lambda: file.readline(MAX_RECORD_CHARS), ""), list[str]()
+    texts = codecs.iterdecode(iter(lambda: raw.read(_BLOCK_BYTES), b""), options.encoding, "surrogateescape")
+    pieces, head = _pieces(texts), list[str]()
     try:
         if text_format := _text_format(pieces, head, shape.name, options):
             shape.format = text_format.NAME
             yield from text_format.read(chain(head, pieces), shape, options)
     except UnicodeError:
         raise wrong_encoding(shape.name, options) from None
+
+
+def _pieces(texts: Iterator[str]) -> Iterator[str]:
+    """Lines with their ends, and a longer one in pieces of `MAX_RECORD_CHARS` or a block more.
+
+    A text file's `readline` does the same, but takes five times as long to pass over a huge line.
+    """
+    parts: list[str] = []
+    size = 0
+    for text in texts:
+        if parts and parts[-1].endswith("\r"):  # It may be half of a line's end.
+            text = "\r" + text
+            parts[-1] = parts[-1][:-1]
+        if "\n" in text or "\r" in text:
+            lines = io.StringIO(text, newline="").readlines()
+            text = "" if lines[-1].endswith("\n") else lines.pop()
+            if lines:
+                lines[0], parts, size = "".join([*parts, lines[0]]), [], 0
+                yield from lines
+        parts.append(text)
+        size += len(text)
+        if size >= MAX_RECORD_CHARS and not text.endswith("\r"):
+            piece, parts, size = "".join(parts), [], 0
+            yield piece
+    if rest := "".join(parts):
+        yield rest
 
 
 def _text_format(pieces: Iterator[str], head: list[str], name: str, options: ReadOptions) -> TextFormat | None:

@@ -18,7 +18,7 @@ class TextFormat(Protocol):
         """Whether a line near the top shows the format. It takes more for a line that is not the first."""
 
     def read(self, pieces: Iterator[str], shape: Shape, options: ReadOptions) -> Iterator[Numbered]:
-        """A piece is a line, or `MAX_RECORD_CHARS` of one."""
+        """A piece is a line, or at least `MAX_RECORD_CHARS` of one."""
 
 
 class BinaryFormat(Protocol):

@@ -28,12 +28,13 @@ _SEPARATORS = "\t,;|"
 # Columns that only a file laid out by labelsift has together.
 _OWN_LAYOUTS = ({"id", "text", "suggested", "score"}, {"id", "text", "given_label", "dropped", "batch"})
 _LABEL_WORD = re.compile(r"(-?\d+|[A-Z]{2,}|\S+[:_]\S+) +\S")
+_MAX_HEADER_CHARS = 4_000_000
 _TOO_WIDE = f"more than {MAX_COLUMNS:,} columns"
 
 
 def _split(line: str, separator: str) -> list[str]:
     """The cells of a line that may be a header; none if it is too large for one."""
-    if line.count(separator) >= MAX_COLUMNS or len(line) > 4 * MAX_TEXT_CHARS:
+    if line.count(separator) >= MAX_COLUMNS or len(line) > _MAX_HEADER_CHARS:
         return []
     csv.field_size_limit(MAX_RECORD_CHARS)
     return next(csv.reader([line.rstrip("\r\n")], delimiter=separator, skipinitialspace=separator != "\t"), [])
@@ -83,9 +84,17 @@ def _refuse_plain_text(head: list[str], name: str, options: ReadOptions) -> Labe
     )
 
 
+def _no_header_is_so_large(line: str, name: str) -> LabelsiftError:
+    wide = any(line.count(separator) >= MAX_COLUMNS for separator in _SEPARATORS)
+    fault = _TOO_WIDE if wide else f"more than {_MAX_HEADER_CHARS:,} characters"
+    return LabelsiftError(f"the first line of {name} has {fault}: check its line breaks and --input-format")
+
+
 def read(pieces: Iterator[str], shape: Shape, options: ReadOptions) -> Iterator[Numbered]:
     """The header is the first row that names a text and a label, by any separator."""
-    lines, head, size = whole_lines(pieces, shape, options), [], 0
+    if len(first := next(pieces)) >= MAX_RECORD_CHARS:
+        raise _no_header_is_so_large(first, shape.name)
+    lines, head, size = whole_lines(chain([first], pieces), shape, options), [], 0
     for line in lines:
         head.append(line)
         size += len(line)
@@ -96,8 +105,7 @@ def read(pieces: Iterator[str], shape: Shape, options: ReadOptions) -> Iterator[
     position, (roles, filled) = tables.find_header(top, options)
     first = next((line for line in head if line.strip() or isinstance(line, Overlong)), "")
     if not roles and (isinstance(first, Overlong) or (first and not _split(first, separator))):
-        fault = _TOO_WIDE if first.count(separator) >= MAX_COLUMNS else "more characters than a header can have"
-        raise LabelsiftError(f"the first line of {shape.name} has {fault}: check its line breaks and --input-format")
+        raise _no_header_is_so_large(first, shape.name)
     if not filled:
         return
     if not roles and not options.no_header and (filled == 1 or _evenness(head[position:], separator) < 0.5):
