@@ -1,10 +1,17 @@
 """The failures that a user can cure, and the wording they share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 class LabelsiftError(Exception):
     """A failure whose one-line message names the cause and the cure."""
+
+
+class UsageError(LabelsiftError):
+    """Options that do not go together."""
 
 
 class StoreUnavailableError(LabelsiftError):
@@ -28,3 +35,9 @@ def listing(names: Iterable[object], limit: int = 8) -> str:
 
 class BadRecordError(Exception):
     """This one record cannot be used; the message says why."""
+
+
+def chosen(choices: Mapping[str, T], name: str, what: str) -> T:
+    if name not in choices:
+        raise LabelsiftError(f"there is no {what} {name!r}: choose from {', '.join(choices)}")
+    return choices[name]

@@ -1,24 +1,25 @@
 """Between pandas and the rest of the library."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
+from itertools import islice
 from os import PathLike, fspath
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from labelsift.audit.detectors import DEFAULT
-from labelsift.audit.options import SETTING_NAMES, AuditOptions
-from labelsift.errors import LabelsiftError
-from labelsift.stream.events import Record
-from labelsift.stream.matrices import Matrix, from_array, read_matrix
-from labelsift.stream.options import ReadOptions
-from labelsift.stream.sources import Source
+from labelsift.audit import AUDIT_SETTINGS, DEFAULT_DETECTOR, AuditOptions
+from labelsift.errors import LabelsiftError, listing
+from labelsift.labels import name_of
+from labelsift.stream import Matrix, ReadOptions, Record, Source, find_columns, from_array, lookup, read_matrix
 
 Data = pd.DataFrame | str | PathLike[str] | Iterable[Mapping[str, Any]]
+# `FIELD=VALUE`, several of those, or each field's value or values.
+Conditions = str | Iterable[str] | Mapping[str, Any] | None
 
-_AUDIT = (*SETTING_NAMES, "detector", "models", "vectors", "probabilities", "classifier", "exact", "jobs", "scheduler")
+_AUDIT = (*AUDIT_SETTINGS, "detector", "models", "vectors", "probabilities", "classifier", "exact", "jobs", "scheduler")
 
 
 def _plain(value: Any) -> Any:
@@ -55,6 +56,12 @@ def several(value: Any) -> tuple[Any, ...]:
     return tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
 
 
+def conditions(where: Conditions) -> tuple[str, ...]:
+    if isinstance(where, Mapping):
+        return tuple(f"{name}={value}" for name, values in where.items() for value in several(values))
+    return several(where)
+
+
 def read_options(options: Mapping[str, Any]) -> ReadOptions:
     repeatable: dict[str, Any] = {name: several(options.get(name)) for name in ("text", "keep")}
     return ReadOptions(**{**options, **repeatable})
@@ -77,8 +84,8 @@ def audit_options(options: Mapping[str, Any]) -> AuditOptions:
     if unknown := options.keys() - set(_AUDIT):
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     return AuditOptions(
-        {name: options.get(name) for name in SETTING_NAMES},
-        options.get("detector") or DEFAULT,
+        {name: options.get(name) for name in AUDIT_SETTINGS},
+        options.get("detector") or DEFAULT_DETECTOR,
         several(options.get("models")),
         _matrix(options.get("vectors"), "`vectors`"),
         _matrix(options.get("probabilities"), "`probabilities`"),
@@ -106,3 +113,22 @@ def frame_of(rows: Iterable[Mapping[str, Any]], columns: Iterable[str]) -> pd.Da
         if not any(isinstance(value, str) for value in values):
             series[name] = values.astype(float) if name == "score" else values.infer_objects()
     return pd.DataFrame(series)
+
+
+def with_ids(frame: pd.DataFrame, read: ReadOptions) -> tuple[pd.DataFrame, ReadOptions, list[str | None]]:
+    """The frame with an id for each row: its id column, or else its index, or else its position."""
+    rows = source_of(frame)
+    assert callable(rows)
+    column = find_columns(list(islice(rows(), 200)), read, "the frame").id if len(frame) else None
+    values = (
+        [lookup(row, column) for row in rows()]
+        if column
+        else frame.index
+        if frame.index.is_unique
+        else range(len(frame))
+    )
+    ids = [name_of(value, "id") for value in values]
+    if unfit := [id_ for id_, count in Counter(ids).items() if count > 1 or id_ is None]:
+        raise LabelsiftError(f"ids must be present and unique, unlike {listing(unfit)}: pass id='none' for the index")
+    frame = frame.assign(_labelsift_id=np.array(ids, object))
+    return frame, replace(read, id="_labelsift_id", id_prefix=""), ids

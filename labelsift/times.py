@@ -2,6 +2,7 @@
 
 import re
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from labelsift.errors import LabelsiftError
@@ -22,13 +23,18 @@ def from_iso(text: str) -> float:
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
-def parse_since(text: str) -> float:
-    """Unix time of an age such as `2h`, or of an ISO 8601 date or time."""
+def parse_age(text: str) -> float:
+    """Seconds in an age such as `2h`."""
     if age := re.fullmatch(r"(\d+(?:\.\d+)?)([smhdw])", text):
-        return time.time() - float(age[1]) * _UNITS[age[2]]
-    try:
+        return float(age[1]) * _UNITS[age[2]]
+    raise LabelsiftError(f"{text!r} is not an age: give one such as 30m, 2h or 7d")
+
+
+def parse_since(text: str) -> float:
+    """Unix time of an age, or of an ISO 8601 date or time."""
+    with suppress(ValueError):
         return from_iso(text)
-    except ValueError:
-        raise LabelsiftError(
-            f"{text!r} is not a time: give an age such as 30m, 2h or 7d, or a date such as 2026-01-31"
-        ) from None
+    try:
+        return time.time() - parse_age(text)
+    except LabelsiftError as error:
+        raise LabelsiftError(f"{error}, or a date such as 2026-01-31") from None

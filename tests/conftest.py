@@ -5,12 +5,19 @@ from hypothesis import settings
 
 import clusters
 import mongod
+from labelsift.models.vw_processes import processes_kept
 from support import Shell, posts
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
 
 ON_CLUSTERS = [pytest.param(kind, marks=pytest.mark.cluster) for kind in ("replica set", "sharded")]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def warm_workers():
+    with processes_kept():
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -1,19 +1,17 @@
 """The labelled examples of a store as arrays, in an order that owes nothing to their arrival."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import repeat
 
 import numpy as np
 
 from labelsift.arrays import Array
-from labelsift.audit.texts import Texts
-from labelsift.chunks import chunked
-from labelsift.store import Author, Row, Store
-from labelsift.store.examples import BLOCK
+from labelsift.errors import LabelsiftError
+from labelsift.features import Texts
+from labelsift.labels import LabelView
+from labelsift.models import Rows
 from labelsift.strings import stable_hash
-
-_COLUMNS = ("seq", "id", "clean", "text_hash", "group", "given", "correction", "decided_by", "dropped")
 
 
 @dataclass(frozen=True)
@@ -36,6 +34,9 @@ class Corpus:
         arrays = {field.name: getattr(self, field.name)[rows] for field in fields(self)[2:]}
         return Corpus(self.classes, self.texts.take(rows), **arrays)
 
+    def rows(self, inputs: Mapping[str, Array] = {}) -> Rows:
+        return Rows(self.texts, self.labels, len(self.classes), inputs)
+
     def labelled(self, labels: Array) -> "Corpus":
         return replace(self, labels=labels, current=labels)
 
@@ -47,39 +48,35 @@ class Corpus:
         return replace(self, classes=tuple(classes), **arrays)
 
 
-def load_corpus(store: Store, *, start: int = 0) -> Corpus:
-    """Every labelled example from `seq` = `start` on that is not dropped."""
-    return _corpus(store, store.examples.scan_columns(_COLUMNS, start))
-
-
-def load_some(store: Store, seqs: Array) -> Corpus:
-    return _corpus(store, (store.backend.find("seq", chunk, _COLUMNS) for chunk in chunked(seqs.tolist(), BLOCK)))
-
-
-def _corpus(store: Store, chunks: Iterable[list[Row]]) -> Corpus:
-    numbers: dict[str | None, int] = {None: -1}
+def load_corpus(view: LabelView, *, start: int = 0, seqs: Array | None = None) -> Corpus:
+    """Every labelled example that is not dropped: from `seq` = `start` on, or with one of these `seqs`."""
+    numbers: dict[str, int] = {}
     parts: list[list[Array]] = [[np.zeros(0, kind)] for kind in (*repeat(np.int64, 4), *repeat(np.int16, 3))]
 
-    def numbered(labels: Sequence[str | None]) -> Array:
-        for label in set(labels).difference(numbers):
-            numbers[label] = len(numbers) - 1
-        return np.fromiter(map(numbers.__getitem__, labels), np.int16, len(labels))
-
     def texts() -> Iterator[Sequence[str]]:
-        for chunk in chunks:
-            if rows := [row for row in chunk if (row[5] or row[6]) and not row[8]]:
-                seq, id_, clean, text_hash, group, given, correction, decided_by, _ = zip(*rows, strict=True)
-                first, corrected = numbered(given), numbered(correction)
-                current = np.where(corrected >= 0, corrected, first)
-                labels = np.where((np.array(decided_by) == Author.MODEL) & (first >= 0), first, current)
-                groups = [stable_hash(name) if name else 0 for name in group]
-                hashes = [np.array(each, np.int64) for each in (seq, list(map(stable_hash, id_)), text_hash, groups)]
-                for part, array in zip(parts, [*hashes, labels, current, first], strict=True):
-                    part.append(array)
-                yield clean
+        for chunk in view.arrays(
+            ["id", "clean", "text_hash", "group"], start=start, seqs=None if seqs is None else seqs.tolist()
+        ):
+            for name in chunk.names:
+                numbers.setdefault(name, len(numbers))
+            (ids, clean, text_hashes, groups), (given, current, taught) = chunk.columns, chunk.numbered(numbers)
+            hashes = (list(map(stable_hash, ids)), text_hashes, [stable_hash(name) if name else 0 for name in groups])
+            for part, array in zip(
+                parts, [chunk.seqs, *(np.array(each, np.int64) for each in hashes), taught, current, given], strict=True
+            ):
+                part.append(array)
+            yield clean
 
     spilled = Texts.spilled(texts())
-    arrays = [np.concatenate(parts.pop(0)) for _ in range(len(parts))]
-    corpus = Corpus(tuple(str(store.renamed(name)) for name in list(numbers)[1:]), spilled, *arrays)
+    corpus = Corpus(tuple(numbers), spilled, *[np.concatenate(parts.pop(0)) for _ in range(len(parts))])
     in_use = np.flatnonzero(np.bincount(np.concatenate([corpus.labels, corpus.current])))
-    return corpus.with_classes(sorted({corpus.classes[i] for i in in_use})).take(np.argsort(corpus.id_hashes))
+    return corpus.with_classes(sorted(corpus.classes[i] for i in in_use)).take(np.argsort(corpus.id_hashes))
+
+
+def require_auditable(corpus: Corpus, folds: int) -> None:
+    if not len(corpus):
+        raise LabelsiftError("there is no labelled example to audit: ingest some, naming their label with --label")
+    if len(corpus.classes) < 2:
+        raise LabelsiftError(f"there is only one label, {corpus.classes[0]!r}, and an audit needs two: check --label")
+    if len(corpus) < folds:
+        raise LabelsiftError(f"{len(corpus)} examples are too few for {folds} folds: add examples, or lower --folds")

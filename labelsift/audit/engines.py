@@ -10,12 +10,12 @@ from typing import Any
 
 from labelsift.arrays import Array
 from labelsift.audit.corpus import Corpus
-from labelsift.audit.models.fold_tree import Engine, FoldResult, Job, run_job, work_of
-from labelsift.audit.texts import Texts
+from labelsift.audit.fold_tree import Engine, FoldResult, Job, run_job, work_of
 from labelsift.chunks import chunked
 from labelsift.errors import LabelsiftError
-from labelsift.store import Address, Store, open_store
-from labelsift.store.examples import BLOCK
+from labelsift.features import Texts
+from labelsift.models import processes_kept
+from labelsift.store import BLOCK, Address, Store, open_store
 
 _CONNECT_SECONDS = 5
 _WAIT_FOR_WORKER_SECONDS = 60
@@ -48,7 +48,7 @@ def _run_from_store(job: Job, address: Address, seqs: Array) -> list[FoldResult]
 
     def chunks(store: Store) -> Iterator[list[str]]:
         for chunk in chunked(seqs.tolist(), BLOCK):
-            found: dict[int, str] = dict(store.backend.find("seq", chunk, ["seq", "clean"]))
+            found: dict[int, str] = dict(store.examples.columns_of("seq", chunk, ["seq", "clean"]))
             yield [found.get(seq, "") for seq in chunk]
 
     with open_store(address.location) as store:
@@ -83,7 +83,8 @@ class DaskEngine:
 def engine_for(store: Store, jobs: int | None, scheduler: str | None) -> Iterator[Engine]:
     if not scheduler:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        yield LocalEngine(jobs or cores or 1)
+        with processes_kept():
+            yield LocalEngine(jobs or cores or 1)
         return
     if not store.address.is_server:
         raise LabelsiftError("workers cannot read a SQLite file: use --scheduler with --store mongodb://HOST/DATABASE")
@@ -98,7 +99,7 @@ def engine_for(store: Store, jobs: int | None, scheduler: str | None) -> Iterato
         client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError):
         raise LabelsiftError(f"no Dask scheduler answers at {scheduler}: start one with `dask scheduler`") from None
-    with client:
+    with client, processes_kept():
         try:
             client.wait_for_workers(1, timeout=_WAIT_FOR_WORKER_SECONDS)
         except TimeoutError:

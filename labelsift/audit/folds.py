@@ -37,7 +37,7 @@ def training_order(corpus: Corpus, seed: int) -> Array:
     return np.argsort(scrambled(corpus.id_hashes, seed))
 
 
-def split(corpus: Corpus, count: int, seed: int, *, ignore_groups: bool = False) -> Folds:
+def split_folds(corpus: Corpus, count: int, seed: int, *, ignore_groups: bool = False) -> Folds:
     """Folds by a hash of the group, or else of the text. An example's fold never depends on the others."""
     texts = np.where(corpus.text_hashes != 0, corpus.text_hashes, corpus.id_hashes)
     keys = texts if ignore_groups else np.where(corpus.group_hashes != 0, corpus.group_hashes, texts)

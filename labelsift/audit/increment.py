@@ -1,7 +1,7 @@
 """Scoring what has arrived since the last audit with that audit's fold models.
 
-An example's fold follows from its own group or text, so the model of its fold has never seen its group.
-If that model has seen its text, under another group, the example waits for the next full audit.
+An example's fold follows from its own group or text, and an edited one stays in the fold of its old version.
+If that fold's model has seen its id, its text or its group, the example waits for the next full audit.
 """
 
 import time
@@ -10,19 +10,21 @@ from importlib.metadata import version
 
 import numpy as np
 
-from labelsift.arrays import Array
-from labelsift.audit import summary
-from labelsift.audit.blend import WEIGHTS, Blend
+from labelsift.arrays import Array, positions_in
+from labelsift.audit.blend import Blend, shares_of
 from labelsift.audit.corpus import Corpus, load_corpus
-from labelsift.audit.detectors import DEFAULT
-from labelsift.audit.folds import split
-from labelsift.audit.models.fold_tree import FoldResult, gathered
-from labelsift.audit.models.ngram import NgramModel
-from labelsift.audit.models.vw import vw_process
-from labelsift.audit.noise import NoiseModel
-from labelsift.audit.runs import Run, Scores, paged
+from labelsift.audit.detectors.registry import DEFAULT_DETECTOR
+from labelsift.audit.fold_tree import FoldResult
+from labelsift.audit.folds import Folds, split_folds
+from labelsift.audit.inputs import inputs_for
+from labelsift.audit.options import AuditOptions
+from labelsift.audit.out_of_fold import gathered
+from labelsift.audit.scores import Scores, labels_now, paged
+from labelsift.audit.summary import summarise
 from labelsift.audit.table import build_table, copy_keys
-from labelsift.store.examples import BLOCK
+from labelsift.labels import LabelView
+from labelsift.models import MODELS, Panel
+from labelsift.store import BLOCK, Run
 
 # Past either bound a full audit is due: the fold models have not learnt from what came since.
 _MOST_GROWTH = 0.2
@@ -30,76 +32,90 @@ _MOST_NIGHTS = 14
 # An ingester numbers a batch before it writes it, so a batch can land behind an audit that has begun.
 _OVERLAP = 2 * BLOCK
 
+_KEYS = ("id_hash", "text_hash", "group_hash")
 
-def _is_current(scores: Scores) -> bool:
-    store, run, settings = scores.store, scores.run, scores.store.settings()
-    base = store.documents.read("run", str(scores.base), Run)
-    assert base
+
+def _is_current(view: LabelView, scores: Scores) -> bool:
+    store, run, layout = view.store, scores.run, scores.layout
+    options, settings = AuditOptions().resolved(store.settings.get())
+    if not layout.has_models or scores.undone:
+        return False
+    base = store.runs.value(f"{layout.base}/record", Run)
     return (
-        scores.layout.has_models
-        and (run.models, run.detector, settings.embed) == (["vw", "generative"], DEFAULT, None)
+        (tuple(run.models), run.detector, layout.embed) == (options.models, DEFAULT_DETECTOR, settings.embed)
         and (run.folds, run.seed, run.ignore_groups) == (settings.folds, settings.seed, settings.ignore_groups)
         and settings.repeats <= 1
+        and (settings.ignore_groups or layout.regroupings == store.examples.regroupings.get())
         and run.versions["vowpalwabbit"] == version("vowpalwabbit")
         and run.number - base.number < _MOST_NIGHTS
-        and abs(store.counts().labelled - base.examples) <= _MOST_GROWTH * base.examples
-        and not any(batch.renames and batch.time > base.time for batch in store.ledger.batches.values())
-        and all(store.renamed(name) == name for name in scores.layout.classes)
+        and abs(view.counts().labelled - base.examples) <= _MOST_GROWTH * base.examples
+        and view.names(layout.classes) == layout.classes
     )
 
 
-def _blend(scores: Scores) -> Blend:
-    calibration = scores.array(f"{scores.base}/calibration generative")
-    matrix = np.exp(scores.noise / WEIGHTS["generative"])
-    noise_models = {"generative": NoiseModel(float(calibration[-1]), calibration[:-1], matrix)}
-    return Blend({name: WEIGHTS[name] for name in scores.run.models}, noise_models)
+def _trained_on(known: Array, key: str, hashes: Array) -> Array:
+    """For each hash, a bit for each fold whose model has trained on an example that shares it."""
+    shared = known[np.isin(known[key], hashes[hashes != 0])]
+    distinct, which = np.unique(shared[key], return_inverse=True)
+    bits = np.zeros(len(distinct) + 1, np.int32)
+    np.bitwise_or.at(bits, which, ~shared["barred"])
+    result: Array = bits[positions_in(distinct, hashes)]
+    return result
 
 
-def _scored(scores: Scores, corpus: Corpus, known: Array) -> Array | None:
+def _scored(view: LabelView, scores: Scores, corpus: Corpus, known: Array, live: Array) -> Array | None:
     """Rows for the examples that a fold model may score."""
-    run, size = scores.run, len(corpus.classes)
-    folds = split(corpus, run.folds, run.seed * 1_000, ignore_groups=run.ignore_groups)
-    shared = known[np.isin(known["text_hash"], corpus.text_hashes[corpus.text_hashes != 0])]
-    unseen, supported = np.ones(len(corpus), bool), np.ones(len(corpus), bool)
+    run, base = scores.run, scores.layout.base
+    of = split_folds(corpus, run.folds, run.seed * 1_000, ignore_groups=run.ignore_groups).of
+    hashes = (corpus.id_hashes, corpus.text_hashes, corpus.group_hashes * (not run.ignore_groups))
+    by_id, by_text, by_group = (_trained_on(known, key, each) for key, each in zip(_KEYS, hashes, strict=True))
+    seen = by_id | by_text | by_group
     for fold in range(run.folds):
-        rows, bit = folds.tested(fold), 1 << fold
-        unseen[rows] = ~np.isin(corpus.text_hashes[rows], shared["text_hash"][shared["barred"] & bit == 0])
-        taught = np.bincount(known["classes"][(known["barred"] & bit == 0) & known["supported"], 0], minlength=size)
-        supported[rows] = taught[corpus.labels[rows]] > 0
-    if not unseen.any():
+        of[(by_id >> of & 1 == 1) & (seen >> fold & 1 == 0)] = fold
+    if not (unseen := seen >> of & 1 == 0).any():
         return None
-    corpus, folds = corpus.take(unseen), replace(folds, of=folds.of[unseen])
-    results = []
-    with vw_process() as process:
-        for fold in np.unique(folds.of).tolist():
-            model = NgramModel.from_bytes(scores.array(f"{scores.base}/fold {fold}").tobytes())
-            rows = folds.tested(fold)
-            results.append(FoldResult(fold, model.predict(process, corpus.texts.take(rows), corpus.labels[rows]), None))
+    corpus, of = corpus.take(unseen), of[unseen]
     # No fold model has trained on these.
-    table = build_table(corpus, gathered(results, folds), _blend(scores), np.full(len(corpus), -1), supported[unseen])
-    earlier = np.sort(copy_keys(shared["text_hash"], shared["label"], shared["id_hash"]))
-    keys = copy_keys(table["text_hash"], table["label"], table["id_hash"])
+    folds, supported, results = Folds(run.folds, of, np.full(len(of), -1), of[:0]), np.ones(len(of), bool), []
+    rows = corpus.rows(inputs_for(view, corpus, AuditOptions(models=tuple(run.models)), scores.layout.embed))
+    for fold in np.unique(of).tolist():
+        tested, panel = folds.tested(fold), Panel.load(scores.array(f"{base}/fold {fold}"))
+        taught = known["classes"][(known["barred"] >> fold & 1 == 0) & known["supported"], 0]
+        supported[tested] = np.isin(corpus.labels[tested], taught)
+        results.append(FoldResult(fold, panel.score(rows.take(tested)), None))
+    calibrations = {
+        name: scores.array(f"{base}/calibration {name}") for name in run.models if MODELS[name].noise_matrix
+    }
+    signals, blend = gathered(results, folds), Blend(shares_of(run.models), calibrations, scores.noise)
+    table = build_table(corpus, {name: signals[name] for name in run.models}, blend, folds.barred, supported)
+    shared = live[np.isin(live["text_hash"], table["text_hash"])]
+    earlier, keys = (copy_keys(each["text_hash"], each["label"], each["id_hash"]) for each in (shared, table))
+    earlier.sort()
     table["copies"] += np.searchsorted(earlier, keys, "right") - np.searchsorted(earlier, keys)
     return table
 
 
-def extend(scores: Scores) -> Scores | None:
-    """A new, unsaved run that adds the newer examples to this one, or None if a full audit is due."""
-    if not _is_current(scores):
+def extend(view: LabelView, scores: Scores) -> Scores | None:
+    """A new run that adds the newer examples to this one and has no shortlist yet, or None if a full audit is due."""
+    view.refresh()
+    if not _is_current(view, scores):
         return None
-    store, layout, number = scores.store, scores.layout, scores.run.number + 1
-    last_seq = store.examples.last_seq()
-    corpus = load_corpus(store, start=max(0, layout.last_seq - _OVERLAP))
+    store, layout = view.store, scores.layout
+    # The fold models have learnt nothing since, so undoing what came later leaves these scores right.
+    edition, last_seq = store.runs.next_edition(scores.edition.basis), store.examples.seqs.get()
+    corpus = load_corpus(view, start=max(0, layout.last_seq - _OVERLAP))
     if not set(corpus.classes) <= set(layout.classes):
         return None
-    known = scores.columns("seq", "id_hash", "text_hash", "barred", "supported", "label", "classes", "signals")
-    corpus = corpus.with_classes(layout.classes)
+    known = scores.columns("seq", *_KEYS, "barred", "supported", "label", "classes", "signals")
+    known["label"], _ = labels_now(view, layout.classes, known["seq"])
+    corpus, live = corpus.with_classes(layout.classes), known[known["label"] >= 0]
     corpus = corpus.take(~np.isin(corpus.seqs, known["seq"][known["seq"] >= layout.last_seq - _OVERLAP]))
-    table = _scored(scores, corpus, known) if len(corpus) else None
-    pages, arrays = ([], {}) if table is None else paged(number, table)
+    table = _scored(view, scores, corpus, known, live) if len(corpus) else None
+    pages, arrays = ([], {}) if table is None else paged(edition.tag, table)
     if table is not None:
-        known = np.concatenate([known, table[list(known.dtype.names or ())].astype(known.dtype)])
-    figures, joint = summary.summarise(known, scores.run.models, layout.classes)
-    run = replace(scores.run, number=number, time=time.time(), extends=scores.base, **figures)
-    layout = replace(layout, pages=layout.pages + pages, last_seq=last_seq, joint=joint)
-    return Scores(store, run, layout, arrays).with_shortlist()
+        live = np.concatenate([live, table[list(live.dtype.names or ())].astype(live.dtype)])
+    figures = summarise(live, scores.run.models, len(layout.classes))
+    run = replace(
+        scores.run, number=edition.number, time=time.time(), extends=scores.run.extends or scores.run.number, **figures
+    )
+    return Scores(store, edition, run, replace(layout, pages=layout.pages + pages, last_seq=last_seq), arrays)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from labelsift.arrays import Array, softmax
-from labelsift.audit.probabilities import Probabilities
+from labelsift.models import Probabilities
 
 _STEPS = 30
 _FIRST_GUESS_RIGHT = 0.8
@@ -23,10 +23,6 @@ class NoiseModel:
     scale: float
     shifts: Array  # (classes,)
     matrix: Array  # (true class, label); each row sums to 1
-
-    def true_logits(self, classes: Array, logs: Array) -> Array:
-        result: Array = np.float32(self.scale) * logs + self.shifts[classes]
-        return result
 
 
 def fit_noise(probabilities: Probabilities) -> NoiseModel:

@@ -1,15 +1,21 @@
 """What an audit can be asked for."""
 
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any
 
-from labelsift.audit.detectors import DEFAULT, DETECTOR_NAMES
+from labelsift.audit.detectors.registry import DEFAULT_DETECTOR, DETECTOR_NAMES
 from labelsift.errors import LabelsiftError, listing
-from labelsift.store.settings import Settings
-from labelsift.stream.matrices import Matrix
+from labelsift.models import MODELS, Need, models_given
+from labelsift.store import Settings
+from labelsift.stream import Matrix
 
-SETTING_NAMES = ("folds", "repeats", "seed", "ignore_groups", "embed")
-MODEL_NAMES = ("vw", "generative", "linear", "neighbours", "supplied", "classifier")
+AUDIT_SETTINGS = ("folds", "repeats", "seed", "ignore_groups", "embed")
+_NEEDS: dict[Need, str] = {
+    "vectors": "--vectors or --embed",
+    "probabilities": "--probabilities",
+    "classifier": "a classifier, given through the Python API",
+}
 # Examples times classes up to which an audit averages three fold splits. One split of a small set is
 # noisy, and two more cost little.
 _SMALL = 100_000
@@ -17,9 +23,9 @@ _SMALL = 100_000
 
 @dataclass(frozen=True)
 class AuditOptions:
-    # Replacements, for this audit, of the stored settings in `SETTING_NAMES`.
+    # Replacements, for this audit, of the stored settings in `AUDIT_SETTINGS`.
     settings: dict[str, Any] = field(default_factory=dict)
-    detector: str = DEFAULT
+    detector: str = DEFAULT_DETECTOR
     # Empty for every model that has what it needs.
     models: tuple[str, ...] = ()
     vectors: Matrix | None = None
@@ -34,21 +40,14 @@ class AuditOptions:
         settings = stored.changed({name: value for name, value in self.settings.items() if value is not None})
         if self.detector not in DETECTOR_NAMES:
             raise LabelsiftError(f"there is no detector {self.detector!r}: choose from {', '.join(DETECTOR_NAMES)}")
-        if unknown := [name for name in self.models if name not in MODEL_NAMES]:
-            raise LabelsiftError(f"there is no model {listing(unknown)}: choose from {', '.join(MODEL_NAMES)}")
-        vectors = None if self.vectors or settings.embed else "--vectors or --embed"
-        lacking = {
-            "linear": vectors,
-            "neighbours": vectors,
-            "supplied": None if self.probabilities else "--probabilities",
-            "classifier": None if self.classifier is not None else "a classifier, given through the Python API",
-        }
+        if unknown := [name for name in self.models if name not in MODELS]:
+            raise LabelsiftError(f"there is no model {listing(unknown)}: choose from {', '.join(MODELS)}")
+        has = (self.vectors or settings.embed, self.probabilities, self.classifier is not None)
+        usable = models_given(*compress(_NEEDS, has))
         for name in self.models:
-            if lacking.get(name):
-                raise LabelsiftError(f"the model {name} needs {lacking[name]}")
-        return replace(
-            self, models=tuple(m for m in MODEL_NAMES if m in (self.models or [m]) and not lacking.get(m))
-        ), settings
+            if name not in usable and (need := MODELS[name].needs):
+                raise LabelsiftError(f"the model {name} needs {_NEEDS[need]}")
+        return replace(self, models=tuple(name for name in usable if name in (self.models or usable))), settings
 
 
 def repeats_for(settings: Settings, examples: int, classes: int) -> int:

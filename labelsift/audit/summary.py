@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from labelsift.arrays import Array
-from labelsift.audit.confident import calibrated_joint
 from labelsift.audit.metrics import kappa
 from labelsift.audit.table import consensus
 from labelsift.errors import listing
@@ -17,29 +16,19 @@ log = logging.getLogger(__name__)
 
 # Cohen's kappa of the models with the labels. Shuffled labels give about 0.
 NEAR_CHANCE = 0.1
-_PAIRS_KEPT = 10
 _FEW = 10
 
 
-def summarise(
-    table: Array, models: Sequence[str], classes: Sequence[str]
-) -> tuple[dict[str, Any], list[tuple[int, int, float]]]:
-    """A `Run`'s figures by name, and the cells of the calibrated joint."""
-    p = consensus(table, models, len(classes))
-    joint, best = calibrated_joint(p, cautious=True), p.best
-    cells = [(int(i), int(j), float(joint[i, j])) for i, j in zip(*np.nonzero(joint), strict=True)]
-    pairs = sorted(
-        ((classes[i], classes[j], round(share * len(p))) for i, j, share in cells if i != j), key=lambda pair: -pair[2]
-    )
-    figures = {
+def summarise(table: Array, models: Sequence[str], size: int) -> dict[str, Any]:
+    """Those of a `Run`'s figures that the table gives, by name."""
+    p = consensus(table, models, size)
+    best = p.best
+    return {
         "examples": len(table),
         "agreement": float((best == p.labels).mean()),
-        "kappa": kappa(p.labels, best, p.size),
-        "estimated_wrong": round(len(p) * (1 - float(joint.trace()))),
-        "confused": [pair for pair in pairs[:_PAIRS_KEPT] if pair[2]],
+        "kappa": kappa(p.labels, best, size),
         "unsupported": int((~table["supported"]).sum()),
     }
-    return figures, cells
 
 
 def misspellings(classes: Sequence[str], counts: Array) -> dict[int, int]:
@@ -55,7 +44,7 @@ def misspellings(classes: Sequence[str], counts: Array) -> dict[int, int]:
     return found
 
 
-def warn(table: Array, classes: Sequence[str], figures: dict[str, Any], misspelt: dict[int, int]) -> None:
+def warn_of(table: Array, classes: Sequence[str], figures: dict[str, Any], misspelt: dict[int, int]) -> None:
     if figures["kappa"] < NEAR_CHANCE:
         log.warning(
             "the model is too close to chance (kappa %.2f) for its ranking to mean much: add examples, or check"

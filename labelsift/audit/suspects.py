@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from labelsift.store import Example, Store
+from labelsift.labels import LabelView
+from labelsift.store import Example
 
 # The fields of `Suspect.row`, in order.
-FIELDS = ("id", "text", "label", "given_label", "suggested", "score", "copies", "supported", "provisional")
+SUSPECT_FIELDS = ("id", "text", "label", "given_label", "suggested", "score", "copies", "supported", "provisional")
 
 
 @dataclass(frozen=True)
@@ -21,12 +22,14 @@ class Suspect:
     # False if no model could learn its label, for lack of other examples.
     supported: bool = True
     provisional: bool = False
+    # The most probable label but its own.
+    alternative: str | None = None
 
     @staticmethod
-    def of(store: Store, example: Example, suggested: str | None, score: float | None, **rest: Any) -> "Suspect":
-        return Suspect(example, store.label_of(example), store.renamed(suggested), score, **rest)
+    def of(view: LabelView, example: Example, suggested: str | None, score: float | None, **rest: Any) -> "Suspect":
+        return Suspect(example, view.label(example), view.name(suggested), score, **rest)
 
     def row(self) -> dict[str, Any]:
         example, score = self.example, None if self.score is None else round(self.score, 10)
         values = (example.id, example.text, self.label, example.given, self.suggested, score)
-        return dict(zip(FIELDS, (*values, self.copies, self.supported, self.provisional), strict=True))
+        return dict(zip(SUSPECT_FIELDS, (*values, self.copies, self.supported, self.provisional), strict=True))

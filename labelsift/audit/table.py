@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from labelsift.arrays import Array, picked, scrambled
-from labelsift.audit.blend import Blend, doubt, pooled
+from labelsift.arrays import Array, scrambled
+from labelsift.audit.blend import Blend
 from labelsift.audit.corpus import Corpus
-from labelsift.audit.probabilities import LOG_FLOOR, Probabilities, candidates, with_class
+from labelsift.audit.posterior import posterior
+from labelsift.models import LOG_FLOOR, Probabilities, candidates, pooled, with_class
 
 _ROWS_AT_ONCE = 100_000
 
@@ -15,7 +16,7 @@ _ROWS_AT_ONCE = 100_000
 def _row_type(kept: int, signals: int) -> np.dtype[np.void]:
     """Part of the store's format."""
     return np.dtype([
-        ("seq", "<i8"), ("id_hash", "<i8"), ("text_hash", "<i8"),
+        ("seq", "<i8"), ("id_hash", "<i8"), ("text_hash", "<i8"), ("group_hash", "<i8"),
         ("barred", "<i4"),  # The folds of the last split that did not train on the example.
         ("copies", "<i4"),  # Counting itself.
         ("supported", "?"),
@@ -43,10 +44,10 @@ def build_table(
     corpus: Corpus, signals: Mapping[str, Probabilities], blend: Blend, barred: Array, supported: Array
 ) -> Array:
     """Rows in the corpus's order, scored by the default ranking."""
-    noise = blend.noise(len(corpus.classes))
     copies = _copies(corpus)  # Before the table exists: counting takes as much memory again.
     table = np.zeros(len(corpus), _row_type(next(iter(signals.values())).classes.shape[1], len(signals)))
     table["seq"], table["id_hash"], table["text_hash"] = corpus.seqs, corpus.id_hashes, corpus.text_hashes
+    table["group_hash"] = corpus.group_hashes
     table["barred"], table["supported"], table["label"], table["copies"] = barred, supported, corpus.current, copies
     for start in range(0, len(table), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
@@ -58,10 +59,10 @@ def build_table(
         # Nothing speaks for a label that the fold's models have never seen, whatever its shift and noise.
         lonely = ~part["supported"]
         evidence[lonely, 0] = evidence[lonely].max(1) + LOG_FLOOR
-        logits = evidence + noise[classes, classes[:, :1]]
+        belief = posterior(classes, evidence, blend.noise, classes[:, 0])
         part["classes"], part["evidence"], part["signals"] = (classes, evidence, np.stack(list(logs.values()), 1))
-        part["doubt"] = doubt(logits, classes == part["label"][:, None])
-        part["suggested"] = picked(classes, logits.argmax(1))
+        part["doubt"] = belief.doubt(part["label"])
+        part["suggested"] = belief.best
     return table
 
 

@@ -1,7 +1,4 @@
-"""The `labelsift` command. Commands parse, call the library and print.
-
-Each imports the library when it runs, so that `--help` and `top` load only what they need.
-"""
+"""The `labelsift` command. Commands parse, call the service and print."""
 
 import gc
 import logging
@@ -15,7 +12,7 @@ import click
 from labelsift import __version__
 from labelsift.cli import auditing, changing, ingesting, reporting, reviewing, scheduled
 from labelsift.cli.terminal import safe, show_notes
-from labelsift.errors import LabelsiftError
+from labelsift.errors import LabelsiftError, UsageError
 
 
 class _Commands(click.Group):
@@ -24,6 +21,8 @@ class _Commands(click.Group):
             result = super().invoke(ctx)
             sys.stdout.flush()
             return result
+        except UsageError as error:
+            raise click.UsageError(safe(str(error))) from None
         except LabelsiftError as error:
             raise click.ClickException(safe(str(error))) from None
         except BrokenPipeError:

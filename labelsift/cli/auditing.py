@@ -1,25 +1,27 @@
 """check, audit, top, explain, simulate, predict"""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from labelsift.audit.detectors import DETECTOR_NAMES
-from labelsift.audit.planting import NOISES
+from labelsift import service
+from labelsift.audit import DETECTOR_NAMES, NOISES, Plan
 from labelsift.cli import options
 from labelsift.cli.terminal import note, plural, progress_bar, say, show_json, show_rows, show_suspects, show_table
-
-if TYPE_CHECKING:
-    from labelsift.audit.runs import Run
+from labelsift.nightly import PREDICTION_FIELDS
+from labelsift.report import run_summary
+from labelsift.review import WrongLabels
+from labelsift.store import Run
 
 _LIST_FORMATS = ("table", "jsonl", "csv", "ids")
 
 
-def _describe(run: "Run", line: Callable[[str], None]) -> None:
+def _describe(run: Run, wrong: WrongLabels, line: Callable[[str], None]) -> None:
     line(f"{plural(run.examples, 'example')} audited; out-of-fold agreement with their labels: {run.agreement:.1%}")
-    line(f"estimated wrong labels: {run.estimated_wrong:,} ({run.estimated_wrong / run.examples:.1%})")
+    line(f"estimated wrong labels: {wrong.count:,} ({wrong.count / run.examples:.1%}); {wrong.basis}")
     if run.confused:
         line("most confused: " + ", ".join(f"{label} -> {true} ({count:,})" for label, true, count in run.confused[:5]))
 
@@ -37,16 +39,13 @@ def check(file: str, count: int, format_: str, **flags: Any) -> None:
     \b
     labelsift check tickets.csv -n 50
     """
-    from labelsift import oneshot
-    from labelsift.relabel.ranking import Filter, suspects
 
     asked = options.audit_options(flags)
-    with oneshot.loaded(file, options.read_options(flags)) as (store, tally):
-        note(str(tally).replace("stored", "read", 1))
+    with ExitStack() as stack:
         with progress_bar() as progress:
-            scores = oneshot.scores_of(store, asked, progress)
-        _describe(scores.run, note)
-        show_suspects((each.row() for each in islice(suspects(store, Filter(), scores), count or None)), format_)
+            found = stack.enter_context(service.check(file, options.read_options(flags), asked, progress))
+        _describe(found.run, found.wrong, note)
+        show_suspects((each.row() for each in islice(found.suspects, count or None)), format_)
 
 
 @click.command()
@@ -61,16 +60,13 @@ def audit(format_: str, **flags: Any) -> None:
     labelsift audit
     labelsift audit --embed Xenova/all-MiniLM-L6-v2
     """
-    from labelsift.audit import auditor
-    from labelsift.report.status import run_summary
 
-    store = options.opened()
     with progress_bar() as progress:
-        run = auditor.audit(store, options.audit_options(flags), progress)
+        run, wrong = service.audit(options.opened(), options.audit_options(flags), progress)
     if format_ == "json":
         show_json(run_summary(run))
     else:
-        _describe(run, say)
+        _describe(run, wrong, say)
 
 
 @click.command()
@@ -83,12 +79,11 @@ def top(count: int, format_: str, **flags: Any) -> None:
     \b
     labelsift top -n 50 --label en --suggested ja
     """
-    from labelsift.relabel.ranking import suspects
 
-    found = islice(suspects(options.opened(), options.filter_of(flags)), count or None)
+    found = service.top(options.opened(), count, options.filter_of(flags))
     if not (first := list(islice(found, 1))):
         note("no unreviewed example matches" + "; --since goes by a post's own time" * bool(flags["since"]))
-    show_suspects((each.row() for each in chain(first, found)), format_)
+    show_suspects(chain(first, found), format_)
 
 
 @click.command(context_settings={"ignore_unknown_options": True})
@@ -100,9 +95,8 @@ def explain(id_: str, format_: str) -> None:
     \b
     labelsift explain 4711
     """
-    from labelsift.relabel import explanation
 
-    why = explanation.explain(options.opened(), id_)
+    why = service.explanation(options.opened(), id_)
     if format_ == "json":
         show_json(why)
         return
@@ -116,6 +110,8 @@ def explain(id_: str, format_: str) -> None:
         "score": "none yet; run `labelsift audit`" if why["score"] is None else f"{why['score']:.3f}",
         "note": None if why["supported"] else "its label has too few other examples to be learnt",
         "group": why["group"],
+        "split": why["split"],
+        "votes": ", ".join(f"{annotator}: {label}" for annotator, label in why["votes"].items()),
         f"toward {other}": "  ".join(f"'{gram}'" for gram in why["pulls"]),
     }
     show_table(
@@ -181,12 +177,10 @@ def simulate(file: str, format_: str, **flags: Any) -> None:
     \b
     labelsift simulate tickets.csv --noise uniform --noise lookalike --rate 0.05
     """
-    from labelsift import oneshot
-    from labelsift.audit.simulation import Plan
 
     plan = Plan(flags["noises"], flags["rates"], flags["pairs"], flags["seeds"], flags["detectors"] or DETECTOR_NAMES)
     with progress_bar() as progress:
-        rows = oneshot.simulate_source(
+        rows = service.simulate(
             file, options.read_options(flags), options.audit_options(flags), plan, flags["gold"], progress
         )
     show_rows(rows, list(rows[0]), format_)
@@ -204,16 +198,12 @@ def predict(file: str, lines: bool, format_: str, **flags: Any) -> None:
     labelsift predict new.csv
     echo "my card has not arrived" | labelsift predict --lines
     """
-    from labelsift.audit import final
-    from labelsift.stream.ingester import with_settings
-    from labelsift.stream.sources import read_examples
 
-    store = options.opened()
-    flags |= {"unlabelled": True, "input_format": "lines" if lines else flags["input_format"]}
-    examples = read_examples(file, with_settings(store, options.read_options(flags)))
-    if not (first := list(islice(examples, 1))):
+    flags |= {"input_format": "lines" if lines else flags["input_format"]}
+    rows = service.predict(options.opened(), file, options.read_options(flags))
+    if not (first := list(islice(rows, 1))):
         note("no text was found; for plain text, one example a line, give --lines")
-    show_rows(final.predict(store, chain(first, examples)), final.PREDICTION_FIELDS, format_)
+    show_rows(chain(first, rows), PREDICTION_FIELDS, format_)
 
 
 COMMANDS = [check, audit, top, explain, simulate, predict]

@@ -2,46 +2,21 @@
 
 import re
 import sys
-from collections import Counter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from labelsift import service
 from labelsift.cli import options
+from labelsift.cli.changes import show_kinds, show_preview
 from labelsift.cli.terminal import note, plural, show_json, show_rows, show_table
-from labelsift.errors import LabelsiftError
-
-if TYPE_CHECKING:
-    from labelsift.relabel.changes import Proposal
-    from labelsift.store import Store
-
-_PREVIEW_ROWS = 20
+from labelsift.report import CHANGE_FIELDS, change_row, labelling_config
 
 
 def _ids_from_stdin() -> list[str]:
     if sys.stdin.isatty():
         raise click.UsageError("Pipe the ids in, one a line: labelsift top --format ids | labelsift relabel --to LABEL")
     return [id_ for line in sys.stdin.buffer.read().decode("utf-8-sig", "replace").split("\n") if (id_ := line.strip())]
-
-
-def _show(proposal: "Proposal", format_: str) -> None:
-    from labelsift.report.status import CHANGE_FIELDS, change_row
-
-    if format_ != "table":
-        show_rows(map(change_row, proposal.changes), CHANGE_FIELDS[1:], format_)
-        return
-    kinds = Counter((c.previous, c.label or "(dropped)", c.reason) for c in proposal.changes).most_common()
-    rows = [{"changes": count, "from": old, "to": new, "rule": rule} for (old, new, rule), count in kinds]
-    show_table(rows, ["changes", "from", "to", *["rule"] * (proposal.kind == "rules")])
-
-
-def _preview(store: "Store", proposal: "Proposal") -> None:
-    shown = proposal.changes[:: max(1, len(proposal.changes) // _PREVIEW_ROWS)][: 2 * _PREVIEW_ROWS]
-    examples = store.examples.by_id(change.id for change in shown)
-    rows = [
-        {"from": c.previous, "to": c.label, "id": c.id, "text": examples[c.id].text} for c in shown if c.id in examples
-    ]
-    show_table(rows, ["from", "to", "id", "text"], title=f"{len(rows)} of {len(proposal.changes):,}")
 
 
 @click.command()
@@ -69,33 +44,21 @@ def relabel(
     labelsift top --label en --suggested ja --format ids | labelsift relabel --to ja --copies
     labelsift relabel --top 100 --dry-run
     """
-    from dataclasses import replace
 
-    from labelsift.relabel import changes
-    from labelsift.relabel.models_word import models_word
-    from labelsift.relabel.rules import apply_file
-
-    if (to is not None) + drop + (top is not None) + (rules is not None) != 1:
-        raise click.UsageError("Give exactly one of --to, --drop, --top and --rules.")
-    if not top and (flags["label"] or flags["suggested"] or flags["since"]):
-        raise click.UsageError("--label, --suggested and --since go with --top.")
-    ids = [] if top or rules else _ids_from_stdin()
-    store = options.opened()
-    if top:
-        proposal = models_word(store, top, options.filter_of(flags))
-    elif rules:
-        proposal = apply_file(store, rules, new_labels=flags["new_labels"])
-    else:
-        label = None if drop else changes.checked_label(to)
-        proposal = changes.by_hand(store, ids, label, copies=flags["copies"], new_labels=flags["new_labels"])
-    batch = None if dry_run else replace(proposal, reason=flags["reason"] or proposal.reason).commit(store)
-    _show(proposal, format_)
-    if batch:
-        note(f"batch {batch.number}: {plural(batch.size, 'change')}; `labelsift undo {batch.number}` takes it back")
-    elif proposal.changes:
+    asked = service.RelabelOptions(
+        to, drop, top, rules, options.filter_of(flags), flags["copies"], flags["new_labels"], flags["reason"], dry_run
+    )
+    ids, view = [] if top or rules else _ids_from_stdin(), options.opened()
+    done = service.relabel(view, ids, asked)
+    rows = list(map(change_row, done.changes))
+    show_kinds(rows) if format_ == "table" else show_rows(rows, CHANGE_FIELDS[1:], format_)
+    if batch := done.batch:
+        made = f"{plural(len(rows), 'change')}{', made already' * done.repeated}"
+        note(f"batch {batch.number}: {made}; `labelsift undo {batch.number}` takes it back")
+    elif rows:
         if format_ == "table":
-            _preview(store, proposal)
-        note(f"dry run: {plural(len(proposal.changes), 'change')} would be made")
+            show_preview(view, rows)
+        note(f"dry run: {plural(len(rows), 'change')} would be made")
     else:
         note("nothing to change")
 
@@ -110,13 +73,10 @@ def undo(batch: str, dry_run: bool) -> None:
     labelsift undo 12
     labelsift undo 12-40
     """
-    from labelsift.relabel import changes
 
     if not (span := re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", batch)) or int(span[2] or span[1]) < int(span[1]):
         raise click.BadParameter("give a number, or a range such as 12-40", param_hint="BATCH")
-    store, first, last = options.opened(), int(span[1]), int(span[2] or span[1])
-    numbers = sorted({first, last, *(number for number in store.ledger.batches if first < number < last)})
-    for each in changes.undo(store, numbers, dry_run=dry_run):
+    for each in service.undo(options.opened(), int(span[1]), int(span[2] or span[1]), dry_run=dry_run):
         what = each.reason or f"verdicts of {each.reviewer}"
         size = "renaming" if each.renames else f"{plural(each.size, 'change')},"
         note(f"{'would undo' if dry_run else 'undid'} batch {each.number}: {size} {what}")
@@ -134,31 +94,17 @@ def labels(ctx: click.Context, format_: str) -> None:
     """
     if ctx.invoked_subcommand:
         return
-    store = options.opened()
-    counts = store.counts().labels
+    rows = service.label_counts(options.opened())
     if format_ == "json":
-        show_json(counts)
+        show_json({row["label"]: row["examples"] for row in rows})
     elif format_ == "label-studio":
-        from labelsift.report.label_studio import labelling_config
-
-        sys.stdout.buffer.write(labelling_config(list(counts)).encode())
+        sys.stdout.buffer.write(labelling_config([row["label"] for row in rows]).encode())
     else:
-        earlier = {
-            name: ", ".join(old for old, new in store.ledger.renames.items() if new == name != old) for name in counts
-        }
-        rows = [
-            {"examples": n, "share": n / sum(counts.values()), "label": name, "also_for": earlier[name]}
-            for name, n in counts.items()
-        ]
-        show_table(rows, ["examples", "share", "label", *["also_for"] * any(earlier.values())])
+        show_table(rows, ["examples", "share", "label", *["also_for"] * any(row["also_for"] for row in rows)])
 
 
 def _rename(old: tuple[str, ...], new: str, *, merge: bool, dry_run: bool) -> None:
-    from labelsift.relabel.changes import checked_label, rename_labels
-
-    store, names, new = options.opened(), [checked_label(name) for name in old], checked_label(new)
-    moved = sum(store.counts().labels.get(name, 0) for name in set(names) - {new})
-    batch = rename_labels(store, names, new, merge=merge, dry_run=dry_run)
+    batch, moved = service.rename(options.opened(), old, new, merge=merge, dry_run=dry_run)
     done = f"batch {batch.number}" if batch else "dry run"
     note(f"{done}: {new!r} takes {plural(moved, 'example')}, and any that arrive under the old name")
 
@@ -194,9 +140,8 @@ def rules() -> None:
 @rules.command()
 def suggest() -> None:
     """Print a rules file for the scripts that are foreign to a label."""
-    from labelsift.relabel.rule_suggestions import suggest_rules
 
-    sys.stdout.buffer.write(suggest_rules(options.opened()).encode())
+    sys.stdout.buffer.write(service.suggest_rules(options.opened()).encode())
 
 
 @rules.command()
@@ -204,32 +149,23 @@ def suggest() -> None:
 @options.new_labels
 def save(file: str, new_labels: bool) -> None:
     """Keep a file's rules in the store, in place of any others."""
-    from labelsift.relabel.rule_files import read_rules
-    from labelsift.relabel.rules import save_rules
 
-    if not (found := read_rules(file)):
-        raise LabelsiftError(f"{file} holds no rule: add one, or run `labelsift rules clear`")
-    save_rules(options.opened(), found, new_labels=new_labels)
-    note(f"{plural(len(found), 'rule')} saved for `labelsift nightly`")
+    count = service.keep_rules(options.opened(), file, new_labels=new_labels)
+    note(f"{plural(count, 'rule')} saved for `labelsift nightly`")
 
 
 @rules.command()
 def show() -> None:
     """Print the saved rules."""
-    from labelsift.relabel.rule_files import as_toml
-    from labelsift.relabel.rules import saved_rules
 
-    sys.stdout.buffer.write(
-        ("\n".join(map(as_toml, saved_rules(options.opened()))) or "# No rules are saved.\n").encode()
-    )
+    sys.stdout.buffer.write(service.kept_rules(options.opened()).encode())
 
 
 @rules.command()
 def clear() -> None:
     """Forget the saved rules. Their changes stay until they are undone."""
-    from labelsift.relabel.rules import save_rules
 
-    save_rules(options.opened(), [])
+    service.keep_rules(options.opened(), None)
 
 
 COMMANDS = [relabel, undo, labels, rules]

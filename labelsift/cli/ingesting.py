@@ -6,17 +6,17 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from labelsift import service
+from labelsift.audit import Suspect
 from labelsift.cli import options
 from labelsift.cli.terminal import log_lines_if_unattended, note, progress_bar, show_suspects
 from labelsift.errors import LabelsiftError
-
-if TYPE_CHECKING:
-    from labelsift.audit.suspects import Suspect
-    from labelsift.stream.ingester import Ingester
+from labelsift.progress import no_progress
+from labelsift.stream import LINKS, SILENCE_SECONDS, Tally
 
 _watching = options.together(
     click.option("--watch", is_flag=True, help="Score each example as it arrives, and print the suspects."),
@@ -55,10 +55,10 @@ def _stopping_on_signals() -> Iterator[threading.Event]:
             signal.signal(number, handler)
 
 
-def _printer(format_: str) -> Callable[[list["Suspect"]], None]:
+def _printer(format_: str) -> Callable[[list[Suspect]], None]:
     first = True
 
-    def show(suspects: list["Suspect"]) -> None:
+    def show(suspects: list[Suspect]) -> None:
         nonlocal first
         if suspects:
             show_suspects([suspect.row() for suspect in suspects], format_, header=first)
@@ -69,40 +69,34 @@ def _printer(format_: str) -> Callable[[list["Suspect"]], None]:
 
 
 @contextmanager
-def _ingester(flags: dict[str, Any], *, live: bool) -> Iterator["Ingester"]:
-    from labelsift.report.formats import json_text
-    from labelsift.stream.ingester import Ingester, Tally
-
+def _intake(flags: dict[str, Any]) -> Iterator[service.Intake]:
     with ExitStack() as stack:
-        ingester = Ingester(
-            options.opened(create=True), options.read_options(flags), stack.enter_context(_stopping_on_signals())
-        )
+        tally, stop = Tally(), stack.enter_context(_stopping_on_signals())
 
         @stack.push
         def report(failure: object, *_: object) -> None:
-            if not failure or ingester.tally != Tally():
-                note(str(ingester.tally) + "; it stopped when its output was closed" * (failure is BrokenPipeError))
+            if not failure or tally != Tally():
+                note(str(tally) + "; it stopped when its output was closed" * (failure is BrokenPipeError))
 
-        if flags["rejects"]:
-            file = stack.enter_context(Path(flags["rejects"]).open("w", encoding="utf-8", buffering=1))
-            ingester.on_reject = lambda source, line, why: file.write(
-                json_text({"source": source, "line": line, "reason": why}) + "\n"
-            )
-        if flags["watch"]:
-            from labelsift.audit.watch import Watcher
-
-            watcher = Watcher(ingester.store, _printer(flags["format_"]), live=live, threshold=flags["threshold"])
-            ingester.listeners.append(stack.enter_context(watcher))
         # A count that redraws itself would overwrite the suspects.
-        if not (flags["watch"] and sys.stdout.isatty()):
-            progress = stack.enter_context(progress_bar(bar=False))
-            ingester.listeners.append(lambda news: progress(str(ingester.tally), 0))
-        yield ingester
+        progress = (
+            no_progress if flags["watch"] and sys.stdout.isatty() else stack.enter_context(progress_bar(bar=False))
+        )
+        watch = _printer(flags["format_"]) if flags["watch"] else None
+        yield service.Intake(
+            watch, flags["threshold"], flags["rejects"], flags.get("max_rejected"), stop, progress, tally
+        )
 
 
 @click.command()
 @click.argument("files", nargs=-1, type=options.FILE)
 @options.reading
+@click.option(
+    "--max-rejected",
+    type=click.FloatRange(0, 1),
+    metavar="SHARE",
+    help="Exit with 1 if more than this share is rejected.",
+)
 @_watching
 def ingest(files: tuple[str, ...], **flags: Any) -> None:
     """Read files, or standard input, into the store.
@@ -114,43 +108,41 @@ def ingest(files: tuple[str, ...], **flags: Any) -> None:
     labelsift ingest tickets.csv --text subject --text body --label queue
     zcat tweets.jsonl.gz | labelsift ingest --binary en -
     """
-    from labelsift.stream import sources
 
     if not files and sys.stdin.isatty():
         raise click.UsageError("Name a file, or pipe records in.")
     for name in files:
         if name != "-" and not Path(name).exists():
             raise LabelsiftError(f"there is no file {Path(name).absolute()}: check the path")
-    with _ingester(flags, live=False) as ingester:
-        sources.ingest(ingester, files or ["-"])
+    with _intake(flags) as intake:
+        service.ingest(options.opened(create=True), files or ["-"], options.read_options(flags), intake)
 
 
 @click.command()
-@click.argument("service", type=click.Choice(["bluesky", "mastodon"]))
+@click.argument("name", type=click.Choice(list(LINKS)))
 @click.option("--url", help="Another Jetstream, or the Mastodon server. Its token comes from MASTODON_TOKEN.")
 @click.option(
     "--silence",
     type=click.FloatRange(0, min_open=True),
-    default=45.0,
+    default=SILENCE_SECONDS,
     show_default=True,
     metavar="SECONDS",
     help="Reconnect after this long without a sign of life.",
 )
 @options.labelling
 @_watching
-def follow(service: str, url: str | None, silence: float, **flags: Any) -> None:
+def follow(name: str, url: str | None, silence: float, **flags: Any) -> None:
     """Store a live service's posts, labelled with their declared language, until stopped.
 
     \b
     labelsift follow bluesky --sample 0.1 --watch
     labelsift follow mastodon --url https://mastodon.social
     """
-    from labelsift.stream.live import follow as live
 
-    link = live.LINKS[service](url)
+    link = service.link_to(name, url)
     log_lines_if_unattended()
-    with _ingester(flags, live=True) as ingester:
-        live.follow(ingester, link, silence)
+    with _intake(flags) as intake:
+        service.follow(options.opened(create=True), link, options.read_options(flags), intake, silence)
 
 
 COMMANDS = [ingest, follow]

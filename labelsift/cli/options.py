@@ -2,19 +2,17 @@
 
 import sys
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import fields
-from typing import IO, TYPE_CHECKING, Any, TypeVar, get_args
+from typing import IO, Any, TypeVar, get_args
 
 import click
 
-from labelsift.audit.detectors import DEFAULT, DETECTOR_NAMES
-from labelsift.audit.options import MODEL_NAMES, SETTING_NAMES, AuditOptions
-from labelsift.stream.options import InputFormat, ReadOptions
-
-if TYPE_CHECKING:
-    from labelsift.relabel.ranking import Filter
-    from labelsift.store import Store
+from labelsift import service
+from labelsift.audit import AUDIT_SETTINGS, DEFAULT_DETECTOR, DETECTOR_NAMES, AuditOptions
+from labelsift.labels import LabelView
+from labelsift.models import MODELS
+from labelsift.review import Filter
+from labelsift.stream import InputFormat, ReadOptions, read_matrix
 
 F = TypeVar("F", bound=Callable[..., Any])
 option = click.option
@@ -30,22 +28,18 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     return decorate
 
 
-def opened(*, create: bool = False) -> "Store":
+def opened(*, create: bool = False) -> LabelView:
     """The store that `--store` names, which closes when the command ends."""
-    from labelsift.store import open_store
-
     context = click.get_current_context()
-    return context.with_resource(open_store(context.obj, create=create))
+    return context.with_resource(service.opened(context.obj, create=create))
 
 
-def written(path: str | None, store: "Store", format_: str) -> AbstractContextManager[IO[bytes]]:
-    from labelsift.report.export import replacing
-
+def output_to(path: str | None, format_: str) -> str | IO[bytes]:
     if path and path != "-":
-        return replacing(path, store)
+        return path
     if format_ in ("parquet", "xlsx") and sys.stdout.isatty():
         raise click.UsageError(f"{format_} is not for a terminal: give -o FILE.")
-    return nullcontext(sys.stdout.buffer)
+    return sys.stdout.buffer
 
 
 def formats(*names: str) -> Callable[[F], F]:
@@ -118,7 +112,11 @@ modelling = together(
     option("--ignore-groups", is_flag=True, default=None, help="Split folds by text alone."),
     jobs,
     option(
-        "--model", "models", multiple=True, type=click.Choice(MODEL_NAMES[:-1]), help="Use only these.  [default: all]"
+        "--model",
+        "models",
+        multiple=True,
+        type=click.Choice([name for name, model in MODELS.items() if model.needs != "classifier"]),
+        help="Use only these.  [default: all]",
     ),
     option("--embed", metavar="MODEL", help="Add vectors from an ONNX model: a Hugging Face name, or a folder."),
     option("--vectors", type=FILE, metavar="FILE", help="Add your own vectors."),
@@ -126,12 +124,19 @@ modelling = together(
     option("--exact", is_flag=True, help="One against all even above 80 labels, in place of a label tree."),
 )
 detector = option(
-    "--detector", type=click.Choice(DETECTOR_NAMES), default=DEFAULT, show_default=True, help="How to score."
+    "--detector", type=click.Choice(DETECTOR_NAMES), default=DEFAULT_DETECTOR, show_default=True, help="How to score."
+)
+where = option(
+    "--where",
+    multiple=True,
+    metavar="FIELD=VALUE",
+    help="Only this split, annotator or value of a kept field. May repeat.",
 )
 filtering = together(
     option("--label", metavar="LABEL", help="Only examples with this label."),
     option("--suggested", metavar="LABEL", help="Only examples with this suggestion."),
     option("--since", metavar="TIME", help="Only examples this recent: 30m, 2h, 7d, or a date."),
+    where,
 )
 
 
@@ -140,11 +145,10 @@ def read_options(flags: dict[str, Any]) -> ReadOptions:
 
 
 def audit_options(flags: dict[str, Any]) -> AuditOptions:
-    from labelsift.stream.matrices import read_matrix
 
     return AuditOptions(
-        {name: flags[name] for name in SETTING_NAMES},
-        flags.get("detector", DEFAULT),
+        {name: flags[name] for name in AUDIT_SETTINGS},
+        flags.get("detector", DEFAULT_DETECTOR),
         flags["models"],
         flags["vectors"] and read_matrix(flags["vectors"]),
         flags["probabilities"] and read_matrix(flags["probabilities"]),
@@ -154,10 +158,5 @@ def audit_options(flags: dict[str, Any]) -> AuditOptions:
     )
 
 
-def filter_of(flags: dict[str, Any]) -> "Filter":
-    from labelsift.relabel.changes import checked_label
-    from labelsift.relabel.ranking import Filter
-    from labelsift.times import parse_since
-
-    label, suggested = (flags[name] and checked_label(flags[name]) for name in ("label", "suggested"))
-    return Filter(label, suggested, parse_since(flags["since"]) if flags["since"] else None)
+def filter_of(flags: dict[str, Any]) -> Filter:
+    return Filter.parse(flags["label"], flags["suggested"], flags["since"], flags["where"])

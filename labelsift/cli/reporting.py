@@ -5,8 +5,10 @@ from typing import Any
 
 import click
 
+from labelsift import service
 from labelsift.cli import options
-from labelsift.cli.terminal import note, plural, say, show_json, show_rows, show_table
+from labelsift.cli.terminal import note, plural, say, show_json, show_rows, show_table, wrong_labels_text
+from labelsift.report import CHANGE_FIELDS, format_for
 
 _LABELS_SHOWN = 12
 _TRACKED = {
@@ -14,6 +16,7 @@ _TRACKED = {
     "verdict_accuracy": "on_verdicts",
     "gold_accuracy": "on_gold",
     "gold_macro_f1": "gold_F1",
+    "test_split_accuracy": "on_test_split",
 }
 
 
@@ -31,20 +34,24 @@ def _age(seconds: int | None) -> str:
 
 
 @click.command()
+@click.option("--max-event-age", metavar="AGE", help="Exit with 1 if nothing has arrived for this long, such as 2h.")
+@click.option("--max-night-age", metavar="AGE", help="Exit with 1 if there has been no good night for this long.")
 @options.formats("table", "json")
-def status(format_: str) -> None:
+def status(max_event_age: str | None, max_night_age: str | None, format_: str) -> None:
     """Show counts, how many wrong labels remain, and when things last happened.
 
     \b
     labelsift status --format json
+    labelsift status --max-event-age 2h --max-night-age 26h
     """
-    from labelsift.report import status as report
 
-    state = report.status(options.opened())
-    if format_ == "json":
-        show_json(state)
-        return
-    labels, run, left, watch = (list(state["labels"].items()), state["run"], state["wrong_remaining"], state["watch"])
+    state = service.status(options.opened())
+    show_json(state) if format_ == "json" else _show_status(state)
+    service.require_recent(state, max_event_age, max_night_age)
+
+
+def _show_status(state: dict[str, Any]) -> None:
+    labels, run, left, watch = (list(state["labels"].items()), state["run"], state["wrong_labels"], state["watch"])
     more = f", and {len(labels) - _LABELS_SHOWN} more" if len(labels) > _LABELS_SHOWN else ""
     facts = {
         "store": state["store"],
@@ -52,17 +59,15 @@ def status(format_: str) -> None:
         "labels": ", ".join(f"{name} {count:,}" for name, count in labels[:_LABELS_SHOWN]) + more,
         "last event": _age(state["last_event_age_seconds"]),
         "last good night": _age(state["last_good_night_age_seconds"]),
+        "last night": state["last_night_fault"],
         "last audit": "never" if not run else (
-            f"{run['time']}: {run['examples']:,} examples, out-of-fold agreement {run['agreement']:.1%},"
-            f" about {run['estimated_wrong']:,} wrong by the model's estimate"
+            f"{run['time']}: {run['examples']:,} examples, out-of-fold agreement {run['agreement']:.1%}"
+            + "; stale since an undo" * run["stale"]
         ),
         "changes": state["automatic_changes"] and f"{state['automatic_changes']:,} by rules and models",
         "reviewed": f"{state['reviewed']:,}, of which {state['open_reviews']:,} await another reviewer",
         "precision": ", ".join(f"{share:.0%} at {n}" for n, share in state["precision_at"].items()),
-        "wrong labels left": "unknown until 10 random examples are judged by `review --random`" if not left else (
-            f"about {left['remaining']:,} (95% interval {left['low']:,} to {left['high']:,}),"
-            f" from {left['sample']:,} random verdicts"
-        ),
+        "wrong labels left": wrong_labels_text(left),
         "watcher": watch and watch["agreement"] is not None and (
             f"{watch['time']}: rolling agreement {watch['agreement']:.1%}; last shift: {watch['last_shift'] or 'none'}"
         ),
@@ -91,7 +96,11 @@ def _round_row(night: dict[str, Any], each: dict[str, Any]) -> dict[str, Any]:
     row = each | {
         "night": night["number"],
         "round": each["number"],
-        "note": each["undone"] and f"undone: {each['undone']}",
+        "note": f"undone: {each['undone']}"
+        if each["undone"]
+        else "taken back"
+        if night["harm"] and each["number"]
+        else None,
     }
     for name, figure in each["figures"].items():
         p_value = "" if figure["p_value"] is None else f" p={figure['p_value']:.2f}"
@@ -117,14 +126,13 @@ def history(batch: int | None, count: int, format_: str) -> None:
     labelsift history
     labelsift history 12
     """
-    from labelsift.report import status as report
 
-    store = options.opened()
-    past: Any = report.history(store) if batch is None else report.batch_changes(store, batch)
+    view = options.opened()
+    past: Any = service.history_of(view) if batch is None else service.batch_changes(view, batch)
     if format_ == "json":
         show_json(past)
     elif batch is not None:
-        show_rows(past, report.CHANGE_FIELDS, "table")
+        show_rows(past, CHANGE_FIELDS, "table")
     elif not any(past.values()):
         note("nothing has been audited or changed yet")
     else:
@@ -138,6 +146,11 @@ def history(batch: int | None, count: int, format_: str) -> None:
         ):
             if rows:
                 show_table(rows[-count:], columns, title=title)
+        for night in past["nights"][-count:]:
+            if night["fault"]:
+                say(night["fault"] if night["harm"] else f"night {night['number']}: {night['fault']}")
+        if "on_test_split" in tracked:
+            say("The test split is a weaker test than a gold file: its own labels may be wrong.")
         if rounds:
             say("Agreement is with the current labels, and rises by construction. p is Welch's, between rounds.")
 
@@ -153,16 +166,18 @@ def causes(fields: tuple[str, ...], format_: str) -> None:
     \b
     labelsift causes --by annotator
     """
-    from labelsift.report import causes as report
 
-    found = report.causes(options.opened(), fields)
+    found = service.causes(options.opened(), fields)
     if format_ == "json":
         show_json(found)
         return
-    say(f"{found['errors']:,} of {found['examples']:,} given labels were corrected or score above 0.5")
+    say(f"wrong labels left: {wrong_labels_text(found['wrong_labels'])}")
+    say(f"below, each of the {found['corrected']:,} corrected labels counts 1, and each open one its score")
     show_table(found["pairs"], ["errors", "rate", "label", "suggested"], title="By pair of labels")
     for aspect, rows in found["by"].items():
-        show_table(rows, ["errors", "examples", "rate", "value"], title=f"By {aspect}")
+        show_table(
+            rows, ["errors", "examples", "rate", "value"], title=f"By {aspect}{': no value stands out' * (not rows)}"
+        )
     if found["conflicts"]:
         rows = [
             row | {"labels": ", ".join(f"{name} {n}" for name, n in row["labels"].items())}
@@ -183,9 +198,8 @@ def report(file: str) -> None:
     \b
     labelsift report report.html
     """
-    from labelsift.report.page import write_report
 
-    write_report(options.opened(), file)
+    service.report(options.opened(), file)
     note(f"wrote {file}")
 
 
@@ -204,19 +218,19 @@ def report(file: str) -> None:
     help="[default: standard output]",
 )
 @click.option("--changes", is_flag=True, help="Only the examples that were relabelled or dropped, and by whom.")
-def export(format_: str | None, output: str | None, changes: bool) -> None:
+@options.where
+def export(format_: str | None, output: str | None, changes: bool, where: tuple[str, ...]) -> None:
     """Write the data set with its current labels and kept fields.
 
     \b
     labelsift export -o clean.parquet
     labelsift export --changes --format csv
     """
-    from labelsift.report.export import export_table, format_for
-    from labelsift.report.formats import WRITERS
 
-    store, format_ = options.opened(), format_ or format_for(output)
-    with options.written(output, store, format_) as file:
-        WRITERS[format_](export_table(store, changes=changes), file)
+    view, format_ = options.opened(), format_ or format_for(output)
+    service.write_table(
+        view, service.exported(view, changes=changes, where=where), format_, options.output_to(output, format_)
+    )
 
 
 COMMANDS = [status, history, causes, report, export]

@@ -1,13 +1,25 @@
 """nightly, config"""
 
-from dataclasses import asdict
 from typing import Any, get_args
 
 import click
 
+from labelsift import service
 from labelsift.cli import options
-from labelsift.cli.terminal import log_lines_if_unattended, note, plural, progress_bar, say, show_json, show_table
-from labelsift.store.settings import DESCRIPTIONS, Policy
+from labelsift.cli.changes import show_kinds, show_preview
+from labelsift.cli.terminal import (
+    log_lines_if_unattended,
+    note,
+    plural,
+    progress_bar,
+    say,
+    show_json,
+    show_table,
+    wrong_labels_text,
+)
+from labelsift.errors import LabelsiftError, chosen
+from labelsift.nightly import NightOptions
+from labelsift.store import DESCRIPTIONS, Policy
 
 
 @click.command()
@@ -17,32 +29,38 @@ from labelsift.store.settings import DESCRIPTIONS, Policy
 )
 @click.option("--policy", type=click.Choice(get_args(Policy)), help="[default: agreement, or as stored]")
 @click.option("--full", is_flag=True, help="Audit everything anew, even if little has arrived.")
+@click.option("--accept", is_flag=True, help="Go on from today's figures, though an earlier night's were better.")
 @options.dry_run
 @options.jobs
 @options.scheduler
 @options.formats("table", "json")
-def nightly(full: bool, dry_run: bool, jobs: int | None, scheduler: str | None, format_: str, **settings: Any) -> None:
+def nightly(
+    full: bool, accept: bool, dry_run: bool, jobs: int | None, scheduler: str | None, format_: str, **settings: Any
+) -> None:
     """Apply the saved rules, audit, relabel what is safe, measure and retrain.
 
     \b
     labelsift nightly
     labelsift nightly --rounds 10 --gold test.csv --format json
     """
-    from labelsift.relabel import nightly as job
-    from labelsift.report.status import night_summary
 
     log_lines_if_unattended()
-    store = options.opened()
+    view = options.opened()
     with progress_bar() as progress:
-        night = job.nightly(store, job.NightOptions(settings, full, dry_run, jobs, scheduler), progress)
+        night = service.nightly(view, NightOptions(settings, full, dry_run, accept, jobs, scheduler), progress)
     if format_ == "json":
-        show_json(night_summary(night))
-        return
-    counts = {"by rules": night.rule_changes, "for later copies": night.copies_covered, "removed as old": night.removed}
-    others = "".join(f", {count:,} {how}" for how, count in counts.items() if count)
-    undone = "".join(f"; round {each.number} was undone" for each in night.rounds if each.undone)
-    start = "dry run, would make" if dry_run else f"night {night.number}:"
-    say(f"{start} {plural(night.model_changes, 'change')} by the model{others}{undone}")
+        show_json(night)
+    else:
+        if night.get("changes"):
+            show_kinds(night["changes"])
+            show_preview(view, night["changes"])
+        counts = {"by rules": "rule_changes", "for later copies": "copies_covered", "removed as old": "removed"}
+        others = "".join(f", {night[name]:,} {how}" for how, name in counts.items() if night[name])
+        start = "dry run, would make" if dry_run else f"night {night['number']}:"
+        say(f"{start} {plural(night['model_changes'], 'change')} by the model{others}")
+        say(f"wrong labels left: {wrong_labels_text(night['wrong_labels'])}")
+    if night["fault"]:
+        raise LabelsiftError("dry run: " * dry_run + night["fault"])
 
 
 @click.command()
@@ -56,7 +74,7 @@ def config(words: tuple[str, ...], format_: str) -> None:
     labelsift config retention_days 90
     labelsift config gold=test.csv rounds=3
     """
-    store = options.opened()
+    view = options.opened()
     pairs = (
         [word.partition("=")[::2] for word in words]
         if words and "=" in words[0]
@@ -68,14 +86,13 @@ def config(words: tuple[str, ...], format_: str) -> None:
         raise click.UsageError("Give NAME VALUE, or any number of NAME=VALUE.")
     if pairs:
         values = {name.replace("-", "_"): value for name, value in pairs}
-        settings = asdict(store.configure(values))
+        settings = service.config(view, values)
         note(", ".join(f"{name} = {settings[name]}" for name in values))
         return
-    settings = asdict(store.settings())
+    settings = service.config(view, {})
     if words:
         name = words[0].replace("-", "_")
-        store.settings().changed({name: None})  # Lists the settings if there is no such one.
-        settings = {name: settings[name]}
+        settings = {name: chosen(settings, name, "setting")}
     if format_ == "json":
         show_json(settings)
     else:

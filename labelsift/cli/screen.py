@@ -10,10 +10,7 @@ from rich.text import Text
 
 from labelsift.cli.keys import ESCAPE, keyboard
 from labelsift.cli.terminal import console, note, plural, safe
-from labelsift.relabel.changes import known_labels
-from labelsift.relabel.queue import Question
-from labelsift.relabel.session import Session
-from labelsift.store import Store
+from labelsift.review import Question, Sitting
 
 _WHY = {
     "doubtful": "among the most doubtful",
@@ -51,15 +48,15 @@ def _text(out: Console, text: str) -> RenderableType:
     )
 
 
-def _header(session: Session) -> RenderableType:
-    verdicts, wrong = session.tally
+def _header(sitting: Sitting) -> RenderableType:
+    verdicts, wrong = sitting.tally
     rate = f", {wrong} wrong, hit rate {wrong / verdicts:.0%}" if verdicts else ""
-    return Rule(Text(f"{safe(session.reviewer)}: {verdicts} reviewed{rate}"), align="left", style="dim")
+    return Rule(Text(f"{safe(sitting.asking.reviewer)}: {verdicts} reviewed{rate}"), align="left", style="dim")
 
 
-def _facts(session: Session, question: Question) -> tuple[list[RenderableType], str | None]:
+def _facts(sitting: Sitting, question: Question) -> tuple[list[RenderableType], str | None]:
     """What is known of the example, and the label that `accept` would give it."""
-    suspect, explainer = question.suspect, session.explainer
+    suspect, explainer = question.suspect, sitting.explainer
     example, label = suspect.example, str(suspect.label)
     other, signals = explainer.signals(example)
     doubted = suspect.suggested != label
@@ -120,37 +117,37 @@ def _pick(out: Console, read: Callable[[], str], labels: list[str], above: list[
             typed, cursor = typed + key, 0
 
 
-def _ask(out: Console, read: Callable[[], str], session: Session) -> None:
+def _ask(out: Console, read: Callable[[], str], sitting: Sitting) -> None:
     keys = Text.assemble(*(part for key, name in _KEYS.items() for part in ((f"  {key}", "bold cyan"), f" {name}")))
-    while question := session.question():
-        above = [_header(session), _text(out, question.suspect.example.text)]
-        facts, other = _facts(session, question)
-        advice = "\n  Few of the last 20 doubts were right: further review has stopped paying." * session.stopped_paying
+    while question := sitting.question():
+        above = [_header(sitting), _text(out, question.suspect.example.text)]
+        facts, other = _facts(sitting, question)
+        advice = "\n  Few of the last 20 doubts were right: further review has stopped paying." * sitting.stopped_paying
         _draw(out, *above, *facts, Text(advice, "bold magenta"), Rule(style="dim"), keys)
         match read().lower():
             case "k":
-                session.answer("label", question.suspect.label)
+                sitting.answer("label", question.suspect.label)
             case "a" if other:
-                session.answer("label", other)
+                sitting.answer("label", other)
             case "l":
-                if label := _pick(out, read, known_labels(session.store), above):
-                    session.answer("label", label)
+                if label := _pick(out, read, sitting.labels(), above):
+                    sitting.answer("label", label)
             case "m":
-                session.answer("ambiguous")
+                sitting.answer("ambiguous")
             case "d":
-                session.answer("drop")
+                sitting.answer("drop")
             case "s":
-                session.skip()
+                sitting.skip()
             case "b" | "left":
-                session.back()
+                sitting.back()
             case "q":
                 return
 
 
-def run_review(store: Store, reviewer: str, only_random: bool) -> None:
-    session, out = Session(store, reviewer, only_random=only_random), console()
+def run_review(sitting: Sitting) -> None:
+    out = console()
     with suppress(KeyboardInterrupt, EOFError), keyboard() as read, out.screen():
-        _ask(out, read, session)
-    verdicts, wrong = session.tally
-    done = "" if session.question() else "; there is nothing left to ask"
+        _ask(out, read, sitting)
+    verdicts, wrong = sitting.tally
+    done = "" if sitting.question() else "; there is nothing left to ask"
     note(f"{plural(verdicts, 'verdict')} saved, {plural(wrong, 'label')} corrected{done}")

@@ -8,8 +8,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from labelsift.audit import SUSPECT_FIELDS
 from labelsift.chunks import chunked
 from labelsift.progress import Progress, no_progress
+from labelsift.report import WRITERS, Table, json_text
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -51,6 +53,10 @@ def note(line: str) -> None:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def wrong_labels_text(wrong: Mapping[str, Any] | None) -> str:
+    return f"about {wrong['count']:,} ({wrong['basis']})" if wrong else "unknown until `labelsift audit` has run"
 
 
 def _cell(value: Any) -> str:
@@ -98,7 +104,6 @@ def _print_row(out: "Console", left: str, last: str, *, bold: bool) -> None:
 
 
 def show_json(value: Any) -> None:
-    from labelsift.report.formats import json_text
 
     sys.stdout.buffer.write(json_text(value, indent=2).encode() + b"\n")
 
@@ -107,16 +112,13 @@ def show_rows(rows: Iterable[Mapping[str, Any]], fields: Sequence[str], format_:
     if format_ == "table":
         show_table(rows, sorted(fields, key=lambda name: name == "text"))
     else:
-        from labelsift.report.formats import WRITERS, Table
-
         WRITERS[format_](Table.of(rows, fields), sys.stdout.buffer)
 
 
 def show_suspects(rows: Iterable[Mapping[str, Any]], format_: str, *, header: bool = True) -> None:
-    from labelsift.audit.suspects import FIELDS
 
     if format_ != "table":
-        show_rows(rows, FIELDS, format_)
+        show_rows(rows, SUSPECT_FIELDS, format_)
         return
     listed = list(rows)
     noted = [row | {"note": row.get("why") or _remark(row)} for row in map(dict, listed)]

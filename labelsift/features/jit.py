@@ -1,17 +1,33 @@
 """Compiling the few loops that NumPy cannot express."""
 
+import threading
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from numba import njit
-
 F = TypeVar("F", bound=Callable[..., Any])
+
+_waiting: list[Any] = []
+_lock = threading.Lock()
 
 
 def compiled(function: F) -> F:
-    """Compile on first call, run without the GIL, and keep the machine code for the next process."""
-    try:
-        return cast(F, njit(function, cache=True, nogil=True))
-    except RuntimeError:
-        # Neither the install nor the home folder is writable, so each process compiles anew.
-        return cast(F, njit(function, nogil=True))
+    """Compile on first call, run without the GIL, and keep the machine code for the next process.
+
+    Numba is slow to import, so the first call of any such function puts the compiled ones in their places.
+    """
+    _waiting.append(function)
+
+    def first_call(*arguments: Any) -> Any:
+        from numba import njit
+
+        with _lock:
+            while _waiting:
+                plain = _waiting.pop()
+                try:
+                    plain.__globals__[plain.__name__] = njit(plain, cache=True, nogil=True)
+                except RuntimeError:
+                    # Neither the install nor the home folder is writable, so each process compiles anew.
+                    plain.__globals__[plain.__name__] = njit(plain, nogil=True)
+        return function.__globals__[function.__name__](*arguments)
+
+    return cast(F, first_call)

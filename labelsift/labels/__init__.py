@@ -1,1 +1,83 @@
 """What an example's label is now, and why: versions, votes, verdicts, changes, rules, renames and undo."""
+
+from labelsift.labels.arrays import LabelArrays
+from labelsift.labels.arrivals import add_arrivals, delete_examples, deleted_among
+from labelsift.labels.changes import (
+    by_hand,
+    change_to,
+    checked_label,
+    copies_of,
+    examples_named,
+    never_undone,
+    renaming,
+    require_known_labels,
+    without_repeats,
+)
+from labelsift.labels.filters import Where
+from labelsift.labels.frozen import Frozen
+from labelsift.labels.names import MAX_NAME_CHARS, label_name, name_of
+from labelsift.labels.recording import (
+    batch_numbered,
+    publish_batches,
+    record_batch,
+    settle,
+    standing_between,
+    take_back,
+    write_batches,
+)
+from labelsift.labels.retention import remove_expired
+from labelsift.labels.rules.applying import check_rule_labels, rules_proposal, ruling, save_rules, saved_rules
+from labelsift.labels.rules.files import Rule, as_toml, read_rules
+from labelsift.labels.rules.suggestions import suggest_rules
+from labelsift.labels.verdicts import Judged, Verdict, checked_examples, judged, late_copies, verdicts_proposal
+from labelsift.labels.versions import Fate, supersedes, votes_of
+from labelsift.labels.view import LabelView, Proposal
+
+__all__ = [
+    "MAX_NAME_CHARS",
+    "Fate",
+    "Frozen",
+    "Judged",
+    "LabelArrays",
+    "LabelView",
+    "Proposal",
+    "Rule",
+    "Verdict",
+    "Where",
+    "add_arrivals",
+    "as_toml",
+    "batch_numbered",
+    "by_hand",
+    "change_to",
+    "check_rule_labels",
+    "checked_examples",
+    "checked_label",
+    "copies_of",
+    "delete_examples",
+    "deleted_among",
+    "examples_named",
+    "judged",
+    "label_name",
+    "late_copies",
+    "name_of",
+    "never_undone",
+    "publish_batches",
+    "read_rules",
+    "record_batch",
+    "remove_expired",
+    "renaming",
+    "require_known_labels",
+    "rules_proposal",
+    "ruling",
+    "save_rules",
+    "saved_rules",
+    "settle",
+    "standing_between",
+    "suggest_rules",
+    "supersedes",
+    "take_back",
+    "verdicts_proposal",
+    "votes_of",
+    "without_repeats",
+    "write_batches",
+]

@@ -1,16 +1,16 @@
 """Where the errors cluster."""
 
 import json
+import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from labelsift.audit.metrics import wilson
-from labelsift.audit.runs import require_scores
-from labelsift.audit.suspects import Suspect
+from labelsift.audit import Suspect
 from labelsift.errors import LabelsiftError, listing
-from labelsift.relabel.ranking import all_scored
-from labelsift.store import Store
+from labelsift.labels import LabelView
+from labelsift.report.summaries import wrong_summary
+from labelsift.review import CurrentScores, all_scored, wrong_labels
 from labelsift.times import iso_time
 
 # Only the latest arrivals are counted, which bounds time and memory.
@@ -20,11 +20,12 @@ _MOST_VALUES = 1_000
 _SHOWN = 10
 
 
-def _probably_true(store: Store, suspect: Suspect) -> str | None:
-    """The label that the example should have had, if it was not given that one."""
-    doubted = not suspect.example.decided_by and (suspect.score or 0) > 0.5
-    label = suspect.suggested if doubted else suspect.label
-    return None if label == store.renamed(suspect.example.given) else label
+def _error(view: LabelView, suspect: Suspect) -> tuple[str | None, float]:
+    """The label that the example may have deserved in place of its given one, and the chance of that."""
+    example = suspect.example
+    if suspect.label != view.given(example):
+        return suspect.label, 1
+    return suspect.alternative, 0 if example.reviewed or suspect.provisional else suspect.score or 0
 
 
 def _aspects(suspect: Suspect, fields: Sequence[str]) -> Iterator[tuple[str, str | None]]:
@@ -37,61 +38,77 @@ def _aspects(suspect: Suspect, fields: Sequence[str]) -> Iterator[tuple[str, str
             yield f"field {name}", str(value)[:100]
 
 
-def _clusters(totals: Counter[str], errors: Counter[str]) -> list[dict[str, Any]]:
-    """By the lower bound of the rate, so that 2 errors of 2 do not outrank 80 of 100."""
-    worst = sorted(errors, key=lambda value: (-wilson(errors[value], totals[value])[0], value))
+def _evidence(errors: float, examples: int, rate: float) -> float:
+    """The log of how much likelier the errors are at their own rate than at the store's. Two of two is little."""
+    own = min(errors / examples, 1 - 1e-9)
+    return errors * math.log(own / rate) + (examples - errors) * math.log((1 - own) / (1 - rate)) if own > rate else 0
+
+
+def _clusters(totals: Counter[str], errors: Mapping[str, float]) -> list[dict[str, Any]]:
+    """The values with more errors than chance would give any of so many, the best evidenced first."""
+    rate = max(sum(errors.values()) / totals.total(), 1e-9)
+    evidence = {value: _evidence(errors[value], totals[value], rate) for value in errors}
+    worst = sorted((v for v in errors if evidence[v] > math.log(len(totals))), key=lambda v: (-evidence[v], v))
     return [
-        {"value": value, "errors": errors[value], "examples": totals[value], "rate": errors[value] / totals[value]}
-        for value in worst
-        if errors[value] > 1
-    ][:_SHOWN]
+        {
+            "value": value,
+            "errors": round(errors[value]),
+            "examples": totals[value],
+            "rate": errors[value] / totals[value],
+        }
+        for value in worst[:_SHOWN]
+    ]
 
 
-def causes(store: Store, fields: Sequence[str] = ()) -> dict[str, Any]:
-    """An error is a given label that has been corrected, or whose score is above one half."""
-    require_scores(store)
+def causes_of(current: CurrentScores, fields: Sequence[str] = ()) -> dict[str, Any]:
+    """Errors are among the given labels: one that has been corrected counts 1, and an open one its score."""
+    view = current.view
     totals: dict[str, Counter[str]] = defaultdict(Counter)
-    errors: dict[str, Counter[str]] = defaultdict(Counter)
-    pairs: Counter[tuple[str | None, str]] = Counter()
+    errors: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    pairs: dict[tuple[str | None, str | None], float] = defaultdict(float)
     given: Counter[str | None] = Counter()
     by_text: Counter[tuple[int, str | None]] = Counter()
-    too_varied = set()
-    for chunk in all_scored(store, max(0, store.examples.last_seq() - _MOST_EXAMPLES)):
-        for suspect in (suspect for suspect in chunk if suspect.example.given):
-            true, label = _probably_true(store, suspect), store.renamed(suspect.example.given)
-            given[label] += 1
-            by_text[suspect.example.text_hash, suspect.label] += 1
-            pairs.update([(label, true)] if true else [])
-            for aspect, value in _aspects(suspect, fields):
-                if value is not None and aspect not in too_varied:
-                    totals[aspect][value] += 1
-                    errors[aspect].update([value] if true else [])
-        too_varied |= {a for a in totals if a.startswith("field ") and not fields and len(totals[a]) > _MOST_VALUES}
+    too_varied, corrected = set(), 0
+    for suspect in all_scored(view, current, view.examples.first_seq_of_latest(_MOST_EXAMPLES)):
+        if not (label := view.given(suspect.example)):
+            continue
+        true, chance = _error(view, suspect)
+        given[label] += 1
+        by_text[suspect.example.text_hash, suspect.label] += 1
+        pairs[label, true] += chance
+        corrected += suspect.label != label
+        for aspect, value in _aspects(suspect, fields):
+            if value is not None and aspect not in too_varied:
+                totals[aspect][value] += 1
+                errors[aspect][value] += chance
+                if len(totals[aspect]) > _MOST_VALUES and aspect.startswith("field ") and not fields:
+                    too_varied.add(aspect)
     if missing := [name for name in fields if f"field {name}" not in totals]:
         raise LabelsiftError(f"no example has the kept field {listing(missing)}: ingest it with --keep")
-    clusters = {
-        a: _clusters(totals[a], errors[a]) for a in totals if a not in too_varied and (len(totals[a]) > 1 or fields)
-    }
+    clusters = {aspect: _clusters(totals[aspect], errors[aspect]) for aspect in totals if aspect not in too_varied}
     return {
+        "wrong_labels": wrong_summary(wrong_labels(view, current)),
         "examples": given.total(),
-        "errors": pairs.total(),
+        "errors": round(sum(pairs.values())),
+        "corrected": corrected,
         "pairs": [
-            {"label": label, "suggested": true, "errors": count, "rate": count / given[label]}
-            for (label, true), count in pairs.most_common(_SHOWN)
+            {"label": label, "suggested": true, "errors": round(count), "rate": count / given[label]}
+            for (label, true), count in Counter(pairs).most_common(_SHOWN)
+            if round(count)
         ],
-        "by": {aspect: rows for aspect, rows in clusters.items() if rows},
-        **_conflicts(store, by_text),
+        "by": {aspect: rows for aspect, rows in clusters.items() if rows or aspect.removeprefix("field ") in fields},
+        **_conflicts(view, by_text),
     }
 
 
-def _conflicts(store: Store, by_text: Counter[tuple[int, str | None]]) -> dict[str, Any]:
+def _conflicts(view: LabelView, by_text: Counter[tuple[int, str | None]]) -> dict[str, Any]:
     spread = Counter(text_hash for text_hash, _ in by_text if text_hash)
     labels: dict[int, Counter[str | None]] = defaultdict(Counter)
     for (text_hash, label), count in by_text.items():
         if spread[text_hash] > 1:
             labels[text_hash][label] = count
     worst = sorted(labels, key=lambda key: (max(labels[key].values()) - labels[key].total(), key))[:_SHOWN]
-    shown = {e.text_hash: e for e in sorted(store.examples.find("text_hash", worst), reverse=True)}
+    shown = {e.text_hash: e for e in sorted(view.examples.find("text_hash", worst), reverse=True)}
     rows = [
         {"id": shown[k].id, "text": shown[k].text, "labels": dict(labels[k].most_common())} for k in worst if k in shown
     ]

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import IO
 
 from labelsift.errors import LabelsiftError
-from labelsift.relabel.queue import QUESTION_FIELDS, Question
+from labelsift.labels import LabelView, Where
 from labelsift.report import rows
 from labelsift.report.formats import Table
+from labelsift.review import QUESTION_FIELDS, Question
 from labelsift.store import Store
 
 _SHEET_FIELDS = ("id", "text", "current", "suggested", "score", "verdict")
@@ -43,11 +44,12 @@ def replacing(path: str | Path, store: Store) -> Iterator[IO[bytes]]:
             draft.unlink(missing_ok=True)
 
 
-def export_table(store: Store, *, changes: bool = False) -> Table:
-    labels = list(store.counts().labels)
+def export_table(view: LabelView, where: Where, *, changes: bool = False) -> Table:
+    where.require_some(view)
+    labels = list(view.counts().labels)
     if changes:
-        return Table(lambda: rows.changed(store), rows.CHANGED_FIELDS, labels)
-    return Table(lambda: rows.data_set(store), rows.EXPORT_FIELDS, labels, ragged=True)
+        return Table(lambda: rows.changed(view, where), rows.CHANGED_FIELDS, labels)
+    return Table(lambda: rows.data_set(view, where), rows.EXPORT_FIELDS, labels, ragged=True)
 
 
 def queue_table(questions: Sequence[Question], format_: str) -> Table:

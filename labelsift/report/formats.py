@@ -13,8 +13,8 @@ from typing import IO, Any
 import msgspec
 
 from labelsift.chunks import chunked
-from labelsift.features.reference import readable_features
-from labelsift.report.label_studio import task
+from labelsift.features import readable_features
+from labelsift.report.label_studio import label_studio_task
 from labelsift.report.rows import Item
 from labelsift.strings import well_formed
 
@@ -174,7 +174,10 @@ def write_fasttext(table: Table, file: IO[bytes]) -> None:
 
 def write_label_studio(table: Table, file: IO[bytes]) -> None:
     file.write(b"[")
-    _lines((("," if i else "") + "\n" + json_text(task(item.row)) for i, item in enumerate(table.items())), file)
+    _lines(
+        (("," if i else "") + "\n" + json_text(label_studio_task(item.row)) for i, item in enumerate(table.items())),
+        file,
+    )
     file.write(b"\n]\n")
 
 

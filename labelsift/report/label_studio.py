@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Any
 
-from labelsift.relabel.verdict_files import AMBIGUOUS, DROP, TASK_ID
+from labelsift.review import AMBIGUOUS, DROP, TASK_ID
 
 
-def task(row: Mapping[str, Any]) -> dict[str, Any]:
+def label_studio_task(row: Mapping[str, Any]) -> dict[str, Any]:
     data = {name: value for name, value in row.items() if name not in ("id", "label")}
     predicted = row.get("suggested") or row["label"]
     result = [{"from_name": "verdict", "to_name": "text", "type": "choices", "value": {"choices": [predicted]}}]

@@ -1,25 +1,19 @@
 """The HTML report: one page with nothing outside it."""
 
 import time
+from collections import Counter
+from collections.abc import Mapping
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from scipy.cluster.hierarchy import leaves_list, linkage
-from scipy.spatial.distance import squareform
 
-from labelsift.audit.runs import Scores, require_scores
-from labelsift.audit.table import consensus
-from labelsift.relabel.nights import all_nights, last_good_night
-from labelsift.relabel.ranking import Filter, suspects
-from labelsift.report import plots
-from labelsift.report.causes import causes
+from labelsift.audit import Scores, consensus
+from labelsift.report.causes import causes_of
 from labelsift.report.export import replacing
-from labelsift.report.projection import project
-from labelsift.report.status import status
-from labelsift.store import Store
+from labelsift.report.status import status_of
+from labelsift.review import CurrentScores, Filter, expected_errors, suspects
 from labelsift.strings import well_formed
 from labelsift.times import iso_time
 
@@ -28,12 +22,17 @@ _SUSPECTS = 500
 _HEAT_CLASSES = 80
 
 
-def _heat_map(scores: Scores) -> dict[str, Any]:
-    """The calibrated joint as counts, for the most confused classes, with those confused together adjacent."""
-    names, cells = (
-        scores.layout.classes,
-        [(i, j, round(share * scores.run.examples)) for i, j, share in scores.layout.joint],
-    )
+def _heat_map(current: CurrentScores, labels: Mapping[str, int]) -> dict[str, Any]:
+    """The sums of the scores for the most confused classes, with those confused together adjacent."""
+    from scipy.cluster.hierarchy import leaves_list, linkage
+    from scipy.spatial.distance import squareform
+
+    names, errors, right = sorted(current.number), expected_errors(current), Counter(labels)
+    for (label, _), count in errors.items():
+        right[label] -= count
+    number = {name: place for place, name in enumerate(names)}
+    cells = [(number[label], number[other], round(count)) for (label, other), count in errors.items() if label != other]
+    cells += [(number[name], number[name], round(right[name])) for name in names]
     involved = np.zeros(len(names))
     for i, j, count in cells:
         involved[[i, j]] += count * (i != j)
@@ -51,7 +50,7 @@ def _heat_map(scores: Scores) -> dict[str, Any]:
     counts = counts[np.ix_(order, order)]
     largest = max(1, int((counts - np.diag(counts.diagonal())).max()))
     return {
-        "names": [scores.store.renamed(names[shown[i]]) for i in order],
+        "names": [names[shown[i]] for i in order],
         "rows": [[(count, float(np.sqrt(min(count / largest, 1)))) for count in row] for row in counts.tolist()],
         "largest": largest,
         "left_out": len(names) - len(shown),
@@ -63,9 +62,14 @@ def _losses(scores: Scores) -> Any:
     return np.concatenate([-consensus(page, scores.run.models, size).logs[:, 0] for page in scores.pages()])
 
 
-def write_report(store: Store, path: str | Path) -> None:
-    scores, state, night = require_scores(store), status(store), last_good_night(store)
-    points = project(scores)
+def write_report(current: CurrentScores, path: str | Path) -> None:
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    from labelsift.report import plots
+    from labelsift.report.projection import project
+
+    view, store, scores = current.view, current.view.store, current.scores
+    state, nights, points = status_of(view, current), store.nights.history(), project(current)
     templates = Environment(
         loader=PackageLoader("labelsift.report", "."),
         autoescape=True,
@@ -73,21 +77,21 @@ def write_report(store: Store, path: str | Path) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    templates.filters["day"] = lambda seconds: str(iso_time(seconds))[:10]
     templates.filters["n"] = "{:,}".format
     templates.filters["pct"] = "{:.1%}".format
     page = templates.get_template("page.html").render(
         name=state["store"].rstrip("/").rpartition("/")[2],
         written=str(iso_time(time.time())).replace("T", " ")[:16],
         state=state,
-        night=night,
-        changed_since=sum(b.size for b in store.ledger.standing.values() if b.time > scores.run.time),
-        tracked=plots.tracked_figures(all_nights(store)),
-        heat=_heat_map(scores),
+        night=next((night for night in reversed(nights) if night.finished), None),
+        tracked=plots.tracked_figures(nights),
+        heat=_heat_map(current, state["labels"]) if len(current.number) > 1 else None,
         histogram=plots.loss_histogram(_losses(scores)),
         sample_map=points and plots.sample_map(points, list(state["labels"])),
         sample_size=points and len(points.labels),
-        causes=causes(store),
-        suspects=[suspect.row() for suspect in islice(suspects(store, Filter(), scores), _SUSPECTS)],
+        causes=causes_of(current),
+        suspects=[suspect.row() for suspect in islice(suspects(view, Filter(), current), _SUSPECTS)],
     )
     with replacing(path, store) as file:
         file.write(well_formed(page).encode())

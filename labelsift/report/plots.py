@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from labelsift.arrays import Array
-from labelsift.audit.mixture import fit_mixture
-from labelsift.relabel.nights import Night
+from labelsift.audit import fit_mixture
+from labelsift.store import Night
 
 _INK, _BLUE, _AMBER, _RED, _GREY = "#1d2733", "#2563a8", "#d08a00", "#c0392b", "#aab2bd"
 _PALETTE = ("#4e79a7", "#f28e2b", "#59a14f", "#e15759", "#b07aa1", "#76b7b2", "#edc948", "#9c755f", "#ff9da7")
@@ -27,6 +27,7 @@ _FIGURES = {
     "verdict_accuracy": "Accuracy on random verdicts",
     "gold_accuracy": "Accuracy on the gold file",
     "gold_macro_f1": "Macro-F1 on the gold file",
+    "test_split_accuracy": "Accuracy on the test split, whose own labels may be wrong",
 }
 _ROUNDS_SHOWN = 16
 

@@ -8,26 +8,27 @@ from sklearn.manifold import TSNE
 from sklearn.preprocessing import normalize
 
 from labelsift.arrays import scrambled, softmax
-from labelsift.audit.runs import Scores
-from labelsift.features.ngrams import WIDTH, featurize
+from labelsift.features import WIDTH, featurize
 from labelsift.report.plots import Points
+from labelsift.review import CurrentScores
 from labelsift.store import Author
 
-SAMPLE = 1_500
+_SAMPLE = 1_500
 # Corrections are rare, so up to this many are added to the random sample.
 _CORRECTED = 150
 _FEWEST = 10
 _DIMENSIONS = 30
 
 
-def project(scores: Scores) -> Points | None:
+def project(current: CurrentScores) -> Points | None:
     """t-SNE of the texts' n-grams, beside what the models make of each text. No label has a say."""
-    store, keys = scores.store, scores.columns("seq", "id_hash")
-    examples = store.examples.by_seq(keys["seq"][np.argsort(scrambled(keys["id_hash"], 0))[:SAMPLE]].tolist())
-    latest = sorted(store.ledger.standing.values(), key=lambda batch: (batch.author == Author.PERSON, -batch.number))
-    changed = [c.id for c in store.ledger.of_batches([b.number for b in latest[:20]]) if c.label != c.previous]
+    view, scores = current.view, current.scores
+    keys, standing = scores.columns("seq", "id_hash"), [b for b in view.store.ledger.batches().values() if not b.undone]
+    examples = view.examples.by_seq(keys["seq"][np.argsort(scrambled(keys["id_hash"], 0))[:_SAMPLE]].tolist())
+    latest = sorted(standing, key=lambda batch: (batch.author == Author.PERSON, -batch.number))
+    changed = [change.id for change in view.changes_in(latest[:20]) if change.label != change.previous]
     examples |= {
-        e.seq: e for e in store.examples.find("id", changed[:: max(1, len(changed) // _CORRECTED)][:_CORRECTED])
+        e.seq: e for e in view.examples.find("id", changed[:: max(1, len(changed) // _CORRECTED)][:_CORRECTED])
     }
     rows = scores.rows(np.array(sorted(seq for seq, e in examples.items() if e.clean and not e.dropped), np.int64))
     chosen = [examples[seq] for seq in rows["seq"].tolist()]
@@ -44,7 +45,5 @@ def project(scores: Scores) -> Points | None:
     places = TSNE(perplexity=min(30, len(rows) / 4), max_iter=500, random_state=0).fit_transform(
         np.hstack([normalize(text), beliefs])
     )
-    labels = [str(store.label_of(example)) for example in chosen]
-    return Points(
-        places, labels, np.array([label != store.renamed(e.given) for label, e in zip(labels, chosen, strict=True)])
-    )
+    labels = [str(view.label(example)) for example in chosen]
+    return Points(places, labels, np.array([label != view.given(e) for label, e in zip(labels, chosen, strict=True)]))

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from labelsift.audit.suspects import Suspect
-from labelsift.relabel.ranking import all_scored
-from labelsift.store import Author, Store
+from labelsift.audit import Suspect
+from labelsift.labels import LabelView, Where, votes_of
+from labelsift.review import all_scored, current_scores
 from labelsift.times import iso_time
 
 EXPORT_FIELDS = ("id", "text", "label", "given_label", "suggested", "score", "provisional")
@@ -37,31 +37,21 @@ def _kept(suspect: Suspect) -> dict[str, Any]:
     return fields
 
 
-def data_set(store: Store) -> Iterator[Item]:
-    for chunk in all_scored(store):
-        for suspect in chunk:
-            row = suspect.row()
-            yield Item({name: row[name] for name in EXPORT_FIELDS} | _kept(suspect), suspect.example.clean)
+def data_set(view: LabelView, where: Where) -> Iterator[Item]:
+    for suspect in all_scored(view, current_scores(view)):
+        if where.admits(example := suspect.example):
+            row, votes = suspect.row(), {"votes": votes_of(example)} if example.votes else {}
+            yield Item({name: row[name] for name in EXPORT_FIELDS} | votes | _kept(suspect), example.clean)
 
 
-def changed(store: Store) -> Iterator[Item]:
+def changed(view: LabelView, where: Where) -> Iterator[Item]:
     """The examples that are dropped or have another label than they were given, with the deciding change."""
-    for chunk in store.examples.scan():
-        examples = [e for e in chunk if e.dropped or store.label_of(e) != store.renamed(e.given)]
-        history, batches = (store.ledger.of_examples([example.id for example in examples]), store.ledger.standing)
-        for example in examples:
-            label = store.label_of(example)
-            deciding = [
-                c
-                for c in history[example.id]
-                if (c.action == "drop" if example.dropped else store.renamed(c.label) == label)
-            ]
-            if deciding:  # Unless its batch came after this command began.
-                change = max(deciding, key=lambda c: (batches[c.batch].author, c.batch))
-                batch = batches[change.batch]
-                values = (
-                    example.id, example.text, label, example.given, bool(example.dropped),
-                    batch.reviewer or Author(batch.author).name.lower(), batch.number, iso_time(batch.time),
-                    change.reason or batch.reason,
-                )  # fmt: skip
-                yield Item(dict(zip(CHANGED_FIELDS, values, strict=True)), example.clean)
+    for chunk in view.examples.scan():
+        why = view.why(chunk)
+        for example in (example for example in chunk if example.id in why and where.admits(example)):
+            change, batch, _ = why[example.id]
+            values = (
+                example.id, example.text, view.label(example), example.given, bool(example.dropped), batch.by,
+                batch.number, iso_time(batch.time), change.reason or batch.reason,
+            )  # fmt: skip
+            yield Item(dict(zip(CHANGED_FIELDS, values, strict=True)), example.clean)

@@ -10,10 +10,11 @@ Key = Literal["seq", "id", "text_hash"]
 
 
 class Update(NamedTuple):
-    """Set some columns of an example, if it is still the version numbered `seq`."""
+    """Set some columns of an example, if it still has this `seq` and `revision`."""
 
     id: str
     seq: int
+    revision: int
     values: Mapping[str, Any]
 
 
@@ -35,7 +36,10 @@ class Backend(Protocol):
         """Whether there is no data here, of labelsift's or of another program's."""
 
     def create(self) -> None:
-        """Make the tables and indexes that are missing."""
+        """Make the tables, columns and indexes that are missing."""
+
+    def index_texts(self) -> None:
+        """Make finding by `text_hash` quick. A first bulk ingest is much faster without that."""
 
     def get(self, kind: str, keys: Sequence[str] | None = None) -> dict[str, bytes]:
         """The documents of a kind that have these keys, or all of them."""
@@ -51,10 +55,10 @@ class Backend(Protocol):
         """Add examples in ascending `seq`, and return the positions of those whose id was taken."""
 
     def update(self, updates: Sequence[Update]) -> int:
-        """Return how many of the updates found their version."""
+        """Return how many of the updates found their row."""
 
-    def remove(self, ids: Sequence[str]) -> None:
-        """Forget these examples and their changes."""
+    def remove(self, examples: Sequence[Example]) -> None:
+        """Forget those of the examples whose rows are still as they were read, and their changes."""
 
     def find(self, key: Key, values: Sequence[Any], columns: Sequence[str]) -> list[Row]:
         """The examples with one of these values, in any order."""
@@ -62,9 +66,13 @@ class Backend(Protocol):
     def between(self, low: int, high: int, columns: Sequence[str]) -> list[Row]:
         """The examples with `low <= seq < high` that are not deleted, in ascending `seq`."""
 
+    def blanks(self, before: float) -> list[Row]:
+        """The whole rows that deletions before this time have left."""
+
     def ids_under(self, prefix: str) -> list[str]: ...
 
-    def add_changes(self, changes: Sequence[Change]) -> None: ...
+    def put_changes(self, changes: Sequence[Change]) -> None:
+        """Add changes, in place of any with their batch and id."""
 
     def find_changes(self, key: Literal["id", "batch"], values: Sequence[Any]) -> list[Change]: ...
 

@@ -1,7 +1,7 @@
 """Typed JSON documents, counters and large byte strings, on a backend's plain documents."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Generic, TypeVar
 
 import msgspec
 
@@ -13,46 +13,81 @@ T = TypeVar("T")
 _PIECE_BYTES = 8 << 20
 
 
-class Documents:
-    def __init__(self, backend: Backend) -> None:
+class Shelf(Generic[T]):
+    """The documents of one kind, by key."""
+
+    def __init__(self, backend: Backend, kind: str, type_: type[T]) -> None:
         self._backend = backend
+        self._kind = kind
+        self._type = type_
 
-    def read(self, kind: str, key: str, type_: type[T]) -> T | None:
-        return self.read_all(kind, type_, [key]).get(key)
+    def _decoded(self, data: bytes) -> T:
+        return msgspec.json.decode(data, type=self._type)
 
-    def read_all(self, kind: str, type_: type[T], keys: Sequence[str] | None = None) -> dict[str, T]:
-        decode = msgspec.json.Decoder(type_).decode
-        return {key: decode(value) for key, value in self._backend.get(kind, keys).items()}
+    def read(self, keys: Iterable[object] | None = None) -> dict[str, T]:
+        """Those with these keys, or all of them."""
+        found = self._backend.get(self._kind, None if keys is None else list(map(str, keys)))
+        return {key: self._decoded(data) for key, data in found.items()}
 
-    def write(self, kind: str, key: str, value: Any) -> None:
-        self._backend.put(kind, {key: msgspec.json.encode(value)})
+    def get(self, key: object) -> T | None:
+        return self.read([key]).get(str(key))
 
-    def modify(self, kind: str, key: str, type_: type[T], change: Callable[[T | None], T]) -> T:
+    def put(self, values: Mapping[Any, T]) -> None:
+        self._backend.put(self._kind, {str(key): msgspec.json.encode(value) for key, value in values.items()})
+
+    def discard(self, keys: Iterable[object]) -> None:
+        self._backend.discard(self._kind, list(map(str, keys)))
+
+    def modify(self, key: object, change: Callable[[T | None], T]) -> T:
         """Replace a document by a function of it, losing no other writer's change."""
         while True:
-            old = self._backend.get(kind, [key]).get(key)
-            new = change(None if old is None else msgspec.json.decode(old, type=type_))
-            if self._backend.swap(kind, key, old, msgspec.json.encode(new)):
+            old = self._backend.get(self._kind, [str(key)]).get(str(key))
+            new = change(None if old is None else self._decoded(old))
+            if self._backend.swap(self._kind, str(key), old, msgspec.json.encode(new)):
                 return new
 
-    def reserve(self, counter: str, count: int = 1) -> int:
-        """The first of `count` consecutive numbers that nobody else gets. Counters start at 1."""
-        return self.modify("counter", counter, int, lambda last: (last or 0) + count) - count + 1
 
-    def last_reserved(self, counter: str) -> int:
-        return self.read("counter", counter, int) or 0
+class Slot(Generic[T]):
+    """One document, which reads as `default` until it is written."""
 
-    def write_blob(self, kind: str, name: str, data: bytes) -> None:
-        """Not atomic: write a blob once, and then the document that points to it."""
-        for piece, start in enumerate(range(0, len(data) + 1, _PIECE_BYTES)):
-            self._backend.put(kind, {f"{name}.{piece}": data[start : start + _PIECE_BYTES]})
+    def __init__(self, backend: Backend, key: str, type_: Any, default: T, kind: str = "store") -> None:
+        self._shelf: Shelf[T] = Shelf(backend, kind, type_)
+        self._key = key
+        self._default = default
 
-    def read_blob(self, kind: str, name: str) -> bytes | None:
-        pieces: list[bytes] = []
-        while not pieces or len(pieces[-1]) == _PIECE_BYTES:
-            key = f"{name}.{len(pieces)}"
-            piece = self._backend.get(kind, [key]).get(key)
-            if piece is None:
-                return None
-            pieces.append(piece)
-        return b"".join(pieces)
+    def get(self) -> T:
+        return self._shelf.read([self._key]).get(self._key, self._default)
+
+    def set(self, value: T) -> None:
+        self._shelf.put({self._key: value})
+
+    def modify(self, change: Callable[[T], T]) -> T:
+        return self._shelf.modify(self._key, lambda old: change(self._default if old is None else old))
+
+
+class Sequencer(Slot[int]):
+    """A counter. It reads as the last number that was reserved."""
+
+    def __init__(self, backend: Backend, name: str) -> None:
+        super().__init__(backend, name, int, 0, "counter")
+
+    def reserve(self, count: int = 1) -> int:
+        """The first of `count` consecutive numbers that nobody else gets, from 1."""
+        return self.modify(lambda last: last + count) - count + 1 if count else 0
+
+
+def write_blob(backend: Backend, kind: str, name: str, data: bytes) -> None:
+    """Not atomic: write a blob once, and then the document that points to it."""
+    for piece, start in enumerate(range(0, len(data) + 1, _PIECE_BYTES)):
+        backend.put(kind, {f"{name}.{piece}": data[start : start + _PIECE_BYTES]})
+
+
+def read_blob(backend: Backend, kind: str, name: str) -> bytes | None:
+    pieces: list[bytes] = []
+    while not pieces or len(pieces[-1]) == _PIECE_BYTES:
+        key = f"{name}.{len(pieces)}"
+        piece = backend.get(kind, [key]).get(key)
+        if piece is None:
+            return None
+        pieces.append(piece)
+    return b"".join(pieces)

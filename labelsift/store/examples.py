@@ -6,21 +6,19 @@ That stays right after a crash without transactions, and takes no scan of a larg
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import msgspec
-
 from labelsift.store.backend import Backend, Key, Update
-from labelsift.store.documents import Documents
-from labelsift.store.records import Example, Row
+from labelsift.store.documents import Sequencer, Shelf
+from labelsift.store.records import DECIDED, Example, Row
 
 BLOCK = 16_384
 _BEING_WRITTEN = b"open"
 
-# (label, dropped, count)
-BlockCounts = list[tuple[str | None, int, int]]
+# (given, correction, dropped, split, count)
+BlockCounts = list[tuple[str | None, str | None, int, str | None, int]]
 
 
 def _storable(text: str) -> Any:
@@ -40,12 +38,33 @@ def _example(row: Row) -> Example:
 
 
 class Examples:
-    def __init__(self, backend: Backend, documents: Documents) -> None:
+    def __init__(self, backend: Backend, decided: Mapping[int, Example] | None = None) -> None:
+        """What is read has the `DECIDED` columns of the examples in `decided`, which is by seq."""
         self._backend = backend
-        self._documents = documents
+        self._decided = decided or {}
+        self._counts = Shelf(backend, "tallies", tuple[str, BlockCounts])
+        self.seqs = Sequencer(backend, "seq")
+        # Rises when an example's group changes, after which no stored fold model is sure to be out of fold.
+        self.regroupings = Sequencer(backend, "regroupings")
+
+    def with_decided(self, decided: Mapping[int, Example]) -> "Examples":
+        return Examples(self._backend, decided)
+
+    def _patched(self, rows: list[Row], columns: Sequence[str]) -> list[Row]:
+        """`columns` starts with `seq`, if it has any that are decided."""
+        if self._decided and not set(DECIDED).isdisjoint(columns):
+            for place, row in enumerate(rows):
+                if now := self._decided.get(row[0]):
+                    values = zip(columns, row, strict=True)
+                    rows[place] = tuple(getattr(now, name) if name in DECIDED else value for name, value in values)
+        return rows
+
+    def columns_of(self, key: Key, values: Iterable[Any], columns: Sequence[str]) -> list[Row]:
+        """Blanks are included."""
+        return self._patched(self._backend.find(key, list(dict.fromkeys(values)), columns), columns)
 
     def find(self, key: Key, values: Iterable[Any], *, deleted: bool = False) -> list[Example]:
-        rows = self._backend.find(key, list(dict.fromkeys(values)), Example._fields)
+        rows = self.columns_of(key, values, Example._fields)
         return [example for example in map(_example, rows) if deleted or not example.deleted]
 
     def by_id(self, ids: Iterable[str], *, deleted: bool = False) -> dict[str, Example]:
@@ -54,27 +73,39 @@ class Examples:
     def by_seq(self, seqs: Iterable[int]) -> dict[int, Example]:
         return {example.seq: example for example in self.find("seq", seqs)}
 
-    def last_seq(self) -> int:
-        return self._documents.last_reserved("seq")
+    def blanks(self, before: float) -> list[Example]:
+        return list(map(_example, self._backend.blanks(before)))
+
+    def ids_under(self, prefix: str) -> list[str]:
+        return self._backend.ids_under(prefix)
+
+    def block(self, number: int, columns: Sequence[str], start: int = 0) -> list[Row]:
+        return self._patched(self._backend.between(max(start, number * BLOCK), (number + 1) * BLOCK, columns), columns)
+
+    def _blocks(self) -> list[int]:
+        return sorted(map(int, self._backend.get("block")))
 
     def scan_columns(self, columns: Sequence[str], start: int = 0) -> Iterator[list[Row]]:
         """Chunks of examples from `start` on, in order of arrival. Dropped ones are included."""
-        for block in sorted(map(int, self._backend.get("block"))):
-            high = (block + 1) * BLOCK
-            if high > start and (rows := self._backend.between(max(start, high - BLOCK), high, columns)):
-                yield rows
-
-    def first_seq_since(self, time: float) -> int:
-        """A `seq` before which nothing arrived at `time` or later."""
-        for block in sorted(map(int, self._backend.get("block")), reverse=True):
-            rows = self._backend.between(block * BLOCK, (block + 1) * BLOCK, ["arrived"])
-            if rows and max(rows)[0] < time:
-                return (block + 1) * BLOCK
-        return 0
+        return filter(None, (self.block(block, columns, start) for block in self._blocks() if block >= start // BLOCK))
 
     def scan(self, start: int = 0) -> Iterator[list[Example]]:
         for rows in self.scan_columns(Example._fields, start):
             yield [_example(row) for row in rows]
+
+    def first_seq_since(self, time: float) -> int:
+        """A `seq` before which nothing arrived at `time` or later."""
+        for block in reversed(self._blocks()):
+            if (rows := self.block(block, ["arrived"])) and max(rows)[0] < time:
+                return (block + 1) * BLOCK
+        return 0
+
+    def first_seq_of_latest(self, count: int) -> int:
+        """A `seq` from which on there are at least `count` examples, or all that there are."""
+        for block, counts in sorted(self.block_counts().items(), reverse=True):
+            if (count := count - sum(each[-1] for each in counts)) <= 0:
+                return block * BLOCK
+        return 0
 
     @contextmanager
     def _writing(self, seqs: Iterable[int]) -> Iterator[None]:
@@ -84,48 +115,59 @@ class Examples:
             yield
             self._backend.put("block", dict.fromkeys(blocks, os.urandom(8).hex().encode()))
 
-    def insert(self, examples: Sequence[Example]) -> list[int]:
-        """Add examples in ascending `seq`, and return the positions of those whose id was taken."""
+    def insert(self, examples: Sequence[Example]) -> set[str]:
+        """Add examples in ascending `seq`, and return the ids that were taken."""
         if not examples:
-            return []
+            return set()
         if isinstance(_storable("".join([example.text for example in examples])), bytes):
             examples = [example._replace(text=_storable(example.text)) for example in examples]
         with self._writing([example.seq for example in examples]):
-            return self._backend.insert(examples)
+            return {examples[position].id for position in self._backend.insert(examples)}
 
-    def replace(self, pairs: Sequence[tuple[Example, Example]]) -> bool:
-        """Write what differs in each (old, new). False if another writer replaced a version first."""
-        updates = []
+    def replace(self, pairs: Sequence[tuple[Example, Example]]) -> set[str]:
+        """Write what differs in each (old, new), and return the ids whose rows were no longer as in `old`."""
+        if not pairs:
+            return set()
+        updates, revision = [], 1 + (int.from_bytes(os.urandom(8)) >> 2)
         for old, new in pairs:
             values = {name: now for name, was, now in zip(Example._fields, old, new, strict=True) if was != now}
             if "text" in values:
                 values["text"] = _storable(new.text)
-            if values:
-                updates.append(Update(old.id, old.seq, values))
-        if not updates:
-            return True
+            updates.append(Update(old.id, old.seq, old.revision, values | {"revision": revision}))
         with self._writing([example.seq for pair in pairs for example in pair]):
-            return self._backend.update(updates) == len(updates)
+            if self._backend.update(updates) == len(updates):
+                return set()
+        ids = [update.id for update in updates]
+        return set(ids) - {id_ for id_, now in self._backend.find("id", ids, ["id", "revision"]) if now == revision}
 
     def remove(self, examples: Sequence[Example]) -> None:
+        """A row that was written since it was read is spared."""
         with self._writing([example.seq for example in examples]):
-            self._backend.remove([example.id for example in examples])
+            self._backend.remove(examples)
 
-    def _count(self, low: int) -> BlockCounts:
-        """Counted here, because MongoDB's own grouping took six times as long as reading the rows."""
-        rows = self._backend.between(low, low + BLOCK, ["correction", "given", "dropped"])
-        return [(correction or given, dropped, count) for (correction, given, dropped), count in Counter(rows).items()]
+    def add_aliases(self, aliases: Mapping[str, str]) -> None:
+        """Remember other ids by which a source may later delete these examples."""
+        self._backend.put("alias", {alias: id_.encode() for alias, id_ in aliases.items()})
 
-    def block_counts(self) -> dict[int, BlockCounts]:
-        known = self._documents.read_all("counts", tuple[str, BlockCounts])
-        counts, fresh = {}, {}
-        for block, stamp in self._backend.get("block").items():
-            low = int(block) * BLOCK
-            if block not in known or known[block][0] != stamp.decode():
-                known[block] = (stamp.decode(), self._count(low))
-                if stamp != _BEING_WRITTEN:
-                    fresh[block] = msgspec.json.encode(known[block])
-            counts[int(block)] = known[block][1]
-        if fresh:
-            self._backend.put("counts", fresh)
-        return counts
+    def aliased(self, aliases: Sequence[str]) -> list[str]:
+        return [id_.decode() for id_ in self._backend.get("alias", aliases).values()]
+
+    def index_texts(self) -> None:
+        self._backend.index_texts()
+
+    def block_counts(self, *, keep: bool = False) -> dict[int, BlockCounts]:
+        """A writer gives `keep`, so that readers find the counting done."""
+        known, fresh = self._counts.read(), {}
+        undecided = {str(seq // BLOCK) for seq in self._decided}
+        stamps = self._backend.get("block")
+        for block, stamp in stamps.items():
+            if block in undecided or block not in known or known[block][0] != stamp.decode():
+                # Counted here, because MongoDB's own grouping took six times as long as reading the rows.
+                rows = self.block(int(block), ["seq", "given", "correction", "dropped", "split"])
+                tally: list[Any] = [(*key, count) for key, count in Counter(row[1:] for row in rows).items()]
+                known[block] = (stamp.decode(), tally)
+                if stamp != _BEING_WRITTEN and block not in undecided:
+                    fresh[block] = known[block]
+        if keep and fresh:
+            self._counts.put(fresh)
+        return {int(block): known[block][1] for block in stamps}

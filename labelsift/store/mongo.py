@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import chain
 from typing import Any, Literal
 
-from pymongo import MongoClient, ReplaceOne, UpdateOne, errors
+from pymongo import DeleteOne, MongoClient, ReplaceOne, UpdateOne, errors
 from pymongo.collection import Collection
 
 from labelsift.chunks import chunked
@@ -29,6 +29,7 @@ _INSERTS_AT_ONCE, _INSERT_ROWS = 3, 2_048
 _TIMEOUTS = {"serverSelectionTimeoutMS": 3_000, "connectTimeoutMS": 3_000, "socketTimeoutMS": 300_000}
 _DEFAULTS = Example._field_defaults
 _STORED_NAMES = ["_id" if name == "id" else name for name in Example._fields]
+_STORED_DEFAULTS = [_DEFAULTS.get(name) for name in Example._fields]
 
 
 def _without_secrets(url: str) -> str:
@@ -37,10 +38,13 @@ def _without_secrets(url: str) -> str:
 
 
 def _document(example: Example) -> Document:
-    """Columns that hold their default are left out; the first twelve are those a new example has."""
-    if example.deleted:
-        return {"_id": example.id, "seq": example.seq, "arrived": example.arrived, "deleted": 1}
-    return {name: value for name, value in zip(_STORED_NAMES[:12], example, strict=False) if value is not None}
+    """Columns that hold their default are left out."""
+    columns = zip(_STORED_NAMES, example, _STORED_DEFAULTS, strict=True)
+    return {name: value for name, value, default in columns if value != default}
+
+
+def _as_read(id_: str, seq: int, revision: int) -> Document:
+    return {"_id": id_, "seq": seq, "revision": revision or None}
 
 
 class MongoBackend:
@@ -116,6 +120,10 @@ class MongoBackend:
             self._changes.create_index("id")
             self._changes.create_index("batch")
 
+    def index_texts(self) -> None:
+        with self._translated():
+            self._examples.create_index("text_hash")
+
     def get(self, kind: str, keys: Sequence[str] | None = None) -> dict[str, bytes]:
         with self._translated():
             return {
@@ -158,35 +166,37 @@ class MongoBackend:
     def update(self, updates: Sequence[Update]) -> int:
         if not updates:
             return 0
-        writes = [UpdateOne({"_id": id_, "seq": seq}, {"$set": dict(values)}) for id_, seq, values in updates]
+        writes = [UpdateOne(_as_read(u.id, u.seq, u.revision), {"$set": dict(u.values)}) for u in updates]
         with self._translated():
             return self._examples.bulk_write(writes, ordered=False).matched_count
 
-    def remove(self, ids: Sequence[str]) -> None:
+    def remove(self, examples: Sequence[Example]) -> None:
         with self._translated():
-            for chunk in chunked(ids, _VALUES_PER_QUERY):
-                self._changes.delete_many({"id": {"$in": chunk}})
-                self._examples.delete_many({"_id": {"$in": chunk}})
+            for chunk in chunked(examples, _VALUES_PER_QUERY):
+                self._examples.bulk_write([DeleteOne(_as_read(e.id, e.seq, e.revision)) for e in chunk], ordered=False)
+                spared = {id_ for (id_,) in self.find("id", [example.id for example in chunk], ["id"])}
+                self._changes.delete_many({"id": {"$in": [e.id for e in chunk if e.id not in spared]}})
 
     def find(self, key: Key, values: Sequence[Any], columns: Sequence[str]) -> list[Row]:
-        if key == "text_hash":
-            # Built on first use: a first bulk ingest is much faster without it.
-            with self._translated():
-                self._examples.create_index("text_hash")
         name = "_id" if key == "id" else key
         return [
             row for chunk in chunked(values, _VALUES_PER_QUERY) for row in self._rows({name: {"$in": chunk}}, columns)
         ]
 
     def between(self, low: int, high: int, columns: Sequence[str]) -> list[Row]:
-        return self._rows({"seq": {"$gte": low, "$lt": high}, "deleted": {"$ne": 1}}, columns, sort="seq")
+        return self._rows({"seq": {"$gte": low, "$lt": high}, "deleted": {"$in": [None, 0]}}, columns, sort="seq")
+
+    def blanks(self, before: float) -> list[Row]:
+        return self._rows({"deleted": 1, "arrived": {"$lt": before}}, Example._fields)
 
     def ids_under(self, prefix: str) -> list[str]:
         return [id_ for (id_,) in self._rows({"_id": {"$gte": prefix, "$lt": past(prefix)}}, ["id"])]
 
-    def add_changes(self, changes: Sequence[Change]) -> None:
-        if changes:
-            self._insert(self._changes, [{"_id": f"{c.batch}|{c.id}", **c._asdict()} for c in changes])
+    def put_changes(self, changes: Sequence[Change]) -> None:
+        documents = [{"_id": f"{change.batch}|{change.id}", **change._asdict()} for change in changes]
+        for position in self._insert(self._changes, documents) if documents else ():
+            with self._translated():
+                self._changes.replace_one({"_id": documents[position]["_id"]}, documents[position])
 
     def find_changes(self, key: Literal["id", "batch"], values: Sequence[Any]) -> list[Change]:
         with self._translated():

@@ -38,14 +38,27 @@ class Example(NamedTuple):
     # Kept fields as a JSON object, because their names need not be legal MongoDB keys.
     fields: str | None = None
     edited: float | None = None
-    # Fingerprints of the earlier versions, separated by spaces.
+    annotator: str | None = None
+    split: str | None = None
+    # JSON: where the example stood in its file, and the cells that were not stored as they were written.
+    origin: str | None = None
+    # With several annotators, a JSON object of each one's label. `annotator` is then None.
+    votes: str | None = None
+    # Fingerprints of the earlier versions and votes, separated by spaces.
     seen: str | None = None
     deleted: int = 0
-    # The rest follows from the ledger, and only the ledger writes it.
+    # These four follow from the changes. Only labels/ reads the first two, and only it writes any.
     correction: str | None = None
     decided_by: int = 0
     reviewed: int = 0
     dropped: int = 0
+    # When a person last set out to change it, which keeps retention from removing it under them.
+    touched: float | None = None
+    # Differs after every write. A write takes effect only on the row as it was read.
+    revision: int = 0
+
+
+DECIDED = ("correction", "decided_by", "reviewed", "dropped")
 
 
 class Change(NamedTuple):
@@ -63,6 +76,12 @@ class Change(NamedTuple):
     reason: str | None = None
     # Made to a copy of the example that was named or shown.
     copy: int = 0
+    # The label that the reviewer saw, where that is not `previous`.
+    shown: str | None = None
+    # The batches whose verdicts this extends to a later copy, separated by spaces. It falls with any of them.
+    follows: str | None = None
+    # What a rule or model would have done, had no person decided the example. It changes nothing.
+    shadow: int = 0
 
 
 @dataclass(frozen=True)
@@ -76,8 +95,12 @@ class Batch:
     reviewer: str | None = None
     renames: dict[str, str] = field(default_factory=dict)
     undone: bool = False
-    # False until the examples' rows show the batch's effect.
-    settled: bool = False
+    # Undone as a slip of the hand, which says nothing against its changes.
+    retracted: bool = False
+
+    @property
+    def by(self) -> str:
+        return self.reviewer or self.author.name.lower()
 
 
 Row = tuple[Any, ...]

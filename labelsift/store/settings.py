@@ -40,6 +40,7 @@ class Settings:
     shuffles: Annotated[int, Meta(ge=2, le=50, description="trainings behind each tracked figure")] = 3
     gold: Annotated[str | None, Meta(description="test file with trusted labels")] = None
     retention_days: Annotated[float, Meta(ge=0, description="remove older examples; 0 keeps all")] = 0
+    tombstone_days: Annotated[float, Meta(ge=0, description="how long a deleted id stays barred; 0 for ever")] = 30
 
     def changed(self, values: Mapping[str, Any]) -> "Settings":
         """These settings with some replaced. Values may be strings, as typed; `none` restores the default."""

@@ -24,7 +24,15 @@ _SCHEMA = (
     "CREATE INDEX IF NOT EXISTS changes_id ON changes (id)",
     "CREATE TABLE IF NOT EXISTS documents (kind TEXT, key TEXT, value BLOB, PRIMARY KEY (kind, key))",
 )
+# The columns of format 2. A new store gets them as an old one does.
+_ADDED = {
+    "examples": (
+        "annotator TEXT", "split TEXT", "origin TEXT", "votes TEXT", "touched REAL", "revision INTEGER DEFAULT 0",
+    ),
+    "changes": ("shown TEXT", "follows TEXT", "shadow INTEGER DEFAULT 0"),
+}  # fmt: skip
 _INSERTED = Example._fields[: Example._fields.index("correction")]
+_AS_READ = "seq = ? AND id = ? AND revision = ?"
 _VALUES_PER_QUERY = 10_000
 # Longer than the longest write, which is building the text index of ten million examples.
 _WAIT_SECONDS = 120
@@ -104,6 +112,13 @@ class SqliteBackend:
         with self.together():
             for statement in _SCHEMA:
                 self._db.execute(statement)
+            for table, columns in _ADDED.items():
+                present = {column[1] for column in self._query(f"PRAGMA table_info({table})")}
+                for column in (column for column in columns if column.split()[0] not in present):
+                    self._db.execute(f"ALTER TABLE {table} ADD COLUMN {column}")
+
+    def index_texts(self) -> None:
+        self._query("CREATE INDEX IF NOT EXISTS examples_text_hash ON examples (text_hash)")
 
     def get(self, kind: str, keys: Sequence[str] | None = None) -> dict[str, bytes]:
         if kind == "store" and not self._query("SELECT 1 FROM sqlite_master WHERE name = 'documents'"):
@@ -146,20 +161,18 @@ class SqliteBackend:
     def update(self, updates: Sequence[Update]) -> int:
         found = 0
         with self.together():
-            for id_, seq, values in updates:
+            for id_, seq, revision, values in updates:
                 sql = f"UPDATE examples SET ({_names(list(values))}) = ({_slots(len(values))})"
-                found += self._db.execute(f"{sql} WHERE seq = ? AND id = ?", [*values.values(), seq, id_]).rowcount
+                found += self._db.execute(f"{sql} WHERE {_AS_READ}", [*values.values(), seq, id_, revision]).rowcount
         return found
 
-    def remove(self, ids: Sequence[str]) -> None:
+    def remove(self, examples: Sequence[Example]) -> None:
         with self.together():
-            self._query_in("DELETE FROM changes WHERE id", ids)
-            self._query_in("DELETE FROM examples WHERE id", ids)
+            for e in examples:
+                if self._db.execute(f"DELETE FROM examples WHERE {_AS_READ}", [e.seq, e.id, e.revision]).rowcount:
+                    self._db.execute("DELETE FROM changes WHERE id = ?", [e.id])
 
     def find(self, key: Key, values: Sequence[Any], columns: Sequence[str]) -> list[Row]:
-        if key == "text_hash":
-            # Built on first use: a first bulk ingest is much faster without it.
-            self._query("CREATE INDEX IF NOT EXISTS examples_text_hash ON examples (text_hash)")
         return self._query_in(f"SELECT {_names(columns)} FROM examples WHERE {key}", values)
 
     def between(self, low: int, high: int, columns: Sequence[str]) -> list[Row]:
@@ -168,13 +181,18 @@ class SqliteBackend:
             [low, high],
         )
 
+    def blanks(self, before: float) -> list[Row]:
+        return self._query(
+            f"SELECT {_names(Example._fields)} FROM examples WHERE deleted = 1 AND arrived < ?", [before]
+        )
+
     def ids_under(self, prefix: str) -> list[str]:
         rows = self._query("SELECT id FROM examples WHERE id >= ? AND id < ?", [prefix, past(prefix)])
         return [id_ for (id_,) in rows]
 
-    def add_changes(self, changes: Sequence[Change]) -> None:
+    def put_changes(self, changes: Sequence[Change]) -> None:
         with self.together():
-            self._db.executemany(f"INSERT INTO changes VALUES ({_slots(len(Change._fields))})", changes)
+            self._db.executemany(f"INSERT OR REPLACE INTO changes VALUES ({_slots(len(Change._fields))})", changes)
 
     def find_changes(self, key: Literal["id", "batch"], values: Sequence[Any]) -> list[Change]:
         return [Change(*row) for row in self._query_in(f"SELECT * FROM changes WHERE {key}", values)]

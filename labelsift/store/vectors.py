@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from labelsift.store.core import Store
+from labelsift.store.backend import Backend
 from labelsift.strings import stable_hash
 
 
@@ -10,17 +10,18 @@ def _kind(model: str) -> str:
     return f"vectors {stable_hash(model):x}"
 
 
-def cached_vectors(store: Store, model: str, text_hashes: Sequence[int]) -> dict[int, bytes]:
-    found = store.backend.get(_kind(model), [str(text_hash) for text_hash in text_hashes])
-    return {int(key): vector for key, vector in found.items()}
+class Vectors:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
 
+    def get(self, model: str, text_hashes: Sequence[int]) -> dict[int, bytes]:
+        found = self._backend.get(_kind(model), [str(text_hash) for text_hash in text_hashes])
+        return {int(key): vector for key, vector in found.items()}
 
-def cache_vectors(store: Store, model: str, vectors: Mapping[int, bytes]) -> None:
-    store.backend.put("embedder", {_kind(model): model.encode()})
-    store.backend.put(_kind(model), {str(text_hash): vector for text_hash, vector in vectors.items()})
+    def put(self, model: str, vectors: Mapping[int, bytes]) -> None:
+        self._backend.put("embedder", {_kind(model): model.encode()})
+        self._backend.put(_kind(model), {str(text_hash): vector for text_hash, vector in vectors.items()})
 
-
-def forget_vectors(store: Store, text_hashes: Sequence[int]) -> None:
-    if text_hashes:
-        for kind in store.backend.get("embedder"):
-            store.backend.discard(kind, [str(text_hash) for text_hash in text_hashes])
+    def forget(self, text_hashes: Sequence[int]) -> None:
+        for kind in self._backend.get("embedder") if text_hashes else ():
+            self._backend.discard(kind, [str(text_hash) for text_hash in text_hashes])

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from labelsift.errors import LabelsiftError
+from labelsift.labels import supersedes
 from labelsift.store import Example, Store
-from labelsift.store.versions import supersedes
 
 # One rewritten text is an edit, however few ids are shared.
 _FEWEST = 2
@@ -19,7 +19,7 @@ class ClashGuard:
         self._shared = self._rewritten = 0
         self._first = ""
         # What this source has itself stored, it may edit.
-        self._last_seq = store.examples.last_seq()
+        self._last_seq = store.examples.seqs.get()
 
     def count(self, examples: Sequence[Example]) -> None:
         stored = self._store.examples.by_id(example.id for example in examples)

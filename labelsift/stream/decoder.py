@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from labelsift.errors import BadRecordError, DoubtError
-from labelsift.labels.names import label_name, name_of
+from labelsift.labels import label_name, name_of
 from labelsift.store import Example
 from labelsift.stream import events
 from labelsift.stream.cleaning import clean_text, text_hash
@@ -39,7 +39,7 @@ class Arrival(NamedTuple):
     own_id: bool
 
     def example(self, seq: int) -> Example:
-        return Example(seq, *self.row[:11])
+        return Example(seq, *self.row)
 
 
 Decoded = tuple[int, Arrival | Delete | Notice | BadRecordError]

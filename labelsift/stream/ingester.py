@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from labelsift.errors import BadRecordError, LabelsiftError, StoreUnavailableError
-from labelsift.labels.names import label_name
-from labelsift.store import Example, Store, versions
+from labelsift.labels import Fate, LabelView, add_arrivals, delete_examples, deleted_among, label_name
+from labelsift.store import Example, Store
 from labelsift.stream.clashes import ClashGuard
 from labelsift.stream.decoder import Arrival, Decoded
 from labelsift.stream.events import MAX_LABELS, Delete
@@ -34,6 +34,8 @@ class Tally:
 
     stored: int = 0
     updated: int = 0
+    # Further annotators' labels for an example.
+    votes: int = 0
     already_there: int = 0
     # Posts that came after their own deletion.
     deleted: int = 0
@@ -45,43 +47,47 @@ class Tally:
     unlabelled: int = 0
     several_labels: int = 0
 
+    @property
+    def records(self) -> int:
+        return sum(vars(self).values()) - self.unlabelled - self.several_labels
+
     def __str__(self) -> str:
-        names = ("updated", "already_there", "deleted", "deletes", "notices", "sampled_out", "rejected")
+        names = ("updated", "votes", "already_there", "deleted", "deletes", "notices", "sampled_out", "rejected")
         parts = [f"{self.stored:,} stored"]
         parts += [f"{count:,} {name.replace('_', ' ')}" for name in names if (count := getattr(self, name))]
         several = f", {self.several_labels:,} of them for having several labels" if self.several_labels else ""
         return ", ".join(parts) + (f" ({self.unlabelled:,} unlabelled{several})" if self.unlabelled else "")
 
 
-def with_settings(store: Store, options: ReadOptions) -> ReadOptions:
+def with_settings(view: LabelView, options: ReadOptions) -> ReadOptions:
     """Remember the options that must be the same for every example of a store, and fill them in."""
-    settings = store.settings()
+    settings = view.store.settings.get()
     asked: dict[str, Any] = {"binary": label_name(options.binary), "cut_tags": options.cut_tags}
     asked = {name: value for name, value in asked.items() if value not in (None, getattr(settings, name))}
-    if asked and store.counts().labelled:
+    if asked and view.counts().labelled:
         name, value = next(iter(asked.items()))
         raise LabelsiftError(
             f"the examples in this store were read with {name}={getattr(settings, name)}, not {value}:"
             f" use another --store, or change that for later arrivals with `labelsift config {name} {value}`"
         )
-    settings = store.configure(asked) if asked else settings
+    settings = view.store.configure(asked) if asked else settings
     return replace(options, binary=settings.binary, cut_tags=settings.cut_tags)
 
 
 def named_columns(store: Store) -> ReadOptions:
     """The --text and --label of the last ingest that gave either."""
-    text, label = store.documents.read("store", "columns", tuple[tuple[str, ...], Any]) or ((), None)
+    text, label = store.columns.get()
     return ReadOptions(text, label)
 
 
 class Ingester:
     """Takes decoded records, and writes them when enough have come or the oldest has waited long enough."""
 
-    def __init__(self, store: Store, options: ReadOptions, stop: threading.Event | None = None) -> None:
-        self.store = store
-        self.options = with_settings(store, options)
+    def __init__(self, view: LabelView, options: ReadOptions, stop: threading.Event | None = None) -> None:
+        self.view, self.store = view, view.store
+        self.options = with_settings(view, options)
         if options.text or options.label:
-            store.documents.write("store", "columns", (options.text, options.label))
+            self.store.columns.set((options.text, options.label))
         self.stop = stop or threading.Event()
         self.tally = Tally()
         # Called after each flush with the examples that were new, once they are durable.
@@ -92,7 +98,7 @@ class Ingester:
         self.patience = 60.0
         # Whether a table's column has given ids, which may not be unique as a service's are.
         self.saw_own_ids = False
-        self._labels = set(store.counts().labels)
+        self._labels = set(view.counts().labels)
         self._arrivals: list[Arrival] = []
         self._deletes: dict[str, Delete] = {}
         self._chars = 0
@@ -175,42 +181,46 @@ class Ingester:
 
     def _write(self, arrivals: list[Arrival], deletes: list[Delete]) -> None:
         store = self.store
-        fates: Counter[versions.Fate] = Counter()
+        fates: Counter[Fate] = Counter()
         news: list[Example] = []
-        first = store.documents.reserve("seq", len(arrivals)) if arrivals else 0
-        examples = [arrival.example(seq) for seq, arrival in enumerate(arrivals, first)]
+        examples = [arrival.example(0) for arrival in arrivals]
         self.saw_own_ids |= bool(arrivals) and arrivals[0].own_id
         if self.guard:
             self.guard.count([example for example, a in zip(examples, arrivals, strict=True) if a.own_id])
             self.guard.verify()
-        with store.backend.together():
+        with store.together():
             if linked := [arrival for arrival in arrivals if arrival.aliases or arrival.account]:
                 barred = self._deleted_by_other_ids(linked)
                 fates["deleted"] = sum(example.id in barred for example in examples)
                 examples = [example for example in examples if example.id not in barred]
             if examples:
-                added, news = versions.add_versions(store, examples)
+                added, news = add_arrivals(self.view, examples)
                 fates += added
-            versions.delete(store, [d.id for d in deletes if not d.account], [d.id for d in deletes if d.account])
-            if news or deletes:
-                store.documents.write("store", "last event", time.time())
+            if deletes:
+                delete_examples(
+                    self.view, [d.id for d in deletes if not d.account], [d.id for d in deletes if d.account]
+                )
+            if news or deletes or fates["votes"]:
+                store.last_event.set(time.time())
         if time.monotonic() - self._recounted > _RECOUNT_SECONDS:
             # Keeps `status` from having to count all that came since it last ran.
-            store.counts()
+            store.examples.block_counts(keep=True)
             self._recounted = time.monotonic()
         for fate, count in fates.items():
             setattr(self.tally, fate, getattr(self.tally, fate) + count)
         unlabelled = [example for example in news if example.given is None]
         self.tally.unlabelled += len(unlabelled)
-        self.tally.several_labels += sum(arrivals[example.seq - first].several_labels for example in unlabelled)
+        several = {arrival.row[0] for arrival in arrivals if arrival.several_labels} if unlabelled else set()
+        self.tally.several_labels += sum(example.id in several for example in unlabelled)
         for listener in self.listeners:
             listener(news)
 
     def _deleted_by_other_ids(self, arrivals: list[Arrival]) -> set[str]:
         """The ids of posts whose account, or one of whose other ids, has been deleted."""
         others = [(a.row[0], other) for a in arrivals for other in (*a.aliases, a.account) if other]
-        gone = versions.deleted_among(self.store, (other for _, other in others))
+        gone = deleted_among(self.view, (other for _, other in others))
         barred = {id_ for id_, other in others if other in gone}
-        versions.add_aliases(self.store, {alias: a.row[0] for a in arrivals for alias in a.aliases})
-        versions.delete(self.store, sorted(barred))
+        self.store.examples.add_aliases({alias: a.row[0] for a in arrivals for alias in a.aliases})
+        if barred:
+            delete_examples(self.view, sorted(barred))
         return barred

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from labelsift.errors import BadRecordError
-from labelsift.labels.names import MAX_NAME_CHARS, label_name
+from labelsift.labels import MAX_NAME_CHARS, label_name
 from labelsift.stream.columns import unpacked
 
 # An item of a cell that holds a list, as pandas and JSON write one: ['a', 'b'].

@@ -8,7 +8,7 @@ import numpy as np
 
 from labelsift.arrays import Array
 from labelsift.errors import BadRecordError, LabelsiftError
-from labelsift.labels.names import label_name, name_of
+from labelsift.labels import label_name, name_of
 from labelsift.stream.columns import lookup, plain_name
 from labelsift.stream.events import Record
 from labelsift.stream.formats.json import parse

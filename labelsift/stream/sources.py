@@ -69,7 +69,7 @@ def _check_label_count(source: Source, options: ReadOptions) -> None:
 
 def _ingest_one(ingester: Ingester, source: Source) -> None:
     options, name, live = ingester.options, source_name(source), is_live(source)
-    guard = ClashGuard(ingester.store, name) if ingester.store.examples.last_seq() and not options.update else None
+    guard = ClashGuard(ingester.store, name) if ingester.store.examples.seqs.get() and not options.update else None
     if guard and not live:
         _check_clashes(source, guard, options)
         guard = None
@@ -102,7 +102,7 @@ def _ingest_one(ingester: Ingester, source: Source) -> None:
     ingester.flush()
 
 
-def ingest(ingester: Ingester, sources: Iterable[Source]) -> Tally:
+def ingest_sources(ingester: Ingester, sources: Iterable[Source]) -> Tally:
     """Read each source to its end, or until the ingester is told to stop."""
     tally, overwritten = ingester.tally, 0
     with suppress(StoppedError):
@@ -112,7 +112,7 @@ def ingest(ingester: Ingester, sources: Iterable[Source]) -> Tally:
             overwritten += tally.updated - before if turn else 0
         if tally == Tally():
             log.warning("no record was found")
-    if tally.rejected and not (tally.stored or tally.updated or tally.already_there or tally.deletes):
+    if tally.rejected and tally.rejected + tally.notices == tally.records:
         raise LabelsiftError(
             f"no record could be used ({tally.rejected:,} rejected): see the reasons given, and check"
             " --input-format and --encoding"
@@ -126,7 +126,7 @@ def ingest(ingester: Ingester, sources: Iterable[Source]) -> Tally:
 def _advise(ingester: Ingester) -> None:
     """Point out what was read as told and is probably not as meant."""
     tally, options = ingester.tally, ingester.options
-    labels = ingester.store.counts().labels
+    labels = ingester.view.counts().labels
     if tally.updated and tally.stored and ingester.saw_own_ids and not options.update:
         log.info(
             "%s records replaced an example with the same id; if ids are not unique here, use --id none",

@@ -8,9 +8,10 @@ from vowpalwabbit import Workspace
 
 from benchmarks.common import LABELSIFT, Data, average_precision, fastest, header, labelsift, line, timed
 from benchmarks.ranking import check, peer, precision_of
-from labelsift.audit.models.ngram import NgramModel, feature_pieces
-from labelsift.audit.texts import Texts
 from labelsift.features import ngrams, reference
+from labelsift.features.texts import Texts
+from labelsift.models.contract import Rows
+from labelsift.models.vw import VwModel
 from labelsift.stream.cleaning import clean_text
 
 
@@ -45,9 +46,9 @@ def features(data: Data) -> None:
 def floor(data: Data, rows: list[dict]) -> float:
     """Vowpal Wabbit's own time for an audit's two passes of training and one of predicting, over a ready file."""
     classes, labels = np.unique([row["label"] for row in rows], return_inverse=True)
-    model, path = NgramModel.empty(len(classes)).vw, data.work / "ready.vw"
+    model, path = VwModel(len(classes)), data.work / "ready.vw"
     with path.open("wb") as file:
-        for hashed, some in feature_pieces(Texts.of([clean_text(row["text"]) for row in rows]), labels, 1):
+        for hashed, some in Rows(Texts.of([clean_text(row["text"]) for row in rows]), labels, 1).features:
             file.write(ngrams.training_lines(hashed, model.heads(), some))
     common = ["--quiet", "--data", str(path), *model.arguments()]
     steps = [[], [], ["--testonly", "--predictions", str(data.work / "predictions")]]

@@ -1,12 +1,13 @@
 """The default ranking's one weight, chosen with each set left out."""
 
+from dataclasses import replace
 from unittest.mock import patch
 
 import numpy as np
 
 import labelsift
 from benchmarks.common import Data, average_precision, header, line
-from labelsift.audit.blend import WEIGHTS
+from labelsift.models.registry import MODELS
 
 SHARES = (0.0, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8)
 # What a weight may cost any set that it is chosen on, against Vowpal Wabbit alone.
@@ -19,7 +20,8 @@ def run(data: Data, names: list[str]) -> None:
         rows = data.rows(name)
         table.append([])
         for share in SHARES:
-            with patch.dict(WEIGHTS, vw=1 - share, generative=share):
+            weights = {"vw": 1 - share, "generative": share}
+            with patch.dict(MODELS, {model: replace(MODELS[model], weight=weights[model]) for model in weights}):
                 ranked = labelsift.check(data.write(name, rows))
             table[-1].append(average_precision(rows, dict(zip(ranked["id"], ranked["score"], strict=True))))
     header("Set", *map(str, SHARES), "Chosen without it")

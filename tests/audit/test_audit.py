@@ -4,11 +4,15 @@ import numpy as np
 import pytest
 
 import synthetic
-from labelsift.audit import runs
+from labelsift.audit import scores
 from labelsift.audit.corpus import load_corpus
-from labelsift.audit.detectors import DETECTOR_NAMES
-from labelsift.audit.folds import split
-from labelsift.audit.models import ngram, vw
+from labelsift.audit.detectors.registry import DETECTOR_NAMES
+from labelsift.audit.folds import split_folds
+from labelsift.labels.view import LabelView
+from labelsift.models import contract
+from labelsift.models.contract import Setup
+from labelsift.models.panel import Panel
+from labelsift.models.registry import MODELS
 from labelsift.store import open_store
 from labelsift.stream import ingester
 from support import posts, wrong_ids
@@ -48,25 +52,25 @@ def test_no_model_scores_a_text_or_group_that_it_has_trained_on(sh, monkeypatch)
     ]
     sh.ingest(rows)
     with open_store(sh.store) as store:
-        corpus = load_corpus(store)
-    folds = split(corpus, 5, 0)
+        corpus = load_corpus(LabelView(store))
+    folds = split_folds(corpus, 5, 0)
     for fold in range(5):
         for keys in (corpus.text_hashes, corpus.group_hashes):
             assert not set(keys[folds.training(fold)]) & set(keys[folds.tested(fold)])
 
-    learnt, tested, learn, predict = {}, [], ngram.NgramModel.learn, ngram.NgramModel.predict
+    learnt, tested, learn, predict = {}, [], Panel.learn, Panel.score
 
-    def learning(model, process, texts, *rest):
-        child = learn(model, process, texts, *rest)
-        learnt[id(child)] = (child, learnt.get(id(model), (None, []))[1] + texts.to_list())
+    def learning(model, rows, *rest):
+        child = learn(model, rows, *rest)
+        learnt[id(child)] = (child, learnt.get(id(model), (None, []))[1] + rows.texts.to_list())
         return child
 
-    def predicting(model, process, texts, *rest):
-        tested.append((sorted(learnt[id(model)][1]), texts.to_list()))
-        return predict(model, process, texts, *rest)
+    def predicting(model, rows, *rest):
+        tested.append((sorted(learnt[id(model)][1]), rows.texts.to_list()))
+        return predict(model, rows, *rest)
 
-    monkeypatch.setattr(ngram.NgramModel, "learn", learning)
-    monkeypatch.setattr(ngram.NgramModel, "predict", predicting)
+    monkeypatch.setattr(Panel, "learn", learning)
+    monkeypatch.setattr(Panel, "score", predicting)
     sh("audit", "--folds", 5, "--repeats", 1, "--jobs", 1)
     texts = corpus.texts
     assert tested == [
@@ -96,9 +100,9 @@ def test_awkward_rows_are_scored_and_the_suspicious_ones_come_first(sh):
     assert "too few examples to learn 'klingon'" in notes
     top = sh.rows("top", "-n", 5)
     assert sorted((row["label"], row["copies"]) for row in top) == [*[("EN", 1)] * 3, ("en", 20), ("klingon", 1)]
-    scores = sh.exported("score")
-    assert scores.pop("none") is None
-    assert all(0 <= score <= 1 for score in scores.values())
+    exported = sh.exported("score")
+    assert exported.pop("none") is None
+    assert all(0 <= score <= 1 for score in exported.values())
     assert [row["copies"] for row in sh.rows("top", "-n", 0) if row["id"] in ("odd0", "odd1")] == [1, 1]
 
 
@@ -130,15 +134,15 @@ def test_every_detector_puts_the_errors_first(sh, detector):
     assert all(row["label"] != row["suggested"] and row["score"] > 0.5 for row in top)
 
 
-def test_many_classes_use_a_label_tree_and_many_files(sh, monkeypatch):
-    monkeypatch.setattr(vw, "_FILE_BYTES", 1)
+def test_many_classes_use_a_label_tree_and_many_portions(sh, monkeypatch):
+    monkeypatch.setattr(contract, "_PORTION_ROWS", 1_000)
     rng = random.Random(0)
     words = [["".join(rng.choices("abcdefghijklmnop", k=5)) for _ in range(6)] for _ in range(100)]
     rows = [
         {"id": str(i), "text": " ".join(rng.choices(words[i % 100], k=6)), "label": f"c{(i + 37 * (i < 40)) % 100}"}
         for i in range(3_000)
     ]
-    assert ngram.NgramModel.empty(100).vw.tree
+    assert MODELS["vw"].new(Setup(100)).tree
     top = sh.rows("check", sh.file(rows), "-n", 40)
     assert sum(int(row["id"]) < 40 and row["suggested"] == f"c{row['id']}" for row in top) >= 38
 
@@ -146,8 +150,8 @@ def test_many_classes_use_a_label_tree_and_many_files(sh, monkeypatch):
 def test_filters_and_rows_beyond_the_shortlist(sh, audited, monkeypatch):
     truth = audited(sh)
     everything = sh.rows("top", "-n", 0)
-    monkeypatch.setattr(runs, "SHORTLIST", 30)
-    monkeypatch.setattr(runs, "PAGE_ROWS", 100)
+    monkeypatch.setattr(scores, "SHORTLIST", 30)
+    monkeypatch.setattr(scores, "PAGE_ROWS", 100)
     sh("audit")
     assert sh.rows("top", "-n", 0) == everything
     assert np.mean([row["id"] in wrong_ids(sh.exported(), truth) for row in everything[:60]]) > 0.95

@@ -9,12 +9,13 @@ from scipy.stats import ttest_ind
 from sklearn.metrics import average_precision_score, cohen_kappa_score, precision_recall_fscore_support
 
 from labelsift.arrays import log_softmax, sigmoid, softmax
-from labelsift.audit import confident, metrics, mixture
-from labelsift.audit.detectors import DETECTORS
+from labelsift.audit import metrics
+from labelsift.audit.detectors import confident, mixture
+from labelsift.audit.detectors.registry import DETECTORS
 from labelsift.audit.noise import fit_noise
-from labelsift.audit.planting import NOISES, partners, plant
-from labelsift.audit.probabilities import Probabilities, mean_logs
-from labelsift.relabel.tracking import welch
+from labelsift.audit.simulation.planting import NOISES, partners, plant
+from labelsift.models.probabilities import Probabilities, mean_logs
+from labelsift.nightly.tracking import welch
 
 seeds = st.integers(0, 10_000)
 

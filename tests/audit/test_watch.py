@@ -4,9 +4,9 @@ import random
 import pytest
 
 import synthetic
-from labelsift.audit.drift import DriftMonitor
-from labelsift.audit.models.vw import vw_process
-from labelsift.audit.online import OnlineScorer
+from labelsift.audit.watch.drift import DriftMonitor
+from labelsift.audit.watch.online import OnlineScorer
+from labelsift.models.vw_processes import processes_kept
 from payloads import skeet
 from servers import Jetstream
 from support import jsonl, posts, stopped, wait_for
@@ -34,14 +34,14 @@ def test_it_is_quiet_at_first_and_then_prints_the_wrong_labels(both):
 
 def test_an_example_is_scored_before_it_is_learnt_and_labels_may_come_at_any_time():
     rows, _ = posts(1_200, wrong=0)
-    with vw_process() as process:
-        scorer = OnlineScorer(process)
+    with processes_kept():
+        scorer = OnlineScorer()
         assert scorer.step([row["text"] for row in rows], [row["label"] for row in rows]) is None
-        slots = scorer.trained.model.vw.size
+        slots = scorer.trained.slots
         texts, labels = [f"{letter * 5} {letter * 3}" for letter in "αβγδε"] * 30, list("αβγδε") * 30
         texts, labels = texts + [row["text"] for row in rows], labels + [row["label"] for row in rows]
         first, second = scorer.step(texts, labels), scorer.step(texts, labels)
-    assert scorer.trained.model.vw.size > slots
+    assert scorer.trained.slots > slots
     assert not first.trusted[:150].any()
     assert not first.agreed[:150].any()
     assert first.agreed[150:].all(), "the rebuilt model has learnt the earlier examples again"

@@ -14,7 +14,7 @@ import clusters
 import mongod
 from labelsift import Dataset
 from labelsift.errors import LabelsiftError, StoreUnavailableError
-from labelsift.store import versions
+from labelsift.stream import ingester
 from labelsift.stream.pump import pumped
 from payloads import frame, skeet, sse, status, uri
 from servers import Jetstream, mastodon_server, websocket_server
@@ -175,17 +175,17 @@ def test_a_refused_token_stops_it_and_is_not_shown(sh):
 
 
 def test_stopping_on_a_full_disk_leaves_the_cursor_before_the_unwritten_posts(sh, monkeypatch):
-    stop, add = threading.Event(), versions.add_versions
+    stop, add = threading.Event(), ingester.add_arrivals
 
-    def failing(store, arrivals):
-        if store.counts().labelled:
+    def failing(view, arrivals):
+        if view.counts().labelled:
             stop.set()
             raise StoreUnavailableError("the disk is full")
-        return add(store, arrivals)
+        return add(view, arrivals)
 
     with Jetstream(events(900), pause=0.003).serving() as url:
         with monkeypatch.context() as patch, Dataset(sh.store) as dataset, pytest.raises(LabelsiftError, match="full"):
-            patch.setattr(versions, "add_versions", failing)
+            patch.setattr(ingester, "add_arrivals", failing)
             dataset.follow("bluesky", stop=stop, url=url)
         finish(sh, sh.start("follow", "bluesky", "--url", url), 900)
 

@@ -5,11 +5,10 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 
 from labelsift.errors import LabelsiftError
-from labelsift.store import Example
+from labelsift.store import Example, Position
 from labelsift.stream.decoder import Decoder
 from labelsift.stream.events import Numbered
 from labelsift.stream.ingester import Ingester, Tally
@@ -28,12 +27,6 @@ SILENCE_SECONDS = 45.0
 _MESSAGES_AHEAD = 10_000
 # A connection that lasted this long, or that brought news, was a success, and the back-off starts over.
 _STEADY_SECONDS = 30
-
-
-@dataclass(frozen=True)
-class _Position:
-    cursor: int | None
-    time: float
 
 
 def _asked_wait(header: str | None) -> float | None:
@@ -61,16 +54,16 @@ def backoff(error: LinkDownError, failures: int) -> float:
     return min(first * 2.0 ** min(failures - 1, 12), cap)
 
 
-def follow(ingester: Ingester, link: Link, silence: float = SILENCE_SECONDS) -> Tally:
+def follow_link(ingester: Ingester, link: Link, silence: float = SILENCE_SECONDS) -> Tally:
     """Ingest until the ingester is told to stop. The cursor is saved only after the posts before it."""
     store, key, source = ingester.store, f"{link.service} {link.host}", link.service
-    position = store.documents.read("cursor", key, _Position)
+    position = store.positions.get(key)
     decoder = Decoder(ingester.options, source, server=link.host)
     count = failures = 0
 
     def save(news: Sequence[Example]) -> None:
         if position:
-            store.documents.write("cursor", key, position)
+            store.positions.put({key: position})
 
     def records() -> Iterator[Numbered]:
         nonlocal position, count
@@ -86,7 +79,7 @@ def follow(ingester: Ingester, link: Link, silence: float = SILENCE_SECONDS) -> 
             # The ingester has taken the message by now, so the next flush covers it.
             after = link.cursor_after(message) if isinstance(message, dict) else None
             cursor = after or cursor
-            position = _Position(cursor, time.time())
+            position = Position(cursor, time.time())
 
     ingester.patience = math.inf
     ingester.listeners.append(save)

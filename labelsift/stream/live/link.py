@@ -1,11 +1,8 @@
 """What `follow` needs from a service's connection, and the WebSocket that both services use."""
 
 from collections.abc import Callable, Iterator
-from typing import Protocol
+from typing import Any, Protocol
 from urllib.parse import urlsplit
-
-from websockets.exceptions import ConnectionClosed, InvalidStatus, InvalidURI, WebSocketException
-from websockets.sync.client import ClientConnection, connect
 
 from labelsift.errors import BadRecordError, LabelsiftError
 from labelsift.stream.events import MAX_RECORD_CHARS, Notice, Record
@@ -48,10 +45,11 @@ def host_of(url: str, schemes: tuple[str, ...]) -> str:
     raise LabelsiftError(f"--url must be an address that starts with {schemes[0]}://")
 
 
-def websocket(
-    url: str, silence: float, headers: dict[str, str], alive: Callable[[ClientConnection], bool]
-) -> Iterator[Message]:
+def websocket(url: str, silence: float, headers: dict[str, str], alive: Callable[[Any], bool]) -> Iterator[Message]:
     """Messages of a WebSocket. After `silence` seconds without one, `alive` says whether to wait on."""
+    from websockets.exceptions import ConnectionClosed, InvalidStatus, InvalidURI, WebSocketException
+    from websockets.sync.client import connect
+
     try:
         with connect(
             url,

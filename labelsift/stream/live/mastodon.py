@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from typing import Any, cast
 from urllib.parse import SplitResult, urlsplit
 
-import httpx
-
 from labelsift.errors import LabelsiftError
 from labelsift.stream.events import MAX_RECORD_CHARS, Notice, Record
 from labelsift.stream.formats.json import server_sent_events
@@ -55,7 +53,7 @@ class MastodonLink:
                 raise LinkDownError("the server sent an error", status if isinstance(status, int) else 0)
             yield message
 
-    def _stream_url(self, client: httpx.Client) -> SplitResult:
+    def _stream_url(self, client: Any) -> SplitResult:
         """The public timeline on the host that the server streams from, unless the address has a path."""
         if self._url.path.strip("/"):
             return self._url
@@ -69,6 +67,8 @@ class MastodonLink:
             return url
 
     def _events(self, silence: float) -> Iterator[Message]:
+        import httpx
+
         try:
             with (
                 httpx.Client(timeout=silence) as client,

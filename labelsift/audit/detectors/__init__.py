@@ -1,0 +1,1 @@
+"""The published detectors, which can stand in for the default ranking."""

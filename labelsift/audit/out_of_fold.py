@@ -1,0 +1,94 @@
+"""Every model's probabilities for the examples that it has not trained on."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from labelsift.arrays import Array
+from labelsift.audit.corpus import Corpus
+from labelsift.audit.fold_tree import Engine, FoldResult, Job, nodes_for
+from labelsift.audit.folds import Folds, require_usable, split_folds
+from labelsift.audit.options import repeats_for
+from labelsift.models import MODELS, Panel, Probabilities, Setup, mean_logs
+from labelsift.progress import Progress, no_progress
+from labelsift.store import Settings
+
+
+def gathered(results: Sequence[FoldResult], folds: Folds) -> dict[str, Probabilities]:
+    """The folds' signals, with the examples back in their order."""
+    parts = defaultdict(list)
+    for result in results:
+        for name, signal in result.signals.items():
+            parts[name].append((signal, folds.tested(result.fold)))
+    return {
+        name: Probabilities.joined([signal for signal, _ in each]).placed(np.concatenate([rows for _, rows in each]))
+        for name, each in parts.items()
+    }
+
+
+@dataclass(frozen=True)
+class Signals:
+    by_model: dict[str, Probabilities]
+    repeats: int
+    # Of the last split.
+    barred: Array
+    # Whether the models that scored each example had seen its label.
+    supported: Array
+
+
+@dataclass
+class FoldModels:
+    """Some models, ready to score a corpus under any labels and folds."""
+
+    engine: Engine
+    models: tuple[str, ...]
+    setup: Setup
+    inputs: Mapping[str, Array] = field(default_factory=dict)
+    # The last split's panels by fold, unless they are not to be kept.
+    kept: dict[int, Panel] | None = None
+
+    def signals(
+        self, corpus: Corpus, folds: Folds, done: Callable[[float], None] = lambda share: None
+    ) -> dict[str, Probabilities]:
+        online, keep = tuple(name for name in self.models if MODELS[name].online), self.kept is not None
+        others, results = Panel.new([name for name in self.models if name not in online], self.setup), []
+        if online:
+            setup, nodes = replace(self.setup, classifier=None), nodes_for(self.engine.slots, folds.count)
+            results += self.engine.run(
+                [Job(node, folds, corpus.labels, online, setup, keep) for node in nodes], corpus, done
+            )
+        rows = corpus.rows(self.inputs)
+        for fold in range(folds.count) if others.learners else ():
+            panel = others.learn(rows.take(folds.training(fold)))
+            results.append(FoldResult(fold, panel.score(rows.take(folds.tested(fold))), panel if keep else None))
+        if keep:
+            self.kept = {
+                fold: Panel(
+                    {n: each for r in results if r.fold == fold and r.panel for n, each in r.panel.learners.items()}
+                )
+                for fold in range(folds.count)
+            }
+        found = gathered(results, folds)
+        return {name: found[name] for name in self.models}
+
+    def averaged(self, corpus: Corpus, settings: Settings, progress: Progress = no_progress) -> Signals:
+        """Signals averaged over the fold splits."""
+        repeats = repeats_for(settings, len(corpus), len(corpus.classes))
+        mean: dict[str, Probabilities] = {}
+        supported = np.ones(len(corpus), bool)
+
+        def done(before: int, share: float) -> None:
+            progress("auditing", (before + share) / repeats)
+
+        for turn in range(repeats):
+            folds = split_folds(
+                corpus, settings.folds, settings.seed * 1_000 + turn, ignore_groups=settings.ignore_groups
+            )
+            require_usable(corpus, folds, ignore_groups=settings.ignore_groups)
+            supported &= folds.supported(corpus.labels, len(corpus.classes))
+            for name, latest in self.signals(corpus, folds, partial(done, turn)).items():
+                mean[name] = mean_logs([mean[name], latest], [turn, 1]) if turn else latest
+        return Signals(mean, repeats, folds.barred, supported)

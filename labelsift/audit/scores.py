@@ -1,0 +1,137 @@
+"""A run with its table of scores, in pages."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from labelsift.arrays import Array, positions_in, sigmoid
+from labelsift.audit.posterior import posterior
+from labelsift.audit.table import by_rank
+from labelsift.errors import LabelsiftError
+from labelsift.labels import LabelView
+from labelsift.store import Edition, Layout, Run, Store
+
+PAGE_ROWS = 65_536
+# The most doubtful rows are stored again in rank order, so that `top` reads one array however large the
+# store is. Verdicts re-rank these, which takes under a second.
+SHORTLIST = 100_000
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Its arrays are read from the store, unless they are still waiting to be written."""
+
+    store: Store
+    edition: Edition
+    run: Run
+    layout: Layout
+    unwritten: dict[str, Array] = field(default_factory=dict)
+
+    def array(self, name: str) -> Array:
+        return self.unwritten[name] if name in self.unwritten else self.store.runs.array(name)
+
+    @cached_property
+    def noise(self) -> Array:
+        return self.array(f"{self.layout.base}/noise").astype(np.float32)
+
+    @cached_property
+    def shortlist(self) -> Array:
+        return self.array(f"{self.edition.tag}/shortlist")
+
+    @property
+    def undone(self) -> list[int]:
+        """The batches that its models learnt from, and that have been undone since."""
+        return self.store.head.state.undone_under(self.edition)
+
+    def pages(self) -> Iterator[Array]:
+        return (self.array(name) for name, _, _ in self.layout.pages)
+
+    def columns(self, *names: str) -> Array:
+        """Some columns of the whole table, packed."""
+        return np.concatenate(
+            [page[list(names)].astype([(name, page.dtype[name]) for name in names]) for page in self.pages()]
+        )
+
+    def rows(self, seqs: Array) -> Array:
+        """The rows of those examples that the run scored, in the order asked for."""
+        parts = [self.shortlist[:0]]
+        for name, first, last in self.layout.pages:
+            if len(inside := seqs[(seqs >= first) & (seqs <= last)]):
+                page = self.array(name)
+                parts.append(page[np.isin(page["seq"], inside)])
+        found = np.concatenate(parts)
+        places = positions_in(found["seq"], seqs)
+        result: Array = found[places[places >= 0]]
+        return result
+
+    def beyond_shortlist(self, among: Array | None = None) -> list[tuple[int, int, float]]:
+        """`Layout.beyond`, of all rows or of those whose seq is in the sorted `among`."""
+        size = len(self.layout.classes)
+        sums: Counter[int] = Counter()
+        for page in self.pages() if self.run.examples > len(self.shortlist) else ():
+            page = page[~np.isin(page["seq"], self.shortlist["seq"])]
+            if among is not None and len(page):
+                page = page[np.isin(page["seq"], among[slice(*np.searchsorted(among, page["seq"][[0, -1]] + [0, 1]))])]
+            other = posterior(page["classes"], page["evidence"], self.noise, page["classes"][:, 0]).alternative(
+                page["label"]
+            )
+            cells, which = np.unique(page["label"].astype(np.int64) * size + other, return_inverse=True)
+            sums.update(dict(zip(cells.tolist(), np.bincount(which, sigmoid(page["doubt"])).tolist(), strict=True)))
+        return [(*divmod(cell, size), total) for cell, total in sums.items()]
+
+    def with_shortlist(self, view: LabelView) -> "Scores":
+        """With a new shortlist, in which examples that were settled or deleted since take no room."""
+        keys, among = self.columns("seq", "id_hash", "doubt", "label"), None
+        if len(keys) > SHORTLIST and (view.basis.last_batch or view.staged or self.run.extends):
+            labels, reviewed = labels_now(view, self.layout.classes, keys["seq"])
+            keys = keys[(labels == keys["label"]) & ~reviewed]
+            among = np.sort(keys["seq"])
+        name = f"{self.edition.tag}/shortlist"
+        empty = replace(self, unwritten=self.unwritten | {name: next(self.pages())[:0]})
+        listed = replace(self, unwritten=self.unwritten | {name: empty.rows(keys["seq"][by_rank(keys)[:SHORTLIST]])})
+        return replace(listed, layout=replace(self.layout, beyond=listed.beyond_shortlist(among)))
+
+    def written(self) -> Edition:
+        """Stored, and yet to be published."""
+        tags = {self.layout.base, *(name.partition("/")[0] for name, _, _ in self.layout.pages)}
+        edition = replace(self.edition, needs=tuple(sorted(tags)))
+        return self.store.runs.write(edition, self.run, {**self.unwritten, f"{edition.tag}/layout": self.layout})
+
+
+def labels_now(view: LabelView, classes: Sequence[str], seqs: Array) -> tuple[Array, Array]:
+    """For each seq: its current label among `classes`, or -1 if it has none or is gone; and whether it is reviewed."""
+    number, order = {name: place for place, name in enumerate(view.names(classes))}, np.argsort(seqs)
+    labels, reviewed, ordered = np.full(len(seqs), -1, np.int16), np.zeros(len(seqs), bool), seqs[order]
+    for chunk in view.arrays():
+        places = np.minimum(np.searchsorted(ordered, chunk.seqs), len(seqs) - 1)
+        found = ordered[places] == chunk.seqs
+        labels[order[places[found]]], reviewed[order[places[found]]] = (
+            chunk.numbered(number)[1][found],
+            chunk.reviewed[found],
+        )
+    return labels, reviewed
+
+
+def latest_scores(store: Store) -> Scores | None:
+    if not (edition := store.runs.latest()):
+        return None
+    return Scores(store, edition, store.runs.record(edition), store.runs.value(f"{edition.tag}/layout", Layout))
+
+
+def require_scores(store: Store) -> Scores:
+    if scores := latest_scores(store):
+        return scores
+    raise LabelsiftError(f"{store.name} has no scores yet: run `labelsift audit` first")
+
+
+def paged(tag: str, table: Array) -> tuple[list[tuple[str, int, int]], dict[str, Array]]:
+    """A table as pages in order of arrival: their entries for the layout, and their arrays."""
+    order = np.argsort(table["seq"])
+    arrays = {
+        f"{tag}/page {start // PAGE_ROWS}": table[order[start : start + PAGE_ROWS]]
+        for start in range(0, len(order), PAGE_ROWS)
+    }
+    return [(name, int(page["seq"][0]), int(page["seq"][-1])) for name, page in arrays.items()], arrays

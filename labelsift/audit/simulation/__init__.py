@@ -1,0 +1,1 @@
+"""Measuring the detectors on errors that are known."""

@@ -1,0 +1,1 @@
+"""Scoring examples as they arrive."""

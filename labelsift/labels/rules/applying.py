@@ -1,0 +1,130 @@
+"""Applying rules to a store, and keeping them in it."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import msgspec
+
+from labelsift.errors import LabelsiftError
+from labelsift.labels.changes import change_to, require_known_labels
+from labelsift.labels.frozen import Frozen
+from labelsift.labels.rules.files import Rule
+from labelsift.labels.rules.scripts import letters_by_script
+from labelsift.labels.verdicts import checked_examples
+from labelsift.labels.view import LabelView, Proposal
+from labelsift.store import Author, Change, Example
+
+log = logging.getLogger(__name__)
+
+# For those of some examples that have scores, by seq: the labels from the most probable down.
+Preferences = Callable[[Sequence[Example]], dict[int, list[str]]]
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """What the rules say of one example: labels, each with the name of a rule that says so."""
+
+    set: dict[str, str]
+    ruled_out: dict[str, str]
+
+    @property
+    def conflict(self) -> tuple[str, ...]:
+        names = [*self.set.values(), *(self.ruled_out[label] for label in self.set if label in self.ruled_out)]
+        return tuple(names) if len(names) > 1 else ()
+
+    def allows(self, label: str | None) -> bool:
+        return label not in self.ruled_out and (not self.set or label in self.set)
+
+
+def ruling(view: LabelView, rules: Sequence[Rule], example: Example) -> Ruling:
+    """`when` looks at the given label, so that one rule's change never sets off another rule."""
+    result, given = Ruling({}, {}), view.given(example)
+    letters = letters_by_script(example.clean) if any(rule.script for rule in rules) else {}
+    for rule in rules:
+        if (not rule.when or given in view.names(rule.when)) and rule.matches(example, letters):
+            if rule.set is not None:
+                result.set.setdefault(view.names([rule.set])[0], rule.name)
+            result.ruled_out.update(dict.fromkeys(view.names(rule.rules_out), rule.name))
+    return result
+
+
+def check_rule_labels(view: LabelView, rules: Sequence[Rule], *, new_labels: bool) -> None:
+    for rule in rules:
+        try:
+            require_known_labels(view, [] if new_labels else rule.labels())
+        except LabelsiftError as error:
+            raise LabelsiftError(f"rule {rule.name!r}: {error}") from None
+
+
+def saved_rules(view: LabelView) -> list[Rule]:
+    return msgspec.convert(view.store.rules.get(), list[Rule])
+
+
+def save_rules(view: LabelView, rules: Sequence[Rule], *, new_labels: bool = False) -> None:
+    """Comments are not saved: they may quote posts that are later deleted."""
+    check_rule_labels(view, rules, new_labels=new_labels)
+    view.store.rules.set(msgspec.to_builtins(list(rules)))
+
+
+def _best_remaining(ruled: Ruling, labels: Sequence[str], preferred: Sequence[str] | None) -> str | None:
+    left = [label for label in preferred or labels if ruled.allows(label)]
+    return left[0] if len(left) == 1 or (left and preferred) else None
+
+
+@dataclass
+class _Asking:
+    """What the rules ask for, and what they could not decide."""
+
+    frozen: Frozen
+    rules: Sequence[Rule]
+    preferences: Preferences | None
+    labels: Sequence[str]
+    conflicts: dict[tuple[str, ...], list[str]] = field(default_factory=lambda: defaultdict(list))
+    undecided: int = 0
+
+    def changes(self, examples: Iterable[Example]) -> Iterator[Change]:
+        view, barred = self.frozen.view, []
+        for example in (example for example in examples if self.frozen.may_change(example, over=Author.RULE)):
+            ruled = ruling(view, self.rules, example)
+            if ruled.conflict:
+                self.conflicts[ruled.conflict].append(example.id)
+            elif ruled.set and not ruled.allows(view.label(example)):
+                ((label, name),) = ruled.set.items()
+                yield change_to(view, example, "label", label, reason=name)
+            elif not ruled.allows(view.label(example)):
+                barred.append((example, ruled))
+        preferred = self.preferences([example for example, _ in barred]) if self.preferences and barred else {}
+        for example, ruled in barred:
+            if best := _best_remaining(ruled, self.labels, preferred.get(example.seq)):
+                yield change_to(view, example, "label", best, reason=ruled.ruled_out[str(view.label(example))])
+            else:
+                self.undecided += 1
+
+    def warn(self) -> None:
+        for names, ids in self.conflicts.items():
+            log.warning(
+                "the rules %s conflict on %s examples (first %r), which are left as they are",
+                " and ".join(map(repr, names)), f"{len(ids):,}", ids[0],
+            )  # fmt: skip
+        if self.undecided:
+            log.warning(
+                "%s examples have their label ruled out and no suggestion yet: audit, then apply the rules again",
+                f"{self.undecided:,}",
+            )
+
+
+def rules_proposal(
+    frozen: Frozen, rules: Sequence[Rule], preferences: Preferences | None, *, start: int = 0, quiet: bool = False
+) -> Proposal:
+    """The changes that the rules ask for. A person's decision and a conflict leave an example as it is."""
+    if not rules:
+        return Proposal("rules", Author.RULE, [])
+    view = frozen.view
+    asking = _Asking(frozen, rules, preferences, view.known_labels())
+    changes = [change for chunk in view.examples.scan(start) for change in asking.changes(chunk)]
+    if not quiet:
+        asking.warn()
+    shadows = list(asking.changes(each.unchecked for each in checked_examples(view) if each.example.seq >= start))
+    return Proposal("rules", Author.RULE, changes, f"{len(rules)} rules", shadows=shadows)

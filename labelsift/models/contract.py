@@ -1,0 +1,89 @@
+"""What a model declares, and what it is given."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, Protocol
+
+import numpy as np
+
+from labelsift.arrays import Array
+from labelsift.features import Features, Texts, featurize
+from labelsift.models.probabilities import Probabilities
+
+# The hashes of one portion are held at once, at about 16 bytes for each byte of text.
+_PORTION_BYTES, _PORTION_ROWS = 3_000_000, 200_000
+_CELLS_AT_ONCE = 1 << 22
+
+Need = Literal["vectors", "probabilities", "classifier"]
+
+
+@dataclass(frozen=True)
+class Setup:
+    # The number of classes.
+    size: int
+    # Whether to spare no cost on many classes.
+    exact: bool = False
+    classifier: Any = None
+
+    @property
+    def many_classes(self) -> bool:
+        """Whether a model should approximate, since its exact cost grows with each class."""
+        return self.size > 80 and not self.exact
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Examples to learn from or to score. In scoring, the labels only choose column 0 of the result."""
+
+    texts: Texts
+    labels: Array
+    size: int
+    # Tables of numbers by `Need`, and each example's row in them if that is not its own position.
+    inputs: Mapping[str, Array] = field(default_factory=dict)
+    places: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def take(self, rows: Array | slice) -> "Rows":
+        places = (np.arange(len(self)) if self.places is None else self.places)[rows] if self.inputs else None
+        return Rows(self.texts.take(rows), self.labels[rows], self.size, self.inputs, places)
+
+    def portions(self) -> Iterator["Rows"]:
+        return map(self.take, self.texts.spans(_PORTION_BYTES, _PORTION_ROWS))
+
+    def numbers(self, need: Need) -> Array:
+        table: Array = self.inputs[need] if self.places is None else self.inputs[need][self.places]
+        return table
+
+    @cached_property
+    def features(self) -> list[tuple[Features, Array]]:
+        """Pieces of hashed n-grams with their labels, made once for all the models."""
+        pieces = self.texts.pieces(max(256, _CELLS_AT_ONCE // self.size))
+        return [(featurize(texts), self.labels[rows]) for rows, texts in pieces]
+
+
+class Learner(Protocol):
+    def learn(self, rows: Rows) -> "Learner":
+        """A new learner. This one stays as it was, so that fold models can branch from it."""
+
+    def score(self, rows: Rows) -> Probabilities: ...
+
+    def saved(self) -> dict[str, Any]:
+        """Arrays and numbers, from which `Model.load` makes a learner that scores alike."""
+
+
+@dataclass(frozen=True)
+class Model:
+    new: Callable[[Setup], Learner]
+    # None for a model of what the user brings to one audit, which no night or `predict` has.
+    load: Callable[[Mapping[str, Array]], Learner] | None
+    # Its share of the blend, against the other models' weights.
+    weight: float
+    # None for the texts alone.
+    needs: Need | None = None
+    # Whether it learns on, portion by portion, from texts alone. Any other learns once, from a sample.
+    online: bool = False
+    # Whether a noise matrix can undo the systematic errors that it learns.
+    noise_matrix: bool = False

@@ -1,0 +1,142 @@
+"""Naive Bayes on the hashed n-grams, with equal priors.
+
+It asks which class would write such a text, not which label such a text usually gets. So a class that
+has swallowed another's examples, as `en` does with Indonesian, does not come to own them.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from labelsift.arrays import Array, log_softmax
+from labelsift.features import SIZE, WIDTH, compiled
+from labelsift.models.contract import Model, Rows
+from labelsift.models.probabilities import Probabilities
+
+# A word counts three times, since its own overlapping character n-grams would otherwise drown it.
+NAMESPACE_WEIGHTS = (1, 1, 1, 3, 1)
+# With a label tree, a feature votes for this many classes at most, so its cost stops growing with them.
+# On 1,000 classes its average precision was 0.34 with 48, 0.70 with these, and 0.78 with all at 2.5 times the cost.
+_MOST_VOTES = 256
+
+
+@compiled
+def _count(hashes: Array, bounds: Array, order: Array, labels: Array, sums: Array) -> tuple[Array, Array, Array]:
+    """(count, class, feature) of each pair that occurs. `order` sorts by label; `sums` is and stays zero."""
+    features, classes = np.empty(len(hashes) + 1, np.int32), np.empty(len(hashes), np.int32)
+    counts = np.empty(len(hashes), np.float32)
+    used = first = 0
+    for i, text in enumerate(order):
+        for namespace in range(WIDTH):
+            for feature in hashes[bounds[text * WIDTH + namespace] : bounds[text * WIDTH + namespace + 1]]:
+                features[used] = feature
+                used += sums[np.uint32(feature)] == 0
+                sums[np.uint32(feature)] += NAMESPACE_WEIGHTS[namespace]
+        if i + 1 == len(order) or labels[order[i + 1]] != labels[text]:
+            for j in range(first, used):
+                counts[j], classes[j], sums[features[j]] = sums[features[j]], labels[text], 0
+            first = used
+    return counts[:used].copy(), classes[:used].copy(), features[:used].copy()
+
+
+@compiled
+def _weigh(values: Array, classes: Array, starts: Array, totals: Array, most: int) -> None:
+    """Turn each feature's counts into votes, in place.
+
+    A class's distribution is half its own counts and half everyone's. Divided by everyone's, that
+    leaves log(1 + own share / common share), which is 0 for a class that never had the feature.
+    """
+    everything = totals.sum()
+    for feature in range(SIZE):
+        low, high = starts[feature], starts[feature + 1]
+        if low == high:
+            continue
+        votes = values[low:high]
+        rarity = everything / votes.sum()
+        for i in range(high - low):
+            votes[i] = np.log1p(votes[i] / totals[classes[low + i]] * rarity)
+        if high - low > most:
+            cut = np.sort(votes)[high - low - most - 1]
+            for i in range(high - low):
+                votes[i] = max(votes[i] - cut, 0)
+
+
+@compiled
+def _vote(hashes: Array, bounds: Array, votes: Array, classes: Array, starts: Array, out: Array) -> None:
+    for text in range(len(out)):
+        row, length = out[text], np.float32(0)
+        for namespace in range(WIDTH):
+            weight = np.float32(NAMESPACE_WEIGHTS[namespace])
+            for feature in hashes[bounds[text * WIDTH + namespace] : bounds[text * WIDTH + namespace + 1]]:
+                length += weight
+                for i in range(starts[feature], starts[feature + 1]):
+                    row[classes[i]] += weight * votes[i]
+        # Overlapping n-grams are far from independent; the square root keeps the confidence sane.
+        for column in range(len(row)):
+            row[column] /= np.sqrt(max(length, np.float32(1)))
+
+
+def _table(size: int, cells: Any) -> Any:
+    from scipy import sparse
+
+    return sparse.csc_array(cells, shape=(size, SIZE))
+
+
+@dataclass(frozen=True)
+class GenerativeModel:
+    counts: Any  # sparse (classes, features), by feature
+    pruned: bool = False
+
+    @staticmethod
+    def empty(size: int, pruned: bool = False) -> "GenerativeModel":
+        return GenerativeModel(_table(size, (np.zeros(0, np.float32), ([], []))), pruned)
+
+    @cached_property
+    def _votes(self) -> Any:
+        votes = self.counts.copy()
+        totals = np.bincount(votes.indices, votes.data, votes.shape[0])
+        _weigh(votes.data, votes.indices, votes.indptr, totals, _MOST_VOTES if self.pruned else len(totals))
+        votes.eliminate_zeros()
+        return votes
+
+    def learn(self, rows: Rows) -> "GenerativeModel":
+        # Two bytes are enough for the texts of one piece, and keep the table in the processor's cache.
+        sums, pairs = np.zeros(SIZE, np.uint16), []
+        for features, labels in rows.features:
+            assert len(features) * sum(NAMESPACE_WEIGHTS) < 2**16
+            order = np.argsort(labels, kind="stable")
+            pairs.append(_count(features.hashes, features.bounds, order, labels.astype(np.int32), sums))
+        counts, classes, hashes = map(np.concatenate, zip(*pairs, strict=True))
+        return GenerativeModel(self.counts + _table(self.counts.shape[0], (counts, (classes, hashes))), self.pruned)
+
+    def score(self, rows: Rows) -> Probabilities:
+        votes, parts = self._votes, []
+        for features, labels in rows.features:
+            scores = np.zeros((len(features), self.counts.shape[0]), np.float32)
+            _vote(features.hashes, features.bounds, votes.data, votes.indices, votes.indptr, scores)
+            parts.append(Probabilities.from_logs(log_softmax(scores), labels))
+        return Probabilities.joined(parts)
+
+    def saved(self) -> dict[str, Any]:
+        counts = self.counts
+        cells = {"counts": counts.data, "classes": counts.indices, "starts": counts.indptr}
+        return {"size": counts.shape[0], "pruned": self.pruned, **cells}
+
+
+def _loaded(saved: Mapping[str, Array]) -> GenerativeModel:
+    cells = saved["counts"], saved["classes"], saved["starts"]
+    return GenerativeModel(_table(int(saved["size"]), cells), bool(saved["pruned"]))
+
+
+# Against Vowpal Wabbit's 0.6, this weight is the most that costs no noisy benchmark set more than 0.015 of
+# average precision to that model alone. Leaving any one set out chooses it too (docs/benchmarks.md).
+MODEL = Model(
+    lambda setup: GenerativeModel.empty(setup.size, setup.many_classes),
+    _loaded,
+    weight=0.4,
+    online=True,
+    noise_matrix=True,
+)

@@ -1,0 +1,70 @@
+"""Several models that learn and score together, from the same hashes."""
+
+import io
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from labelsift.arrays import Array, log_softmax
+from labelsift.models.contract import Learner, Rows, Setup
+from labelsift.models.probabilities import Probabilities, mean_logs
+from labelsift.models.registry import MODELS, online_models
+
+# A model that is not online holds its training set in memory, so a larger one is cut to its first rows.
+_MOST_TRAINING = 100_000
+
+# Called with a number of texts that have been handled.
+Tick = Callable[[int], None]
+
+
+@dataclass(frozen=True)
+class Panel:
+    learners: dict[str, Learner]
+
+    @staticmethod
+    def new(names: Iterable[str], setup: Setup) -> "Panel":
+        return Panel({name: MODELS[name].new(setup) for name in names})
+
+    def only(self, names: Collection[str]) -> "Panel":
+        return Panel({name: learner for name, learner in self.learners.items() if name in names})
+
+    def learn(self, rows: Rows, tick: Tick | None = None) -> "Panel":
+        """The rows must be in random order."""
+        online = self.only(online_models()).learners
+        for portion in rows.portions() if online else ():
+            online = {name: learner.learn(portion) for name, learner in online.items()}
+            if tick:
+                tick(len(portion))
+        sample = rows.take(slice(_MOST_TRAINING))
+        return Panel(
+            {name: online[name] if name in online else each.learn(sample) for name, each in self.learners.items()}
+        )
+
+    def score(self, rows: Rows, tick: Tick | None = None) -> dict[str, Probabilities]:
+        parts = defaultdict(list)
+        for portion in rows.portions():
+            for name, learner in self.learners.items():
+                parts[name].append(learner.score(portion))
+            if tick:
+                tick(len(portion))
+        return {name: Probabilities.joined(each) for name, each in parts.items()}
+
+    def saved(self) -> Array:
+        file = io.BytesIO()
+        np.savez(file, **{f"{name}/{k}": v for name, each in self.learners.items() for k, v in each.saved().items()})
+        return np.frombuffer(file.getvalue(), np.uint8)
+
+    @staticmethod
+    def load(data: Array) -> "Panel":
+        saved: dict[str, dict[str, Array]] = defaultdict(dict)
+        for key, array in np.load(io.BytesIO(data.data)).items():
+            saved[key.partition("/")[0]][key.partition("/")[2]] = array
+        return Panel({name: load(arrays) for name, arrays in saved.items() if (load := MODELS[name].load)})
+
+
+def pooled(signals: Mapping[str, Probabilities]) -> Probabilities:
+    """The models' plain consensus on the label that such a text gets, with no model of noise."""
+    mean = mean_logs(list(signals.values()), [MODELS[name].weight for name in signals])
+    return mean if len(signals) == 1 else Probabilities(mean.classes, log_softmax(mean.logs), mean.size)

@@ -1,0 +1,102 @@
+"""Vowpal Wabbit: training and predicting through files, in a process of its own."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from labelsift.arrays import Array
+from labelsift.features import training_lines
+from labelsift.models.contract import Model, Rows
+from labelsift.models.probabilities import KEPT, Probabilities
+from labelsift.models.vw_processes import VwProcess, vw_process
+
+# `--normalized` is left out: it would undo the namespaces' lengths.
+_UPDATE = ["--adaptive", "--invariant", "--learning_rate", "0.5"]
+_TREE_BRANCHES = 16
+_TREE_FLOOR = 1e-4
+_CELLS_AT_ONCE = 1 << 20
+
+
+@dataclass(frozen=True)
+class VwModel:
+    """Logistic regression: plain for two classes, one against all for more, or a probabilistic label tree."""
+
+    size: int
+    tree: bool = False
+    weights: bytes = b""
+
+    @property
+    def _outputs(self) -> int:
+        """A tree is filled up with spare labels: Vowpal Wabbit predicts from missing leaves, and never trains them."""
+        return self.size + self.tree * (-(self.size - 1) % (_TREE_BRANCHES - 1))
+
+    def arguments(self) -> list[str]:
+        # Vowpal Wabbit saves neither the loss nor the request for probabilities with a model.
+        always = ["--loss_function", "logistic", *([] if self.size == 2 else ["--probabilities"])]
+        if self.size == 2:
+            return [*always, "-b", "20", *_UPDATE]
+        # All classes share the weights, at 16 bytes each in training.
+        bits = ["-b", str(min(24, max(22, 15 + math.ceil(math.log2(self.size)))))]
+        if self.tree:
+            return [*always, *bits, *_UPDATE, "--plt", str(self._outputs), "--kary_tree", str(_TREE_BRANCHES)]
+        return [*always, *bits, *_UPDATE, "--oaa", str(self.size), "--indexing", "1"]
+
+    def heads(self, class_weights: Array | None = None) -> list[str]:
+        if self.size > 2 and self.tree:
+            return [str(label) for label in range(self.size)]  # A tree's labels take no weight.
+        names = ["-1", "1"] if self.size == 2 else [str(label + 1) for label in range(self.size)]
+        return names if class_weights is None else [f"{n} {w:.4f}" for n, w in zip(names, class_weights, strict=True)]
+
+    def learn(
+        self, rows: Rows, class_weights: Array | None = None, losses: list[Probabilities] | None = None
+    ) -> "VwModel":
+        """One pass. `losses` collects what it predicts just before each update."""
+        with vw_process() as process:
+            record = [] if losses is None else ["--predictions", str(process.predictions)]
+            self._run(process, rows, self.heads(class_weights), [*record, "--final_regressor", str(process.model)])
+            if losses is not None:
+                losses += self._read(process, rows.labels)
+            return replace(self, weights=process.model.read_bytes())
+
+    def score(self, rows: Rows) -> Probabilities:
+        with vw_process() as process:
+            top = ["--top_k", str(min(KEPT, self.size))] if self.tree and self.size > 2 else []
+            self._run(process, rows, [""] * self.size, ["--testonly", "--predictions", str(process.predictions), *top])
+            return Probabilities.joined(list(self._read(process, rows.labels)))
+
+    def saved(self) -> dict[str, Any]:
+        return {"size": self.size, "tree": self.tree, "weights": np.frombuffer(self.weights, np.uint8)}
+
+    def _run(self, process: VwProcess, rows: Rows, heads: list[str], arguments: list[str]) -> None:
+        with process.data.open("wb") as file:
+            for features, labels in rows.features:
+                file.write(training_lines(features, heads, labels))
+        if self.weights:
+            process.model.write_bytes(self.weights)
+        process.run([*self.arguments(), *["--initial_regressor", str(process.model)] * bool(self.weights), *arguments])
+
+    def _read(self, process: VwProcess, labels: Array) -> Iterator[Probabilities]:
+        step = max(1, _CELLS_AT_ONCE // self.size)
+        with process.predictions.open() as file:
+            for start in range(0, len(labels), step):
+                some = labels[start : start + step]
+                text = "".join(islice(file, len(some))).replace(":", " ").replace(",", " ")
+                numbers = np.fromstring(text, np.float32, sep=" ").reshape(len(some), -1)
+                if self.size == 2:
+                    yield Probabilities.from_logs(-np.logaddexp(0, np.hstack([numbers, -numbers])), some)
+                else:
+                    table = np.full((len(some), self._outputs), _TREE_FLOOR, np.float32)
+                    np.put_along_axis(table, numbers[:, ::2].astype(np.intp) - (not self.tree), numbers[:, 1::2], 1)
+                    yield Probabilities.from_table(table[:, : self.size], some)
+
+
+MODEL = Model(
+    lambda setup: VwModel(setup.size, setup.many_classes),
+    lambda saved: VwModel(int(saved["size"]), bool(saved["tree"]), saved["weights"].tobytes()),
+    weight=0.6,
+    online=True,
+)

@@ -1,0 +1,68 @@
+"""The processes that Vowpal Wabbit runs in, and the files that it reads and writes."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from labelsift.errors import LabelsiftError
+
+_lock = threading.Lock()
+_idle: list["VwProcess"] = []
+_keepers = 0
+
+
+class VwProcess:
+    def __init__(self) -> None:
+        self._folder = tempfile.TemporaryDirectory(prefix="labelsift-")
+        self.data, self.model, self.predictions = (Path(self._folder.name, n) for n in ("data", "model", "predictions"))
+        command, pipe = [sys.executable, "-P", str(Path(__file__).with_name("vw_worker.py"))], subprocess.PIPE
+        # In a session of its own it misses Ctrl-C, which is ours to handle.
+        self._child = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, start_new_session=True)
+
+    def run(self, arguments: list[str]) -> None:
+        assert self._child.stdin and self._child.stdout
+        self._child.stdin.write(json.dumps(["--quiet", "--data", str(self.data), *arguments]) + "\n")
+        self._child.stdin.flush()
+        answer = self._child.stdout.readline()
+        if failure := json.loads(answer) if answer else "its process died":
+            raise LabelsiftError(f"Vowpal Wabbit failed ({failure}): check free memory, and disk space under TMPDIR")
+
+    def close(self) -> None:
+        with self._folder, suppress(BrokenPipeError), self._child:
+            self._child.kill()
+
+
+@contextmanager
+def processes_kept() -> Iterator[None]:
+    """Starting a process costs more than a small training, so within this block they are used again."""
+    global _keepers
+    with _lock:
+        _keepers += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _keepers -= 1
+            while _idle and not _keepers:
+                _idle.pop().close()
+
+
+@contextmanager
+def vw_process() -> Iterator[VwProcess]:
+    with processes_kept():
+        with _lock:
+            process = _idle.pop() if _idle else VwProcess()
+        try:
+            yield process
+        except BaseException:
+            process.close()
+            raise
+        # ext4 sends an overwritten file to the disk at once, while a new one can live and die in the cache.
+        for file in (process.data, process.model, process.predictions):
+            file.unlink(missing_ok=True)
+        _idle.append(process)

@@ -1,0 +1,73 @@
+"""Which suggestions the default policy takes, and how verdicts move that."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from labelsift.arrays import Array
+from labelsift.audit import Posterior, wilson
+from labelsift.review import Lessons
+
+# With no verdicts, a label changes only if every model gives the same other class more than one half, and
+# their blend gives it more than this. It fixes over 50 labels for each that it breaks on the noisy
+# benchmark sets together, and changes under 1% of the two clean ones.
+_SURE = 0.95
+
+# Verdicts can open the gate to every suggestion that is at least this probable, step by step.
+_WIDER = (0.9, 0.8, 0.7, 0.6)
+_FEWEST_TO_WIDEN, _FEWEST_TO_CLOSE = 10, 5
+# Of the changes that verdicts show would have fixed or broken a label, the share that must be fixes.
+_PRECISION_NEEDED = 0.65
+
+
+def models_agree(signals: Array, columns: Array) -> Array:
+    agreed: Array = (np.take_along_axis(signals, columns[:, None, None], 2) > np.log(0.5)).all(axis=(1, 2))
+    return agreed
+
+
+@dataclass(frozen=True)
+class Gate:
+    # Whether a change passes when the models agree and are sure.
+    agreement: bool = True
+    # The probability above which verdicts have shown any suggestion to be good enough.
+    proven: float = np.inf
+
+    def passes(self, signals: Array, belief: Posterior) -> Array:
+        agreed = self.agreement & (belief.confidence > _SURE) & models_agree(signals, belief.logits.argmax(1))
+        passed: Array = (belief.confidence > self.proven) | agreed
+        return passed
+
+    def __str__(self) -> str:
+        if self.proven < 1:
+            return f"suggestions above {self.proven:.0%}, as verdicts allow"
+        return (
+            "where all models agree" if self.agreement else "nothing, as verdicts show the models to be wrong too often"
+        )
+
+
+def gate_for(lessons: Lessons | None) -> Gate:
+    """Try the gates on the reviewed examples, each judged by a learner that has not seen its verdict."""
+    if not lessons:
+        return Gate()
+    cases, truth = lessons.cases, lessons.truth
+
+    def outcome(belief: Posterior, passed: Array) -> tuple[int, int]:
+        suggested = belief.best
+        changed = passed & (suggested != cases.labels)
+        return int((changed & (truth == suggested)).sum()), int((changed & (truth == cases.labels)).sum())
+
+    fixed, broken = outcome(cases.believed(), Gate().passes(cases.signals, cases.believed()))
+    gate = Gate(agreement=fixed + broken < _FEWEST_TO_CLOSE or fixed >= _PRECISION_NEEDED * (fixed + broken))
+    if len(truth) < _FEWEST_TO_WIDEN:
+        return gate
+    belief = cases.believed(lessons.held_out(lessons.seqs, cases))
+    confidence = belief.confidence
+    for threshold in _WIDER:
+        # Reviewers see the surest examples more often than their share, so each step must also pay by itself.
+        step_fixed, step_broken = outcome(belief, (confidence > threshold) & (confidence <= threshold + 0.1))
+        if step_broken > step_fixed:
+            break
+        fixed, broken = outcome(belief, confidence > threshold)
+        if fixed + broken >= _FEWEST_TO_WIDEN and wilson(fixed, fixed + broken, z=1.28)[0] >= _PRECISION_NEEDED:
+            gate = replace(gate, proven=threshold)
+    return gate

@@ -1,0 +1,44 @@
+"""The gold file, and the test set that it and a split column make."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+
+from labelsift.errors import LabelsiftError, listing
+from labelsift.labels import Frozen, LabelView
+from labelsift.store import Example
+from labelsift.stream import ReadOptions, named_columns, read_examples, with_settings
+
+log = logging.getLogger(__name__)
+
+
+def _gold_examples(view: LabelView, path: str) -> list[Example]:
+    """By the columns that ingest was told, or else by the usual names."""
+    with suppress(LabelsiftError):
+        if examples := [e for e in read_examples(path, with_settings(view, named_columns(view.store))) if e.given]:
+            return examples
+    try:
+        return [e for e in read_examples(path, with_settings(view, ReadOptions())) if e.given]
+    except LabelsiftError as error:
+        raise LabelsiftError(
+            f"the gold file must be UTF-8, with the ingested file's columns or `text` and `label` ({error})"
+        ) from None
+
+
+def read_gold(view: LabelView, path: str) -> list[Example]:
+    """The file is only ever read."""
+    examples = _gold_examples(view, path)
+    labels = {str(view.given(example)) for example in examples}
+    unknown = sorted(labels.difference(view.known_labels()))
+    if len(unknown) == len(labels):
+        raise LabelsiftError(f"no row of {path} has a label of this store: give --gold a file labelled the same way")
+    if unknown:
+        log.warning("the gold file has the labels %s, which the store lacks: they count as errors", listing(unknown))
+    return examples
+
+
+def frozen_set(view: LabelView, gold: Sequence[Example] = ()) -> Frozen:
+    """The test splits, the stored gold file, and these gold rows or else those that a night last used."""
+    path = view.store.settings.get().gold
+    hashes = {example.text_hash for example in [*gold, *(_gold_examples(view, path) if path else ())]}
+    return Frozen(view, frozenset(hashes.union(() if gold else view.store.gold_hashes.get()) - {0}))

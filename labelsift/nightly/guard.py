@@ -1,0 +1,143 @@
+"""Telling whether changes do harm, before they are published."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+
+from labelsift.arrays import Array
+from labelsift.audit import wilson
+from labelsift.labels import LabelView, Proposal, checked_examples
+from labelsift.nightly.tracking import Answers, Measurement, Tracker, answer_key
+from labelsift.review import CurrentScores, scored
+from labelsift.store import Author, Change
+from labelsift.strings import stable_hash
+
+# A night makes half a dozen such tests, and a false alarm costs all of its work.
+_SIGNIFICANT = 0.01
+_LEAST_FALL = 0.005
+# A rule is doubted if every model prefers the old label for more than this share of what it changes, at 95%
+# confidence. docs/benchmarks.md has the shares of some right and wrong rules.
+_AGAINST_THE_MODELS = 0.25
+_CHANGES_CHECKED = 300
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    """The trusted answers of a good night, which later nights are held against."""
+
+    night: int
+    answers: Answers
+
+
+def _paired(before: Answers, after: Answers, left_out: Collection[int]) -> tuple[Array, Array]:
+    now = dict(zip(after.keys, after.right, strict=True))
+    was = {
+        key: right for key, right in zip(before.keys, before.right, strict=True) if key in now and key not in left_out
+    }
+    return np.array(list(was.values())), np.array([now[key] for key in was])
+
+
+def _fall(was: Array, now: Array) -> float | None:
+    """The p-value of a one-sided paired t-test, if the fall is large and sure enough to act on."""
+    from scipy.special import stdtr
+
+    gains = now - was
+    if len(gains) < 2 or gains.mean() > -_LEAST_FALL:
+        return None
+    p = float(stdtr(len(gains) - 1, gains.mean() / max(gains.std(ddof=1) / np.sqrt(len(gains)), 1e-12)))
+    return p if p < _SIGNIFICANT else None
+
+
+def fall(before: Mapping[str, Answers], after: Mapping[str, Answers], left_out: Collection[int] = ()) -> str | None:
+    """Which trusted accuracy fell, if any did."""
+    for name in (name for name in before if name in after):
+        was, now = _paired(before[name], after[name], left_out if name == "test_split_accuracy" else ())
+        if (p := _fall(was, now)) is not None:
+            return f"{name.replace('_', ' ')} fell from {was.mean():.3f} to {now.mean():.3f} (paired p = {p:.2g})"
+    return None
+
+
+def decay(yardsticks: Mapping[str, Yardstick], now: Measurement, left_out: Collection[int]) -> str | None:
+    for name, yardstick in yardsticks.items():
+        if found := fall({name: yardstick.answers}, now.answers, left_out):
+            return f"since night {yardstick.night}, {found}"
+    return None
+
+
+def renewed(yardsticks: Mapping[str, Yardstick], night: int, now: Measurement) -> dict[str, Yardstick]:
+    """A yardstick is never lowered, or a slow decay would pass night by night. One that covers few examples goes."""
+    result = dict(yardsticks)
+    for name, answers in now.answers.items():
+        was, is_ = _paired(yardsticks[name].answers, answers, ()) if name in yardsticks else (np.zeros(0), np.zeros(0))
+        if 2 * len(was) < len(answers.keys) or is_.mean() >= was.mean():
+            result[name] = Yardstick(night, answers)
+    return result
+
+
+def doubted_test_rows(current: CurrentScores, tracker: Tracker) -> set[int]:
+    """A test split shares the store's errors, and to unlearn those is no harm. These are the keys to leave out."""
+    rows = scored(current.view, current, tracker.test_rows) if tracker.test_name == "test_split" else []
+    return {answer_key(s.example, s.label) for s in rows if not s.example.reviewed and s.suggested != s.label}
+
+
+def _on_verdicts(view: LabelView, shadows: Sequence[Change]) -> tuple[int, int]:
+    """How many reviewed labels the changes would have (fixed, broken)."""
+    truth = {each.example.id: each.truth for each in checked_examples(view) if each.truth} if shadows else {}
+    pairs = [
+        (view.name(c.previous) == truth[c.id], view.name(c.label) == truth[c.id]) for c in shadows if c.id in truth
+    ]
+    return pairs.count((False, True)), pairs.count((True, False))
+
+
+def _is_more(many: int, few: int) -> bool:
+    """By a one-sided sign test."""
+    return sum(math.comb(many + few, k) for k in range(few + 1)) / (1 << (many + few)) < _SIGNIFICANT
+
+
+@dataclass(frozen=True)
+class Objection:
+    rule: str
+    why: str
+    # Whether trusted labels show harm. If not, the rule only waits for a person.
+    harmful: bool
+
+
+def rule_objections(view: LabelView, proposals: Sequence[Proposal], tracker: Tracker) -> Iterator[Objection]:
+    """Each rule is judged alone, so that a right one cannot cover for a wrong one."""
+    changes: dict[str, list[Change]] = defaultdict(list)
+    for change in (change for proposal in proposals for change in proposal.changes):
+        changes[str(change.reason)].append(change)
+    for rule, share in _shares_against_the_models(view, changes, tracker).items():
+        own, count = changes[rule], len(changes[rule])
+        fixed, broken = _on_verdicts(view, [s for proposal in proposals for s in proposal.shadows if s.reason == rule])
+        if _is_more(broken, fixed):
+            yield Objection(rule, f"it would break {broken:,} reviewed labels and fix {fixed:,}", harmful=True)
+            continue
+        checked = min(count, _CHANGES_CHECKED)
+        if wilson(share * checked, checked)[0] <= _AGAINST_THE_MODELS or count < 3 or _is_more(fixed, broken):
+            continue
+        before = tracker.measure(view).answers if tracker.has_trusted else {}
+        after = tracker.measure(view.staging(Proposal("rules", Author.RULE, own))).answers if before else {}
+        if found := fall(before, after):
+            yield Objection(rule, f"with its {count:,} changes, {found}", harmful=True)
+        elif not fall({name: each for name, each in after.items() if name != "test_split_accuracy"}, before):
+            yield Objection(
+                rule, f"every model prefers the present label for {share:.0%} of its {count:,} changes", False
+            )
+
+
+def _shares_against_the_models(
+    view: LabelView, changes: Mapping[str, Sequence[Change]], tracker: Tracker
+) -> dict[str, float]:
+    """For each rule, the share of its changes in which every model gives the old label over one half."""
+    if not changes:
+        return {}
+    spread = {rule: sorted(own, key=lambda c: stable_hash(c.id))[:_CHANGES_CHECKED] for rule, own in changes.items()}
+    seqs = {rule: [e.seq for e in view.examples.find("id", (c.id for c in own))] for rule, own in spread.items()}
+    sample = tracker.sample(view, list(chain.from_iterable(seqs.values())))
+    sure = np.all([p.values[:, 0] > 0.5 for p in tracker.out_of_fold(sample).values()], 0)
+    return {rule: float(np.isin(own, sample.seqs[sure]).sum() / max(1, len(own))) for rule, own in seqs.items()}

@@ -1,0 +1,136 @@
+"""The nightly job's policies: which labels a round changes."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Protocol
+
+import numpy as np
+
+from labelsift.arrays import Array, sigmoid
+from labelsift.audit import AuditOptions, Corpus, by_rank, load_corpus, noise_odds, noise_reduction, training_losses
+from labelsift.chunks import chunked
+from labelsift.labels import Frozen, LabelView, change_to, never_undone, ruling, saved_rules
+from labelsift.nightly.gate import gate_for, models_agree
+from labelsift.review import CurrentScores
+from labelsift.store import Action, Author, Change, Policy, Settings
+
+log = logging.getLogger(__name__)
+
+# (seq, action, label, score)
+Wish = tuple[int, Action, str | None, float]
+# Each item is one round: the changes, by the seq of their examples.
+Rounds = Iterator[dict[int, Change]]
+
+
+class Workbench(Protocol):
+    """What a policy has of the night. The view shows the rounds so far, and `current` is of the last audit."""
+
+    view: LabelView
+    current: CurrentScores
+    frozen: Frozen
+    settings: Settings
+
+    def audit(self) -> None: ...
+
+
+def _permitted(night: Workbench, wishes: Sequence[Wish], over: Author) -> Iterator[tuple[int, Change]]:
+    """The wishes that overrule no one above `over`, contradict no saved rule and repeat nothing undone."""
+    view, rules = night.view, saved_rules(night.view)
+    for chunk in chunked(wishes, 2_048):
+        examples = view.examples.by_seq(wish[0] for wish in chunk)
+        seqs, changes = {}, []
+        for seq, action, label, score in chunk:
+            example = examples.get(seq)
+            if not example or not night.frozen.may_change(example, over=over) or label == view.label(example):
+                continue
+            if action == "drop" or not rules or ruling(view, rules, example).allows(label):
+                seqs[example.id] = seq
+                changes.append(change_to(view, example, action, label, score))
+        yield from ((seqs[change.id], change) for change in never_undone(view, changes))
+
+
+def _suggestions(rows: Array, names: Sequence[str]) -> list[Wish]:
+    rows = rows[(rows["suggested"] != rows["label"]) & rows["supported"]]
+    columns = zip(rows["seq"].tolist(), rows["suggested"].tolist(), sigmoid(rows["doubt"]).tolist(), strict=True)
+    return [(seq, "label", names[suggested], score) for seq, suggested, score in columns]
+
+
+def _through_the_gate(current: CurrentScores) -> list[Wish]:
+    scores, gate = current.scores, gate_for(current.lessons)
+    log.info("changing %s", gate)
+    # Outside the shortlist, which verdicts re-rank, only the agreement of the models counts.
+    parts = [scores.shortlist] if current.lessons else []
+    for page in scores.pages():
+        page = page[(page["doubt"] > 0) & (page["suggested"] != page["label"])]
+        page = page[models_agree(page["signals"], (page["classes"] == page["suggested"][:, None]).argmax(1))]
+        parts.append(page[~np.isin(page["seq"], scores.shortlist["seq"])] if current.lessons else page)
+    passed = [
+        part.now[gate.passes(part.rows["signals"], part.belief)] for part in current.open_among(np.concatenate(parts))
+    ]
+    rows = np.concatenate([current.rank(scores.shortlist[:0]), *passed])
+    return _suggestions(rows[by_rank(rows)], current.names)
+
+
+def agreement(night: Workbench) -> Rounds:
+    """The default. Its own changes are no evidence, so another audit would say the same and none is run."""
+    view, settings, counts = night.view, night.settings, night.view.counts()
+    waiting = list(_permitted(night, _through_the_gate(night.current), Author.SOURCE))
+    while waiting:
+        chosen: dict[int, Change] = {}
+        taken: Counter[str | None] = Counter()
+        for seq, change in waiting:
+            room = max(1, int(settings.class_cap * counts.labels.get(view.name(change.previous) or "", 0)))
+            if len(chosen) < max(1, int(settings.round_cap * counts.labelled)) and taken[change.previous] < room:
+                chosen[seq] = change
+                taken[change.previous] += 1
+        yield chosen
+        waiting = [(seq, change) for seq, change in waiting if seq not in chosen]
+
+
+def flip(night: Workbench) -> Rounds:
+    """The original loop: take the model's word for the worst prediction errors, retrain, and repeat."""
+    while True:
+        wishes = _suggestions(night.current.scores.shortlist, night.current.names)
+        yield dict(islice(_permitted(night, wishes, Author.MODEL), night.settings.flips))
+        night.audit()
+
+
+def _likeliest(night: Workbench, corpus: Corpus, merit: Array, labels: Array | None) -> dict[int, Change]:
+    """Give these labels to the examples of the most merit above one half, or with None drop them."""
+    order = np.argsort(-merit, kind="stable")
+    wishes: list[Wish] = [
+        (int(corpus.seqs[i]), "drop", None, float(merit[i]))
+        if labels is None
+        else (int(corpus.seqs[i]), "label", corpus.classes[labels[i]], float(merit[i]))
+        for i in order[merit[order] > 0.5]
+    ]
+    return dict(islice(_permitted(night, wishes, Author.MODEL), max(1, int(night.settings.round_cap * len(corpus)))))
+
+
+def loss_mixture(night: Workbench) -> Rounds:
+    """Correct the labels with the largest noise reduction, train again, and drop what still looks wrong."""
+    seed, known = night.settings.seed, night.current.scores.columns("seq", "supported")
+    while True:
+        corpus = load_corpus(night.view)
+        supported = np.isin(corpus.seqs, known["seq"][known["supported"]])
+        losses = training_losses(corpus.labelled(corpus.current), seed)
+        corrected = _likeliest(night, corpus, noise_reduction(losses) * supported, losses.best)
+        labels = np.where(np.isin(corpus.seqs, list(corrected)), losses.best, corpus.current)
+        noise = sigmoid(noise_odds(training_losses(corpus.labelled(labels), seed)))
+        yield corrected | _likeliest(night, corpus, noise * supported, None)
+
+
+@dataclass(frozen=True)
+class Strategy:
+    rounds: Callable[[Workbench], Rounds]
+    audit: AuditOptions
+
+
+POLICIES: dict[Policy, Strategy] = {
+    "agreement": Strategy(agreement, AuditOptions()),
+    "flip": Strategy(flip, AuditOptions(detector="prediction-error", models=("vw",))),
+    "mixture": Strategy(loss_mixture, AuditOptions()),
+}

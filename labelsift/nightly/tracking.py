@@ -1,0 +1,135 @@
+"""The figures that each round records."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from labelsift.arrays import Array, scrambled
+from labelsift.audit import Corpus, Engine, FoldModels, Scores, load_corpus, macro_scores, split_folds, training_order
+from labelsift.errors import LabelsiftError
+from labelsift.features import Texts
+from labelsift.labels import Frozen, LabelView, judged
+from labelsift.models import Probabilities, Setup, Trained, online_models, pooled
+from labelsift.review import asked_at_random
+from labelsift.store import Example
+from labelsift.strings import stable_hash
+
+# The figures come from models trained on at most this many examples, so their cost does not grow.
+_SAMPLE = 20_000
+
+
+@dataclass(frozen=True)
+class Answers:
+    """For some trusted examples, in what share of the shuffles each was predicted right."""
+
+    # A hash of each example and its trusted label.
+    keys: list[int]
+    right: list[float]
+
+
+@dataclass(frozen=True)
+class Measurement:
+    # Each figure's value in each shuffle.
+    figures: dict[str, list[float]]
+    # By the name of an accuracy.
+    answers: dict[str, Answers]
+
+
+def answer_key(example: Example, label: str | None) -> int:
+    return stable_hash(f"{label}|{example.clean}")
+
+
+def _fixed_sample(keys: Array) -> Array:
+    chosen = np.argpartition(scrambled(keys["id_hash"], 0), _SAMPLE)[:_SAMPLE] if len(keys) > _SAMPLE else slice(None)
+    seqs: Array = keys["seq"][chosen]
+    return seqs
+
+
+class Tracker:
+    """Measures a fixed sample of the store, as one view or another labels it."""
+
+    def __init__(self, scores: Scores, frozen: Frozen, gold: Sequence[Example], engine: Engine) -> None:
+        view, keys = frozen.view, scores.columns("seq", "id_hash")
+        self._engine, self._frozen, self._settings = engine, frozen, view.store.settings.get()
+        said, in_split = judged(view), np.isin(keys["seq"], frozen.split_seqs)
+        drawn = view.examples.find(
+            "id", [id_ for id_ in asked_at_random(view) if id_ in said and said[id_].action == "label"]
+        )
+        self._verdicts = {
+            example.seq: answer_key(example, view.label(example)) for example in drawn if example.reviewed
+        }
+        self._seqs = np.union1d(_fixed_sample(keys[~in_split]), np.array(list(self._verdicts), np.int64))
+        # The gold file, or else the test split, whose labels are no better than the others until they are reviewed.
+        self.test_name = "gold" if gold else "test_split"
+        self.test_rows = list(gold) or sorted(view.examples.find("seq", _fixed_sample(keys[in_split]).tolist()))
+        self.has_trusted = bool(self._verdicts or self.test_rows)
+        self._measured: dict[bytes, Measurement] = {}
+
+    def sample(self, view: LabelView, also: Sequence[int] = ()) -> Corpus:
+        sample = load_corpus(view, seqs=np.union1d(self._seqs, np.array(also, np.int64)))
+        sample = sample.take(~self._frozen.keeps_out(sample.seqs, sample.text_hashes))
+        if len(sample) < self._settings.folds:
+            raise LabelsiftError("the test set holds nearly all of the store's texts: check --gold and --split")
+        tested = filter(None, map(self._frozen.view.label, self.test_rows))
+        sample = sample.with_classes(sorted({*sample.classes, *self._known, *tested}))
+        return sample.labelled(sample.current)
+
+    @cached_property
+    def _known(self) -> list[str]:
+        return self._frozen.view.known_labels()
+
+    def out_of_fold(self, sample: Corpus, shuffle: int = 0) -> dict[str, Probabilities]:
+        settings = self._settings
+        folds = split_folds(sample, settings.folds, settings.seed + 500 + shuffle, ignore_groups=settings.ignore_groups)
+        return FoldModels(self._engine, online_models(), Setup(len(sample.classes))).signals(sample, folds)
+
+    def measure(self, view: LabelView) -> Measurement:
+        sample = self.sample(view)
+        key = sample.seqs.tobytes() + sample.labels.tobytes()
+        if key not in self._measured:
+            self._measured[key] = self._measure(sample)
+        return self._measured[key]
+
+    def _measure(self, sample: Corpus) -> Measurement:
+        figures, right = defaultdict(list), defaultdict(list)
+        trusted = np.isin(sample.seqs, list(self._verdicts))
+        tested = [(e, label) for e in self.test_rows if (label := self._frozen.view.label(e)) and not e.dropped]
+        truth, texts = (
+            np.array([sample.classes.index(label) for _, label in tested]),
+            Texts.of([e.clean for e, _ in tested]),
+        )
+        keys = {
+            "verdict_accuracy": [self._verdicts[seq] for seq in sample.seqs[trusted].tolist()],
+            f"{self.test_name}_accuracy": [answer_key(*pair) for pair in tested],
+        }
+        for shuffle in range(self._settings.shuffles):
+            agreed = pooled(self.out_of_fold(sample, shuffle)).best == sample.labels
+            figures["agreement"].append(float(agreed.mean()))
+            if trusted.any():
+                right["verdict_accuracy"].append(agreed[trusted])
+            if tested:
+                rows = sample.rows().take(training_order(sample, self._settings.seed + 500 + shuffle))
+                predicted, _ = (
+                    Trained.empty(online_models(), sample.classes, closed=True).learn(rows).classify(texts, {})
+                )
+                right[f"{self.test_name}_accuracy"].append(predicted == truth)
+                for name, value in macro_scores(truth, predicted).items():
+                    figures[f"{self.test_name}_{name}"].append(value)
+        accuracies = {name: [float(each.mean()) for each in shuffles] for name, shuffles in right.items()}
+        answers = {name: Answers(keys[name], np.mean(shuffles, 0).tolist()) for name, shuffles in right.items()}
+        return Measurement({**figures, **accuracies}, answers)
+
+
+def welch(before: list[float], after: list[float]) -> float:
+    """The two-sided p-value of Welch's t-test."""
+    from scipy.special import stdtr
+
+    errors = [np.var(each, ddof=1) / len(each) for each in (before, after)]
+    gap = abs(np.mean(after) - np.mean(before))
+    if sum(errors) < 1e-24:
+        return float(gap < 1e-12)
+    freedom = sum(errors) ** 2 / (errors[0] ** 2 / (len(before) - 1) + errors[1] ** 2 / (len(after) - 1))
+    return float(2 * stdtr(freedom, -gap / np.sqrt(sum(errors))))

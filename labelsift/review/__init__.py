@@ -1,0 +1,46 @@
+"""The ranking as verdicts change it, the queue of questions, and the count of wrong labels that remain."""
+
+from labelsift.review.accepting import StandIns, accept_top
+from labelsift.review.claims import claim
+from labelsift.review.explanation import explain
+from labelsift.review.queue import QUESTION_FIELDS, Asking, Question, next_questions
+from labelsift.review.ranking import Filter, all_scored, audited_suspects, scored, suspects
+from labelsift.review.rescoring import CurrentScores, Lessons, current_scores, require_current, warn_if_stale
+from labelsift.review.sampling import asked_at_random, hits
+from labelsift.review.sitting import Sitting
+from labelsift.review.verdict_files import AMBIGUOUS, DROP, TASK_ID, VERDICT_READING, Imported, import_verdicts
+from labelsift.review.wrong_labels import WrongLabels, completed, expected_errors, wrong_labels
+
+__all__ = [
+    "AMBIGUOUS",
+    "DROP",
+    "QUESTION_FIELDS",
+    "TASK_ID",
+    "VERDICT_READING",
+    "Asking",
+    "CurrentScores",
+    "Filter",
+    "Imported",
+    "Lessons",
+    "Question",
+    "Sitting",
+    "StandIns",
+    "WrongLabels",
+    "accept_top",
+    "all_scored",
+    "asked_at_random",
+    "audited_suspects",
+    "claim",
+    "completed",
+    "current_scores",
+    "expected_errors",
+    "explain",
+    "hits",
+    "import_verdicts",
+    "next_questions",
+    "require_current",
+    "scored",
+    "suspects",
+    "warn_if_stale",
+    "wrong_labels",
+]

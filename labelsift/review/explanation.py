@@ -1,0 +1,143 @@
+"""Why an example is doubted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from labelsift.arrays import Array, scrambled
+from labelsift.features import MODEL_CHARS, SIZE, WIDTH, featurize, reference
+from labelsift.labels import LabelView, examples_named, votes_of
+from labelsift.review.ranking import scored
+from labelsift.review.rescoring import CurrentScores, current_scores
+from labelsift.store import Example
+from labelsift.times import iso_time
+
+# Examples of each label that a text is compared with.
+_SAMPLE = 3_000
+_PULLS, _NEAREST, _COPIES = 8, 3, 20
+_WORDS = reference.NAMESPACES.index("words")
+
+
+@dataclass(frozen=True)
+class _Class:
+    """A sample of one label's examples, hashed."""
+
+    examples: list[Example]
+    hashes: Array
+    owners: Array
+
+    @cached_property
+    def counts(self) -> Array:
+        return np.bincount(self.hashes, minlength=SIZE).astype(np.int32)
+
+
+class Explainer:
+    """Keeps its samples of the labels, so that a review explains one example after another at once."""
+
+    def __init__(self, current: CurrentScores) -> None:
+        self.current = current
+        self._classes: dict[str, _Class] = {}
+        self._names = np.array(current.names, object)
+        self._keys = current.scores.columns("seq", "id_hash", "label", "doubt")
+
+    def _class(self, label: str) -> _Class:
+        if label not in self._classes:
+            keys = self._keys[(self._names == label)[self._keys["label"]]]
+            # Examples that are doubted themselves would make a poor picture of their label.
+            order = np.lexsort((scrambled(keys["id_hash"], 0), keys["doubt"] > 0))
+            order = order[: min(_SAMPLE, max(1, int((keys["doubt"] <= 0).sum())))]
+            examples = sorted(self.current.view.examples.find("seq", keys["seq"][order].tolist()), key=lambda e: e.id)
+            features = featurize([example.clean[:1_000] for example in examples])
+            owners = np.repeat(np.arange(len(examples)), np.diff(features.bounds[::WIDTH]))
+            self._classes = dict(list(self._classes.items())[-15:]) | {label: _Class(examples, features.hashes, owners)}
+        return self._classes[label]
+
+    def pulls(self, example: Example, label: str, other: str) -> list[str]:
+        """The words and n-grams of the text that are most typical of `other` against `label`."""
+        sides = self._class(other), self._class(label)
+        weights = {}
+        for namespace, grams in enumerate(reference.grams(example.clean[:MODEL_CHARS])[: _WORDS + 1]):
+            for gram in grams:
+                feature = reference.feature_hash(namespace, gram)
+                counts = [side.counts[feature] for side in sides]
+                shares = [count / max(1, len(side.examples)) for count, side in zip(counts, sides, strict=True)]
+                # The constant keeps what was seen once or twice from looking decisive.
+                weight = np.log((shares[0] + 0.002) / (shares[1] + 0.002))
+                if weight > 0.5 and counts[0] > 1 and gram.strip():
+                    weights[gram] = weight + 10 * (namespace == _WORDS)
+        chosen: list[str] = []
+        for gram in sorted(weights, key=lambda gram: -weights[gram]):
+            if not any(gram.strip() in earlier or earlier in gram for earlier in chosen):
+                chosen.append(gram.strip())
+        return chosen[:_PULLS]
+
+    def nearest(self, example: Example, label: str) -> list[tuple[Example, float]]:
+        """The examples of a label that share the most features with this one, rare features counting most."""
+        side, own = self._class(label), featurize([example.clean[:1_000]]).hashes
+        rarity = np.log((len(side.examples) + 1) / (side.counts + 0.5)).clip(0) ** 2
+        shared = np.bincount(side.owners, rarity[side.hashes] * np.isin(side.hashes, own), len(side.examples))
+        lengths = np.bincount(side.owners, rarity[side.hashes], len(side.examples)) * rarity[own].sum()
+        cosines = shared / np.sqrt(lengths + 1e-9)
+        ranked = [(side.examples[i], float(cosines[i])) for i in np.argsort(-cosines, kind="stable")[:50]]
+        distinct = {
+            other.text_hash: (other, cosine) for other, cosine in ranked if other.text_hash != example.text_hash
+        }
+        return [pair for pair in distinct.values() if pair[1] > 0][:_NEAREST]
+
+    def signals(self, example: Example) -> tuple[str | None, list[dict[str, Any]]]:
+        """The most probable label other than the example's own, and what each model says."""
+        current, label = self.current, self.current.view.label(example)
+        found = current.of_examples([example._replace(dropped=0)])
+        if not len(rows := found.rows):
+            return None, []
+        names = [current.names[number] for number in rows["classes"][0]]
+        other = current.names[found.now["alternative"][0]]
+
+        def share(probabilities: Sequence[float], wanted: str | None) -> float:
+            return round(min(1.0, sum(p for p, name in zip(probabilities, names, strict=True) if name == wanted)), 4)
+
+        models = zip(current.scores.run.models, np.exp(rows["signals"][0].astype(float)).tolist(), strict=True)
+        return other if other != label else None, [
+            {
+                "model": model,
+                "best": names[int(np.argmax(p))],
+                "p_label": share(p, label),
+                "p_alternative": share(p, other),
+            }
+            for model, p in models
+        ]
+
+
+def explain(view: LabelView, id_: str) -> dict[str, Any]:
+    (example,), current = examples_named(view, [id_]), current_scores(view)
+    (suspect,), label = scored(view, current, [example._replace(dropped=0)]), view.label(example)
+    explainer = current and Explainer(current)
+    other, signals = explainer.signals(example) if explainer else (None, [])
+    pulls = explainer.pulls(example, label, other) if explainer and label and other else []
+    nearest = explainer.nearest(example, other) if explainer and label and other else []
+    same_text = view.examples.find("text_hash", [example.text_hash] if example.text_hash else [])
+    others = sorted((e for e in same_text if e.id != example.id), key=lambda e: (view.label(e) == label, e.seq))
+    history = [
+        {
+            "batch": batch.number, "time": iso_time(batch.time), "by": batch.by, "action": change.action,
+            "previous": change.previous, "label": change.label, "reason": change.reason or batch.reason,
+            "undone": undone,
+        }
+        for change, batch, undone in view.history([example.id], undone=True)[example.id]
+    ]  # fmt: skip
+    return suspect.row() | {
+        "group": example.group,
+        "split": example.split,
+        "votes": votes_of(example),
+        "dropped": bool(example.dropped),
+        "alternative": other,
+        "signals": signals,
+        "pulls": pulls,
+        "nearest": [{"id": e.id, "text": e.text, "similarity": round(cosine, 3)} for e, cosine in nearest],
+        "same_text_count": len(others),
+        "same_text": [{"id": e.id, "label": view.label(e)} for e in others[:_COPIES]],
+        "history": history,
+    }

@@ -1,0 +1,130 @@
+"""The examples in order of doubt, and every example with its score."""
+
+import heapq
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from labelsift.arrays import Array, sigmoid
+from labelsift.audit import Suspect, by_rank
+from labelsift.labels import LabelView, Where, checked_label, require_known_labels
+from labelsift.review.rescoring import CurrentScores, current_scores, require_current
+from labelsift.store import BLOCK, Author, Example
+from labelsift.times import parse_since
+
+
+@dataclass(frozen=True)
+class Filter:
+    label: str | None = None
+    suggested: str | None = None
+    since: float | None = None
+    where: Where = field(default_factory=Where)
+
+    @staticmethod
+    def parse(label: object, suggested: object, since: str | None, where: Iterable[str]) -> "Filter":
+        labels = [None if name is None else checked_label(name) for name in (label, suggested)]
+        return Filter(labels[0], labels[1], parse_since(since) if since else None, Where.parse(where))
+
+    def admits(self, suspect: Suspect) -> bool:
+        example = suspect.example
+        return (
+            self.label in (None, suspect.label)
+            and self.suggested in (None, suspect.suggested)
+            and (self.since is None or (example.time or example.arrived) >= self.since)
+            and self.where.admits(example)
+        )
+
+
+def ranked_parts(current: CurrentScores, first_seq: int = 0) -> Iterator[Array]:
+    """The shortlist, and then a large store's other rows, which verdicts re-rank only among their neighbours."""
+    scores = current.scores
+    yield current.ranked
+    if scores.run.examples > len(scores.shortlist) and scores.layout.last_seq >= first_seq:
+        keys = scores.columns("seq", "id_hash", "doubt")
+        keys = keys[(keys["seq"] >= first_seq) & ~np.isin(keys["seq"], scores.shortlist["seq"])]
+        seqs = keys["seq"][by_rank(keys)]
+        for start in range(0, len(seqs), 8 * BLOCK):
+            yield current.rank(scores.rows(seqs[start : start + 8 * BLOCK]))
+
+
+def open_examples(view: LabelView, rows: Array) -> Iterator[tuple[Example, np.void]]:
+    """The rows' examples that are still to be reviewed, read in growing chunks: most callers want a few."""
+    start, size = 0, 64
+    while start < len(rows):
+        chunk = rows[start : start + size]
+        examples = view.examples.by_seq(chunk["seq"].tolist())
+        for row in chunk:
+            example = examples.get(int(row["seq"]))
+            if example and not example.reviewed and not example.dropped:
+                yield example, row
+        start, size = start + size, min(4 * size, BLOCK)
+
+
+def _suspect(current: CurrentScores, example: Example, row: Any, score: float) -> Suspect:
+    _, _, copies, supported, _, _, suggested, alternative = row
+    label, names = current.view.label(example), current.names
+    return Suspect(example, label, names[suggested], score, copies, supported, alternative=names[alternative])
+
+
+def audited_suspects(current: CurrentScores, only: Filter, first_seq: int = 0) -> Iterator[Suspect]:
+    """The run's examples that are not yet reviewed, the most doubtful first, copies and all."""
+    names = np.array(current.names, object)
+    for rows in ranked_parts(current, first_seq):
+        wanted = rows["seq"] >= first_seq
+        for column, name in (("label", only.label), ("suggested", only.suggested)):
+            wanted &= name is None or (names == name)[rows[column]]
+        for example, row in open_examples(current.view, rows[wanted]):
+            yield _suspect(current, example, row.item(), float(sigmoid(np.asarray(row["doubt"]))))
+
+
+def _provisional(view: LabelView, rows: Array) -> Iterator[Suspect]:
+    names = view.store.provisional.names.get()
+    for example, row in open_examples(view, rows[np.lexsort((rows["seq"], -rows["doubt"]))]):
+        # The score was of the label that the example came with.
+        if view.author(example) == Author.SOURCE:
+            score = float(sigmoid(np.asarray(row["doubt"])))
+            yield Suspect.of(view, example, names[row["suggested"]], score, provisional=True)
+
+
+def suspects(view: LabelView, only: Filter, current: CurrentScores | None = None) -> Iterator[Suspect]:
+    """Examples not yet reviewed, the most doubtful first, with copies given once."""
+    if named := [name for name in (only.label, only.suggested) if name]:
+        require_known_labels(view, named, "check the spelling")
+    only.where.require_some(view)
+    only = replace(only, label=view.name(only.label), suggested=view.name(only.suggested))
+    current, provisional = current or current_scores(view), view.store.provisional
+    first_seq = view.examples.first_seq_since(only.since) if only.since else 0
+    streams = [
+        _provisional(view, provisional.after(max(first_seq - 1, current.scores.layout.last_seq if current else 0)))
+    ]
+    if current or not provisional.names.get():
+        streams.append(audited_suspects(current or require_current(view), only, first_seq))
+    shown = set()
+    for suspect in heapq.merge(*streams, key=lambda suspect: -(suspect.score or 0)):
+        if only.admits(suspect) and (key := view.copy_key(suspect.example)) not in shown:
+            shown.add(key)
+            yield suspect
+
+
+def scored(view: LabelView, current: CurrentScores | None, examples: Sequence[Example]) -> list[Suspect]:
+    """The examples, each with its score from the run if it has one."""
+    if not current:
+        return [Suspect.of(view, example, None, None) for example in examples]
+    rows = current.of_examples(examples).now
+    rows = rows[rows["label"] >= 0]
+    found = {row[0]: (row, score) for row, score in zip(rows.tolist(), sigmoid(rows["doubt"]).tolist(), strict=True)}
+    return [
+        _suspect(current, e, *found[e.seq]) if e.seq in found else Suspect.of(view, e, None, None) for e in examples
+    ]
+
+
+def all_scored(view: LabelView, current: CurrentScores | None, start: int = 0) -> Iterator[Suspect]:
+    """Every example that is not dropped, in order of arrival, with a score if it has one."""
+    fresh = view.store.provisional.after(current.scores.layout.last_seq if current else 0)
+    for chunk in view.examples.scan(start):
+        watched = fresh[(fresh["seq"] >= chunk[0].seq) & (fresh["seq"] <= chunk[-1].seq)]
+        provisional = {suspect.example.seq: suspect for suspect in _provisional(view, watched)}
+        for suspect in scored(view, current, [example for example in chunk if not example.dropped]):
+            yield provisional.get(suspect.example.seq, suspect)

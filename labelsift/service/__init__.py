@@ -1,0 +1,57 @@
+"""Each use of the product, once: typed options in, typed records out. The adapters call nothing else."""
+
+from labelsift.labels import suggest_rules
+from labelsift.report import batch_changes, history_of
+from labelsift.service.auditing import audit, explanation, nightly, predict, top
+from labelsift.service.changing import RelabelOptions, keep_rules, kept_rules, relabel, rename, texts_of, undo
+from labelsift.service.checking import check, simulate
+from labelsift.service.ingesting import Intake, follow, ingest, link_to
+from labelsift.service.reporting import (
+    causes,
+    exported,
+    label_counts,
+    report,
+    require_recent,
+    status,
+    write_questions,
+    write_table,
+)
+from labelsift.service.reviewing import questions, sitting, verdicts
+from labelsift.service.stores import config, opened
+
+__all__ = [
+    "Intake",
+    "RelabelOptions",
+    "audit",
+    "batch_changes",
+    "causes",
+    "check",
+    "config",
+    "explanation",
+    "exported",
+    "follow",
+    "history_of",
+    "ingest",
+    "keep_rules",
+    "kept_rules",
+    "label_counts",
+    "link_to",
+    "nightly",
+    "opened",
+    "predict",
+    "questions",
+    "relabel",
+    "rename",
+    "report",
+    "require_recent",
+    "simulate",
+    "sitting",
+    "status",
+    "suggest_rules",
+    "texts_of",
+    "top",
+    "undo",
+    "verdicts",
+    "write_questions",
+    "write_table",
+]

@@ -1,0 +1,78 @@
+"""Jobs on a source that leave no store behind."""
+
+import json
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+from labelsift.audit import AuditOptions, Plan, Suspect, engine_for, run_trials, score_store
+from labelsift.errors import BadRecordError
+from labelsift.labels import LabelView
+from labelsift.progress import Progress, no_progress
+from labelsift.review import Filter, WrongLabels, audited_suspects, completed, suspects
+from labelsift.service.ingesting import Intake, ingest
+from labelsift.store import Run, scratch_store
+from labelsift.stream import ReadOptions, Source, Tally, labels_of, names_a_language
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Check:
+    tally: Tally
+    run: Run
+    wrong: WrongLabels
+    # The most doubtful first.
+    suspects: Iterator[Suspect]
+
+
+@contextmanager
+def _loaded(source: Source, read: ReadOptions) -> Iterator[tuple[LabelView, Tally]]:
+    with scratch_store() as store:
+        view = LabelView(store)
+        yield view, ingest(view, [source], read, Intake())
+
+
+@contextmanager
+def check(
+    source: Source, read: ReadOptions, options: AuditOptions, progress: Progress = no_progress, *, copies: bool = False
+) -> Iterator[Check]:
+    """`copies` lists each copy, and not one for all."""
+    with _loaded(source, read) as (view, tally):
+        log.info("%s", str(tally).replace("stored", "read", 1))
+        with engine_for(view.store, options.jobs, None) as engine:
+            current, wrong = completed(view, score_store(view, options, engine, progress))
+        yield Check(
+            tally,
+            current.scores.run,
+            wrong,
+            audited_suspects(current, Filter()) if copies else suspects(view, Filter(), current),
+        )
+
+
+def _answer_key(view: LabelView, column: str, read: ReadOptions) -> dict[int, str]:
+    tags = names_a_language(column) if read.language_tags is None else read.language_tags
+    key, binary = {}, view.store.settings.get().binary
+    for example in (example for chunk in view.examples.scan() for example in chunk):
+        try:
+            labels = labels_of(json.loads(example.fields or "{}").get(column), tags, binary)
+        except BadRecordError:
+            continue
+        if len(labels) == 1:
+            key[example.seq] = labels[0]
+    return key
+
+
+def simulate(
+    source: Source,
+    read: ReadOptions,
+    options: AuditOptions,
+    plan: Plan,
+    gold: str | None,
+    progress: Progress = no_progress,
+) -> list[dict[str, Any]]:
+    """`gold` names the column of right labels. It only scores the detectors, and no model sees it."""
+    with _loaded(source, replace(read, keep=(gold,)) if gold else read) as (view, _):
+        return run_trials(view, options, plan, _answer_key(view, gold, read) if gold else None, progress)

@@ -1,0 +1,75 @@
+"""Telling what a store holds, and writing it out."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import IO, Any
+
+from labelsift.errors import LabelsiftError, chosen
+from labelsift.labels import LabelView, Where
+from labelsift.report import (
+    WRITERS,
+    Table,
+    causes_of,
+    export_table,
+    labelling_config,
+    overdue,
+    queue_table,
+    replacing,
+    status_of,
+    write_report,
+)
+from labelsift.review import Question, current_scores, require_current, warn_if_stale
+
+Output = str | Path | IO[bytes]
+
+
+def status(view: LabelView) -> dict[str, Any]:
+    return status_of(view, current_scores(view))
+
+
+def require_recent(state: Mapping[str, Any], max_event_age: str | None, max_night_age: str | None) -> None:
+    if alarm := overdue(state, max_event_age, max_night_age):
+        raise LabelsiftError(alarm)
+
+
+def label_counts(view: LabelView) -> list[dict[str, Any]]:
+    counts = view.counts()
+    return [
+        {
+            "examples": count,
+            "share": count / counts.labelled,
+            "label": label,
+            "also_for": ", ".join(view.earlier_names(label)),
+        }
+        for label, count in counts.labels.items()
+    ]
+
+
+def causes(view: LabelView, fields: Sequence[str]) -> dict[str, Any]:
+    warn_if_stale(view)
+    return causes_of(require_current(view), fields)
+
+
+def report(view: LabelView, path: str | Path) -> None:
+    write_report(require_current(view), path)
+
+
+def exported(view: LabelView, *, changes: bool, where: Iterable[str]) -> Table:
+    return export_table(view, Where.parse(where), changes=changes)
+
+
+def write_table(view: LabelView, table: Table, format_: str, output: Output) -> None:
+    write = chosen(WRITERS, format_, "format")
+    with replacing(output, view.store) if isinstance(output, str | Path) else nullcontext(output) as file:
+        write(table, file)
+
+
+def write_questions(view: LabelView, asked: Sequence[Question], format_: str, output: Output) -> Path | None:
+    """Returns where Label Studio's labelling config went, if one was written."""
+    write_table(view, queue_table(asked, format_), format_, output)
+    if format_ != "label-studio" or not isinstance(output, str | Path):
+        return None
+    with replacing(config := Path(output).with_suffix(".config.xml"), view.store) as file:
+        file.write(labelling_config(view.known_labels()).encode())
+    return config

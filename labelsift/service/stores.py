@@ -1,0 +1,24 @@
+"""Opening a store, and its settings."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from labelsift.labels import LabelView
+from labelsift.store import open_store
+
+
+@contextmanager
+def opened(location: str | Path, *, create: bool = False) -> Iterator[LabelView]:
+    with open_store(location, create=create) as store:
+        yield LabelView(store)
+
+
+def config(view: LabelView, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Store these settings, and return them all."""
+    settings = view.store.configure(values) if values else view.store.settings.get()
+    if "gold" in values:
+        view.store.gold_hashes.set([])
+    return asdict(settings)

@@ -1,0 +1,148 @@
+"""The one way to publish.
+
+Batches, runs, models and nights write their parts under names that nobody else has, where they count for
+nothing. One swap of the head then makes any number of them visible together. The head also holds the
+lease, so that swap fails for a job that has lost it.
+"""
+
+import os
+import socket
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from labelsift.errors import LabelsiftError
+from labelsift.store.backend import Backend
+from labelsift.store.documents import Slot
+from labelsift.store.lease import Lease
+from labelsift.store.records import Author, Batch
+
+# A reader may be in the middle of the edition before.
+_KEPT = 2
+
+
+@dataclass(frozen=True)
+class Basis:
+    """The state of the ledger that something was made from."""
+
+    revision: int = 0
+    last_batch: int = 0
+    # The lowest author whose changes it learnt from.
+    least: Author = Author.MODEL
+
+
+@dataclass(frozen=True)
+class Edition:
+    """One run, model, night or ranking of a series."""
+
+    series: str
+    number: int
+    # What its parts are stored under.
+    tag: str
+    basis: Basis
+    # The tags of earlier editions whose parts it goes on using.
+    needs: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Undoing:
+    batch: int
+    author: Author
+    revision: int
+
+    def touches(self, basis: Basis) -> bool:
+        return self.batch <= basis.last_batch and self.revision > basis.revision and self.author >= basis.least
+
+
+@dataclass(frozen=True)
+class HeadState:
+    """Its size does not grow with the store's history."""
+
+    # Rises whenever a batch is made or undone.
+    revision: int = 0
+    # Batches made or undone whose effect the examples' rows may not show yet.
+    unsettled: tuple[Batch, ...] = ()
+    # The standing batches that rename labels, oldest first.
+    renames: tuple[Batch, ...] = ()
+    undoings: tuple[Undoing, ...] = ()
+    # Oldest first.
+    editions: tuple[Edition, ...] = ()
+    lease: Lease | None = None
+
+    def of_series(self, series: str) -> list[Edition]:
+        """Newest first."""
+        return [edition for edition in reversed(self.editions) if edition.series == series]
+
+    def undone_under(self, edition: Edition) -> list[int]:
+        """The batches that the edition learnt from, and that have been undone since."""
+        return [undoing.batch for undoing in self.undoings if undoing.touches(edition.basis)]
+
+    def with_batches(self, batches: Sequence[Batch]) -> "HeadState":
+        revision, numbers = self.revision + 1, {batch.number for batch in batches}
+        renames = [b for b in self.renames if b.number not in numbers] + [b for b in batches if b.renames]
+        undoings = [*self.undoings, *(Undoing(b.number, b.author, revision) for b in batches if b.undone)]
+        return replace(
+            self,
+            revision=revision,
+            unsettled=(*(batch for batch in self.unsettled if batch.number not in numbers), *batches),
+            renames=tuple(sorted((batch for batch in renames if not batch.undone), key=lambda batch: batch.number)),
+            # A running job may yet publish something that any of them touches.
+            undoings=tuple(u for u in undoings if self.lease or any(u.touches(e.basis) for e in self.editions)),
+        )
+
+    def with_edition(self, edition: Edition) -> "HeadState":
+        earlier = self.of_series(edition.series)
+        if earlier and earlier[0].number >= edition.number:
+            raise OvertakenError(f"another process has published {edition.series} {edition.number}: run this again")
+        return replace(self, editions=(*(e for e in self.editions if e not in earlier[_KEPT - 1 :]), edition))
+
+
+class OvertakenError(LabelsiftError):
+    """Another process published first, or has taken the lease."""
+
+
+class Head:
+    def __init__(self, backend: Backend) -> None:
+        self._slot = Slot(backend, "head", HeadState, HeadState())
+        self._name = backend.name
+        self._lease: Lease | None = None
+        # As of the last `refresh` or write.
+        self.state = HeadState()
+
+    def refresh(self) -> HeadState:
+        self.state = self._slot.get()
+        return self.state
+
+    def publish(self, batches: Sequence[Batch], editions: Sequence[Edition]) -> None:
+        def published(state: HeadState) -> HeadState:
+            if self._lease and not (state.lease and state.lease.is_same(self._lease)):
+                raise OvertakenError(
+                    f"this job was silent for too long and lost its lease on {self._name}, so it has published"
+                    " nothing: run it again"
+                )
+            for edition in editions:
+                state = state.with_edition(edition)
+            return state.with_batches(batches) if batches else state
+
+        self.state = self._slot.modify(published)
+
+    def settled(self, batches: Sequence[Batch]) -> None:
+        """One that was undone meanwhile differs, and so stays unsettled."""
+        self.state = self._slot.modify(
+            lambda s: replace(s, unsettled=tuple(b for b in s.unsettled if b not in batches))
+        )
+
+    def take_lease(self, job: str) -> Lease:
+        mine = Lease(job, socket.gethostname(), os.getpid(), time.time(), time.time())
+
+        def taken(state: HeadState) -> HeadState:
+            if state.lease:
+                state.lease.require_free(self._name)
+            return replace(state, lease=mine)
+
+        self.state, self._lease = self._slot.modify(taken), mine
+        return mine
+
+    def renew_lease(self, mine: Lease, *, end: bool = False) -> None:
+        renewed, self._lease = None if end else replace(mine, renewed=time.time()), None if end else self._lease
+        self._slot.modify(lambda s: replace(s, lease=renewed) if s.lease and s.lease.is_same(mine) else s)

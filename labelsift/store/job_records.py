@@ -1,0 +1,149 @@
+"""What audits, nights, watchers and reviews leave in a store."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Run:
+    """What `history` keeps of every audit."""
+
+    number: int
+    time: float
+    examples: int
+    models: list[str]
+    detector: str
+    folds: int
+    repeats: int
+    seed: int
+    ignore_groups: bool
+    # Out-of-fold agreement with the current labels, and the same beyond chance.
+    agreement: float
+    kappa: float
+    # The count of wrong labels when the run was published.
+    estimated_wrong: int
+    # The most frequent (label, probably true, count).
+    confused: list[tuple[str, str, int]]
+    # Examples whose label has no example outside their fold.
+    unsupported: int
+    versions: dict[str, str]
+    # The full run whose fold models scored the newer examples, if this is not one itself.
+    extends: int | None = None
+    # What `estimated_wrong` rests on.
+    estimated_by: str = "model"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What is kept of the latest runs only."""
+
+    classes: list[str]
+    # Each page's (name, first seq, last seq). A name starts with the tag of the edition that wrote it.
+    pages: list[tuple[str, int, int]]
+    # The store's last seq, and its count of regroupings, when the examples were read.
+    last_seq: int
+    regroupings: int
+    # The tag of the full run that holds the noise matrix and any fold models.
+    base: str
+    # The embedding model behind the vectors.
+    embed: str | None = None
+    has_models: bool = False
+    # (label, likeliest other class, sum of the scores) of the rows beyond the shortlist, if that is known.
+    beyond: list[tuple[int, int, float]] | None = None
+
+
+@dataclass(frozen=True)
+class Card:
+    """What a saved model is."""
+
+    number: int
+    time: float
+    classes: list[str]
+    examples: int
+    last_seq: int
+    vowpalwabbit: str
+    embed: str | None = None
+    slots: int = 0
+
+
+@dataclass(frozen=True)
+class Round:
+    """Round 0 is the state before the night's first change by a model."""
+
+    number: int
+    batch: int | None
+    relabelled: int
+    dropped: int
+    # Each tracked figure's value in each shuffle, and Welch's p-value against the round before.
+    figures: dict[str, list[float]]
+    p_values: dict[str, float]
+    # Why the job undid the round, if it did.
+    undone: str | None = None
+
+
+@dataclass
+class Night:
+    number: int
+    started: float
+    policy: str
+    dry_run: bool
+    finished: float | None = None
+    run: int | None = None
+    incremental: bool = False
+    removed: int = 0
+    copies_covered: int = 0
+    rule_changes: int = 0
+    gold_rows: int | None = None
+    gold_overlap: int | None = None
+    # The saved rules' fingerprint, and the last seq that they were applied to.
+    rules_applied: tuple[int, int] = (0, 0)
+    rounds: list[Round] = field(default_factory=list)
+    # Why the night published none of its changes, if it was harmful.
+    harm: str | None = None
+    # Why each rule that waits for a person does so, by its name.
+    held: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def good(self) -> bool:
+        return bool(self.finished and not self.harm and not self.held)
+
+    @property
+    def model_changes(self) -> int:
+        return sum(each.relabelled + each.dropped for each in self.rounds if not (each.undone or self.harm))
+
+
+@dataclass(frozen=True)
+class WatchState:
+    time: float
+    examples: int
+    # Over the last 1,000 examples, with their given labels.
+    agreement: float | None
+    last_shift: str | None
+
+
+@dataclass(frozen=True)
+class Position:
+    """How far a live service has been read."""
+
+    cursor: int | None
+    time: float
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A question that was put to a reviewer, with what they were shown."""
+
+    reviewer: str
+    time: float
+    seq: int
+    label: str | None
+    suggested: str | None
+
+
+@dataclass(frozen=True)
+class Deal:
+    """Random draws that were made together, from the `population` labelled examples up to `last_seq`."""
+
+    last_seq: int
+    population: int
+    # (id, seq, whether it had to be asked, for want of an earlier verdict)
+    draws: list[tuple[str, int, bool]]

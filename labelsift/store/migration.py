@@ -1,0 +1,157 @@
+"""From format 1 to format 2.
+
+Every step adds, and can be repeated. Format 1's documents go only after the new format's number is
+written, so a migration that is killed starts again from whole data.
+"""
+
+import io
+import logging
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from labelsift.errors import StoreUnavailableError
+from labelsift.store.backend import Backend
+from labelsift.store.documents import Shelf, Slot, read_blob
+from labelsift.store.head import Basis, Edition, HeadState
+from labelsift.store.job_records import Card, Deal, Layout, Night, Run
+from labelsift.store.lease import Lease
+from labelsift.store.records import Author, Batch, Change
+from labelsift.store.repositories import Store
+
+log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 2
+
+_MODEL_ARRAYS = {
+    "vw/weights": "vw", "vw/size": "size", "vw/tree": "tree", "generative/counts": "counts",
+    "generative/classes": "classes", "generative/starts": "starts", "generative/size": "size",
+    "generative/pruned": "tree",
+}  # fmt: skip
+_COPY_OF = "a copy of "
+# A random verdict cannot speak for the store once rules and models have changed this share of it unrecorded.
+_MOST_CHANGED = 0.01
+
+
+def _basis(batches: Sequence[Batch], made: float, least: Author = Author.MODEL) -> Basis:
+    return Basis(0, max((batch.number for batch in batches if batch.time <= made), default=0), least)
+
+
+def _runs(backend: Backend, store: Store, batches: Sequence[Batch]) -> Iterator[Edition]:
+    """The arrays stay where they are. The fold models do not say which groups they saw, and go unused."""
+    tags = {tag: int(tag) for tag in backend.get("run arrays")}
+    Shelf(backend, "run tags", int).put(tags)
+    number = Slot(backend, "latest run", int, 0).get()
+    run, old = Shelf(backend, "run", Run).get(number), Shelf(backend, f"run {number}", dict[str, Any]).get("layout")
+    if run and old:
+        layout = msgspec.convert(
+            old | {"base": str(run.extends or number), "regroupings": 0, "has_models": False}, Layout
+        )
+        needs = {layout.base, *(name.partition("/")[0] for name, _, _ in layout.pages)}
+        basis = _basis(batches, run.time, Author.RULE)
+        edition = Edition("run", number, str(number), basis, tuple(sorted(needs)))
+        yield store.runs.write(edition, run, {f"{number}/layout": layout})
+
+
+def _models(backend: Backend, store: Store, batches: Sequence[Batch]) -> Iterator[Edition]:
+    for purpose, card in Shelf(backend, "model", Card).read().items():
+        if data := read_blob(backend, f"{purpose} model {card.number % 2}", str(card.number)):
+            old, file = np.load(io.BytesIO(data)), io.BytesIO()
+            np.savez(file, **{new: old[name] for new, name in _MODEL_ARRAYS.items()})
+            edition = Edition(f"{purpose} model", card.number, f"{card.number}-old", _basis(batches, card.time))
+            parts = {"models": np.frombuffer(file.getvalue(), np.uint8), "held out": np.zeros(0, np.int64)}
+            series = store.final_models if purpose == "final" else store.watch_models
+            yield series.write(
+                edition,
+                replace(card, slots=int(old["size"])),
+                {f"{edition.tag}/{name}": part for name, part in parts.items()},
+            )
+
+
+def _nights(backend: Backend, store: Store) -> Iterator[Edition]:
+    if nights := Shelf(backend, "night", Night).read():
+        last = max(nights.values(), key=lambda night: night.number)
+        edition = Edition("night", last.number, str(last.number), Basis())
+        yield store.nights.write(edition, last, {f"{edition.tag}/yardsticks": {}})
+
+
+def _tie_late_copies(backend: Backend, batches: Sequence[Batch]) -> None:
+    """Format 1 named only the example whose verdicts a later copy had been given."""
+    verdicts = {batch.number for batch in batches if batch.kind == "verdict"}
+    undone = {batch.number for batch in batches if batch.undone}
+    extensions = [batch.number for batch in batches if batch.kind == "nightly" and batch.author == Author.PERSON]
+    copies = backend.find_changes("batch", extensions)
+    said: dict[str, list[Change]] = defaultdict(list)
+    for change in backend.find_changes("id", list({(c.reason or "").removeprefix(_COPY_OF) for c in copies})):
+        said[f"{_COPY_OF}{change.id}"] += [change] * (change.batch in verdicts)
+
+    def tied(copy: Change) -> Change:
+        earlier = [c for c in said[copy.reason or ""] if c.batch < copy.batch and c.action == copy.action]
+        alike = [c.batch for c in [c for c in earlier if c.label == copy.label] or earlier]
+        return copy._replace(follows=" ".join(map(str, sorted(set(alike) - undone or alike))) or None)
+
+    backend.put_changes([tied(copy) for copy in copies])
+
+
+def _deals(backend: Backend, store: Store, batches: Sequence[Batch]) -> None:
+    """Format 1 kept only the time of each draw. The draws of one second become a deal."""
+    if not (times := Shelf(backend, "draw", float).read()):
+        return
+    columns = ["seq", "arrived"]
+    arrivals = np.concatenate([np.zeros((0, 2)), *map(np.array, store.examples.scan_columns(columns))])
+    automatic = [batch for batch in batches if batch.author != Author.PERSON and not batch.undone]
+    examples, made = store.examples.by_id(times), {b.number: b.time for b in batches if b.kind == "verdict"}
+    answered = {c.id: made[c.batch] for c in store.ledger.changes_to(times)[::-1] if c.batch in made}
+    deals = {}
+    for number, (_, ids) in enumerate(groupby(sorted(times, key=times.__getitem__), lambda id_: int(times[id_]))):
+        draws = [(id_, examples[id_].seq, answered.get(id_, math.inf) > times[id_]) for id_ in ids if id_ in examples]
+        when = times[draws[0][0]] if draws else 0
+        seqs = arrivals[arrivals[:, 1] <= when, 0]
+        speaks = sum(batch.size for batch in automatic if batch.time > when) <= _MOST_CHANGED * len(seqs)
+        deals[number] = Deal(int(seqs.max(initial=0)) if speaks else 0, len(seqs), draws)
+    store.deals.put(deals)
+
+
+def from_format_1(backend: Backend, store: Store) -> None:
+    if lease := Shelf(backend, "store", Lease).get("lease"):
+        lease.require_free(store.name)
+    log.info("upgrading %s to format %d, which earlier versions of labelsift cannot open", store.name, FORMAT_VERSION)
+    try:
+        backend.create()
+        # Without a head, the store is still as format 1 left it, whoever else is migrating it.
+        if not backend.get("store", ["head"]):
+            _convert(backend, store)
+    except StoreUnavailableError as error:
+        raise StoreUnavailableError(f"the upgrade of the store has to write to it once: {error}") from None
+    Slot(backend, "format", int, 0).set(FORMAT_VERSION)
+    store.examples.block_counts(keep=True)
+    for kind in (
+        "counts",
+        "cache",
+        "draw",
+        "model",
+        "run arrays",
+        *(f"{p} model {n}" for p in ("final", "watch") for n in "01"),
+    ):
+        backend.discard(kind)
+
+
+def _convert(backend: Backend, store: Store) -> None:
+    batches = list(store.ledger.batches().values())
+    settled = {int(n) for n, batch in Shelf(backend, "batch", dict[str, Any]).read().items() if batch.get("settled")}
+    _tie_late_copies(backend, batches)
+    _deals(backend, store, batches)
+    # What rules, models and late copies change is decided by stricter rules now, so those are settled again.
+    unsettled = [b for b in batches if b.number not in settled or b.author != Author.PERSON or b.kind == "nightly"]
+    head = HeadState(
+        unsettled=tuple(unsettled),
+        renames=tuple(batch for batch in batches if batch.renames and not batch.undone),
+        editions=(*_runs(backend, store, batches), *_models(backend, store, batches), *_nights(backend, store)),
+    )
+    backend.swap("store", "head", None, msgspec.json.encode(head))

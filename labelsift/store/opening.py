@@ -1,0 +1,74 @@
+"""Opening a store, or making one."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from labelsift.errors import LabelsiftError
+from labelsift.store.backend import Backend
+from labelsift.store.documents import Slot
+from labelsift.store.migration import FORMAT_VERSION, from_format_1
+from labelsift.store.repositories import Address, Store
+from labelsift.store.sqlite import SqliteBackend
+
+
+def _connect(address: Address, create: bool) -> Backend:
+    if address.is_server:
+        from labelsift.store.mongo import MongoBackend
+
+        return MongoBackend(address.location)
+    if "://" in address.location:
+        scheme = address.location.partition("://")[0]
+        raise LabelsiftError(f"a store cannot be at {scheme}://...: give a file's path or mongodb://HOST/DATABASE")
+    path = Path(address.location).expanduser().absolute()
+    if not create and not path.exists():
+        raise _missing(str(path))
+    if not path.parent.is_dir() or path.is_dir():
+        raise LabelsiftError(f"a store cannot be at {path}: give the path of a file in a folder that exists")
+    return SqliteBackend(path)
+
+
+def _missing(name: str) -> LabelsiftError:
+    return LabelsiftError(f"there is no store at {name}: make one with `labelsift ingest`, or give --store")
+
+
+def _opened(backend: Backend, address: Address, create: bool) -> Store:
+    try:
+        empty, format_ = backend.is_empty(), Slot(backend, "format", int, 0)
+        if empty and not create:
+            raise _missing(backend.name)
+        if empty:
+            backend.create()
+            format_.set(FORMAT_VERSION)
+        if not (version := format_.get()):
+            raise LabelsiftError(f"{backend.name} holds another program's data: give another place to --store")
+        if version > FORMAT_VERSION:
+            raise LabelsiftError(
+                f"{backend.name} has format {version}, and this labelsift reads up to {FORMAT_VERSION}:"
+                " upgrade labelsift"
+            )
+        store = Store(backend, address, lambda: open_store(address.location))
+        if version == 1:
+            from_format_1(backend, store)
+        store.head.refresh()
+    except BaseException:
+        backend.close()
+        raise
+    return store
+
+
+def open_store(location: str | Path, *, create: bool = False) -> Store:
+    """Open the SQLite file or MongoDB database at `location`, and bring it to the present format."""
+    address = Address(str(location))
+    backend = _connect(address, create)
+    return _opened(backend, address if address.is_server else Address(backend.name), create)
+
+
+@contextmanager
+def scratch_store() -> Iterator[Store]:
+    """A store that leaves nothing behind, and so never waits for the disk."""
+    with tempfile.TemporaryDirectory(prefix="labelsift-") as folder:
+        path = Path(folder, "scratch.db")
+        with _opened(SqliteBackend(path, durable=False), Address(str(path)), create=True) as store:
+            yield store

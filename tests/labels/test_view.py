@@ -1,0 +1,180 @@
+"""What an example's label is, as versions, votes and changes arrive."""
+
+import time
+
+import pytest
+
+from labelsift.labels import arrivals, recording
+from labelsift.labels.arrivals import add_arrivals, delete_examples
+from labelsift.labels.changes import change_to
+from labelsift.labels.recording import record_batch, take_back
+from labelsift.labels.retention import remove_expired
+from labelsift.labels.versions import votes_of
+from labelsift.labels.view import LabelView, Proposal
+from labelsift.store.examples import BLOCK, Examples
+from labelsift.store.head import Head
+from labelsift.store.opening import open_store
+from labelsift.store.records import Author, Example
+from labelsift.strings import stable_hash
+
+
+@pytest.fixture
+def view(every):
+    with open_store(every.store, create=True) as store:
+        yield LabelView(store)
+
+
+def add(view, *rows, **more):
+    """Each row is (id, text, label) and perhaps an edit time."""
+    examples = [
+        Example(0, id_, text, "x", stable_hash(text), label, arrived=time.time(), edited=next(iter(rest), None), **more)
+        for id_, text, label, *rest in rows
+    ]
+    return dict(add_arrivals(view, examples)[0])
+
+
+def one(view, id_):
+    return view.examples.by_id([id_])[id_]
+
+
+def change(view, id_, label, author=Author.PERSON, reviewer=None):
+    line = change_to(view, one(view, id_), "label" if label else "drop", label)
+    return record_batch(view, Proposal("verdict" if reviewer else "relabel", author, [line], reviewer=reviewer))
+
+
+def test_arrival_picks_the_version_and_a_replay_changes_nothing(view):
+    assert add(view, ("a", "one", "x"), ("a", "two", "x")) == {"stored": 1, "updated": 1}
+    assert add(view, ("a", "one", "x"), ("a", "two", "x")) == {"already_there": 2}
+    assert one(view, "a").text == "two"
+
+
+def test_the_edit_time_picks_the_version_in_any_order(view):
+    add(view, ("a", "second", "x", 2.0), ("a", "first", "x", 1.0))
+    assert one(view, "a").text == "second"
+    add(view, ("a", "third", "x", 3.0), ("a", "second", "x", 4.0))
+    assert one(view, "a").text == "second"
+
+
+def test_a_delete_blanks_the_example_and_keeps_it_out(view):
+    add(view, ("at://u/1", "secret", "x"), ("at://uu/1", "other", "x"), ("b", "aliased", "x"))
+    view.store.vectors.put("model", {stable_hash("secret"): b"v", stable_hash("other"): b"w"})
+    view.examples.add_aliases({"local": "b"})
+    delete_examples(view, ["early", "local"], ["at://u/"])
+    assert add(view, ("at://u/1", "secret", "x"), ("early", "late", "x")) == {"deleted": 2}
+    assert view.counts().labels == {"x": 1}
+    assert view.examples.by_id(["at://u/1"], deleted=True)["at://u/1"].text == ""
+    assert list(view.store.vectors.get("model", [stable_hash("secret"), stable_hash("other")]).values()) == [b"w"]
+
+
+def test_counts_follow_writes_in_every_block(view):
+    add(view, ("a", "1", "x"), ("b", "2", None))
+    view.examples.seqs.reserve(3 * BLOCK)
+    add(view, ("c", "3", "x"), ("d", "4", "x"))
+    assert (view.counts().labels, view.counts().unlabelled) == ({"x": 3}, 1)
+    add(view, ("a", "1", "y"))
+    change(view, "c", None)
+    change(view, "b", "z")
+    counts = view.counts()
+    assert (counts.labels, counts.unlabelled, counts.dropped) == ({"x": 1, "y": 1, "z": 1}, 0, 1)
+
+
+def test_a_person_outranks_a_rule_and_a_rule_a_model_and_each_can_be_undone(view):
+    add(view, ("a", "text", "given"))
+    batches = [change(view, "a", author.name, author) for author in (Author.PERSON, Author.RULE, Author.MODEL)]
+    for batch, expected in zip(batches, ("PERSON", "RULE", "MODEL"), strict=True):
+        assert (view.label(one(view, "a")), one(view, "a").given) == (expected, "given")
+        take_back(view, [batch])
+    assert view.label(one(view, "a")) == "given"
+
+
+def test_the_majority_decides_and_a_tie_stays_open(view):
+    add(view, ("a", "text", "given"))
+    seen = []
+    for reviewer, label in (("r1", "x"), ("r2", "y"), ("r3", "y"), ("r2", "x")):
+        change(view, "a", label, reviewer=reviewer)
+        seen.append((view.label(one(view, "a")), one(view, "a").reviewed))
+    assert seen == [("x", 1), ("given", 0), ("y", 1), ("x", 1)]
+
+
+def test_a_correction_outlives_new_versions_until_both_text_and_label_change(view):
+    add(view, ("a", "text", "given"))
+    change(view, "a", "right", reviewer="r")
+    seen = []
+    for text, label in (("text", "other"), ("edited", "given"), ("rewritten", "new")):
+        add(view, ("a", text, label))
+        seen.append((view.label(one(view, "a")), one(view, "a").reviewed))
+    assert seen == [("right", 1), ("right", 0), ("new", 0)]
+
+
+@pytest.mark.parametrize("author", [Author.MODEL, Author.RULE])
+def test_an_automatic_fix_goes_with_the_text_that_it_was_made_for(view, author):
+    add(view, ("a", "text", "given"))
+    change(view, "a", "fixed", author)
+    add(view, ("a", "rewritten", "given"))
+    assert view.label(one(view, "a")) == "given"
+
+
+def test_votes_give_their_majority_in_any_order_and_a_replay_changes_nothing(view):
+    votes = [("one", "x"), ("two", "y"), ("three", "y"), ("four", "x")]
+    for id_, order in (("a", votes[:3]), ("b", votes[2::-1])):
+        fates = [add(view, (id_, "text", label), annotator=annotator) for annotator, label in order]
+        assert fates == [{"stored": 1}, {"votes": 1}, {"votes": 1}]
+        assert (one(view, id_).given, votes_of(one(view, id_))) == ("y", dict(votes[:3]))
+    assert add(view, ("a", "text", "x"), annotator="two") == {"updated": 1}
+    assert add(view, ("a", "text", "y"), annotator="two") == {"already_there": 1}
+    assert one(view, "a").given == "x"
+    assert add(view, ("a", "rewritten", "z"), annotator="one") == {"updated": 1}
+    assert [add(view, ("a", "text", label), annotator=annotator) for annotator, label in votes[:3]] == [
+        {"already_there": 1}
+    ] * 3
+    assert votes_of(one(view, "a")) == {"one": "z"}
+
+
+@pytest.mark.parametrize(("dies_in", "label"), [((Head, "publish"), "given"), ((recording, "settle"), "new")])
+def test_a_batch_is_whole_or_absent_after_a_crash_and_readers_need_not_write(view, monkeypatch, dies_in, label):
+    add(view, ("a", "text", "given"))
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(*dies_in, lambda *_: 1 / 0)
+        change(view, "a", "new")
+    with view.store.reopen() as store:
+        later = LabelView(store)
+        assert (later.counts().labels, later.label(one(later, "a"))) == ({label: 1}, label)
+        assert len(store.ledger.batches()) == len(store.head.state.unsettled) == (label == "new")
+
+
+def test_a_delete_that_comes_in_the_middle_of_an_edit_wins(view, monkeypatch):
+    add(view, ("a", "secret", "x"))
+    redecide = arrivals.redecided
+
+    def deleting_meanwhile(*arguments):
+        with view.store.reopen() as other:
+            delete_examples(LabelView(other), ["a"])
+        return redecide(*arguments)
+
+    monkeypatch.setattr(arrivals, "redecided", deleting_meanwhile)
+    assert add(view, ("a", "edited secret", "x")) == {"deleted": 1}
+    assert view.examples.by_id(["a"], deleted=True)["a"][2:6] == ("", "", 0, None)
+
+
+@pytest.mark.parametrize("in_the_middle_of", ["retention", "the verdict"])
+def test_retention_spares_an_example_whose_verdict_is_being_saved(view, monkeypatch, in_the_middle_of):
+    add_arrivals(
+        view, [Example(0, id_, id_, given="x", arrived=at) for id_, at in (("a", 1), ("b", 1), ("c", time.time()))]
+    )
+    view.store.configure({"retention_days": 1})
+    steps = [lambda on: change(on, "a", "y", reviewer="r"), remove_expired]
+    owner, name = (Examples, "remove") if in_the_middle_of == "retention" else (Head, "publish")
+    inner, outer = steps if in_the_middle_of == "retention" else steps[::-1]
+    real = getattr(owner, name)
+
+    def interrupted(self, *arguments):
+        if arguments[0]:
+            monkeypatch.undo()
+            with view.store.reopen() as other:
+                inner(LabelView(other))
+        return real(self, *arguments)
+
+    monkeypatch.setattr(owner, name, interrupted)
+    outer(view)
+    view.refresh()
+    assert {e.id: view.label(e) for chunk in view.examples.scan() for e in chunk} == {"a": "y", "c": "x"}
