@@ -134,10 +134,17 @@ class Dataset:
         return service.explanation(self._view(), id)
 
     def review(
-        self, n: int = 20, *, reviewer: str | None = None, random: bool = False, where: Conditions = ()
+        self,
+        n: int = 20,
+        *,
+        reviewer: str | None = None,
+        random: bool = False,
+        worst_first: bool = False,
+        where: Conditions = (),
     ) -> pd.DataFrame:
         """What to ask next, as `review --next` gives it."""
-        asked = service.questions(self._view(), n, reviewer, random, frames.conditions(where))
+        asking = service.asking(reviewer, only_random=random, worst_first=worst_first, where=frames.conditions(where))
+        asked = service.questions(self._view(), n, asking)
         return frames.frame_of((question.row() for question in asked), QUESTION_FIELDS)
 
     def verdict(

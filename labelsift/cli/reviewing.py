@@ -28,6 +28,7 @@ from labelsift.report import format_for
     help="Write them here. Label Studio's config goes beside it.",
 )
 @click.option("--random", "only_random", is_flag=True, help="Ask only about a random sample, to estimate what remains.")
+@click.option("--worst-first", is_flag=True, help="Ask only about the most doubtful, and any second opinions.")
 @options.reviewer
 @options.where
 def review(
@@ -35,6 +36,7 @@ def review(
     format_: str | None,
     output: str | None,
     only_random: bool,
+    worst_first: bool,
     reviewer: str | None,
     where: tuple[str, ...],
 ) -> None:
@@ -47,17 +49,18 @@ def review(
 
     if not count and (format_ or output or not (sys.stdin.isatty() and sys.stdout.isatty())):
         raise click.UsageError("The review screen needs a terminal. To print or save questions, give --next N.")
+    asked = service.asking(reviewer, only_random=only_random, worst_first=worst_first, where=where)
     view = options.opened()
     if not count:
         from labelsift.cli.screen import run_review
 
-        with service.sitting(view, reviewer, only_random, where) as sitting:
+        with service.sitting(view, asked) as sitting:
             run_review(sitting)
         return
     format_ = format_ or (format_for(output) if output else "table")
     if format_ in ("vw", "parquet"):
         raise click.UsageError("Questions are written as .jsonl, .csv or .xlsx.")
-    questions = service.questions(view, count, reviewer, only_random, where)
+    questions = service.questions(view, count, asked)
     if format_ == "table" and not output:
         show_suspects((question.row() for question in questions), format_)
         return

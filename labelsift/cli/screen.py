@@ -16,7 +16,7 @@ _WHY = {
     "doubtful": "among the most doubtful",
     "informative": "the model is unsure, and will learn from your answer",
     "random": "drawn at random, to estimate what remains",
-    "second opinion": "another reviewer has judged it",
+    "second opinion": "a second opinion; the first is hidden from you",
 }
 _KEYS = {
     "k": "keep",
@@ -58,7 +58,7 @@ def _facts(sitting: Sitting, question: Question) -> tuple[list[RenderableType], 
     """What is known of the example, and the label that `accept` would give it."""
     suspect, explainer = question.suspect, sitting.explainer
     example, label = suspect.example, str(suspect.label)
-    other, signals = explainer.signals(example)
+    other, signals = explainer.signals(example, suspect.alternative)
     doubted = suspect.suggested != label
     lines = [_fact("label", label, "bold yellow")]
     if other:

@@ -16,6 +16,7 @@ from labelsift.labels.changes import (
 from labelsift.labels.filters import Where
 from labelsift.labels.frozen import Frozen
 from labelsift.labels.names import MAX_NAME_CHARS, label_name, name_of
+from labelsift.labels.precedence import last_words
 from labelsift.labels.recording import (
     batch_numbered,
     publish_batches,
@@ -58,6 +59,7 @@ __all__ = [
     "examples_named",
     "judged",
     "label_name",
+    "last_words",
     "late_copies",
     "name_of",
     "never_undone",

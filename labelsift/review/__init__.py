@@ -1,7 +1,7 @@
 """The ranking as verdicts change it, the queue of questions, and the count of wrong labels that remain."""
 
 from labelsift.review.accepting import StandIns, accept_top
-from labelsift.review.claims import claim
+from labelsift.review.claims import release
 from labelsift.review.explanation import explain
 from labelsift.review.queue import QUESTION_FIELDS, Asking, Question, next_questions
 from labelsift.review.ranking import Filter, all_scored, audited_suspects, scored, suspects
@@ -30,7 +30,6 @@ __all__ = [
     "all_scored",
     "asked_at_random",
     "audited_suspects",
-    "claim",
     "completed",
     "current_scores",
     "expected_errors",
@@ -38,6 +37,7 @@ __all__ = [
     "hits",
     "import_verdicts",
     "next_questions",
+    "release",
     "require_current",
     "scored",
     "suspects",

@@ -1,11 +1,66 @@
-"""The questions that have been put to reviewers, with the labels that they were shown."""
+"""The questions that have been put to reviewers, with the labels that they were shown, and who holds which."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from labelsift.audit import Suspect
-from labelsift.labels import LabelView
-from labelsift.store import Claim, Example
+from labelsift.labels import Judged, LabelView
+from labelsift.store import Claim, Example, Hold
+from labelsift.times import DAY
+
+# All holds share one document, which MongoDB limits to 16 MB. The rest of a longer sheet is not held.
+_MOST_HELD = 20_000
+
+
+def _verdicts(said: Mapping[str, Judged], id_: str, text_hash: int) -> int:
+    return len(said[id_].reviewers) if id_ in said and said[id_].text_hash == text_hash else 0
+
+
+def standing(holds: Iterable[Hold], said: Mapping[str, Judged]) -> list[Hold]:
+    now = time.time()
+    return [each for each in holds if each.until > now and each.verdicts >= _verdicts(said, each.id, each.text_hash)]
+
+
+class Taken:
+    """What other reviewers hold."""
+
+    def __init__(self, holds: Iterable[Hold], reviewer: str) -> None:
+        others = [each for each in holds if each.reviewer != reviewer]
+        self.ids = {each.id for each in others}
+        self._texts = {each.text_hash for each in others} - {0}
+
+    def covers(self, example: Example, why: str) -> bool:
+        # A random draw is asked even if its copy is: to skip it would bias the sample.
+        return example.id in self.ids or (why != "random" and example.text_hash in self._texts)
+
+
+def hold(
+    view: LabelView, said: Mapping[str, Judged], chosen: Sequence[tuple[Example, str]], reviewer: str, *, sheet: bool
+) -> bool:
+    """Keep these questions for the reviewer, in place of those on their screen. False if another was quicker."""
+    settings, won = view.store.settings.get(), False
+    until = time.time() + (settings.sheet_days * DAY if sheet else settings.claim_minutes * 60)
+
+    def held(before: list[Hold]) -> list[Hold]:
+        nonlocal won
+        holds = standing(before, said)
+        taken, own = Taken(holds, reviewer), {each.id for each in holds if each.reviewer == reviewer}
+        if not (won := not any(taken.covers(e, why) for e, why in chosen if e.id not in own)):
+            return before
+        kept = {(h.reviewer, h.id): h for h in holds if h.reviewer != reviewer or h.sheet or sheet}
+        for e, why in chosen[:_MOST_HELD]:
+            if sheet or (reviewer, e.id) not in kept:
+                verdicts = _verdicts(said, e.id, e.text_hash)
+                kept[reviewer, e.id] = Hold(reviewer, e.id, int(e.text_hash), why, verdicts, until, sheet)
+        return list(kept.values())
+
+    view.store.holds.modify(held)
+    return won
+
+
+def release(view: LabelView, reviewer: str) -> None:
+    """Hand back the questions on the reviewer's screen."""
+    view.store.holds.modify(lambda holds: [each for each in holds if each.reviewer != reviewer or each.sheet])
 
 
 def claim(view: LabelView, suspects: Sequence[Suspect], reviewer: str) -> None:

@@ -87,14 +87,14 @@ class Explainer:
         }
         return [pair for pair in distinct.values() if pair[1] > 0][:_NEAREST]
 
-    def signals(self, example: Example) -> tuple[str | None, list[dict[str, Any]]]:
-        """The most probable label other than the example's own, and what each model says."""
+    def signals(self, example: Example, other: str | None = None) -> tuple[str | None, list[dict[str, Any]]]:
+        """The most probable label other than the example's own, unless that is given, and what each model says."""
         current, label = self.current, self.current.view.label(example)
         found = current.of_examples([example._replace(dropped=0)])
         if not len(rows := found.rows):
             return None, []
         names = [current.names[number] for number in rows["classes"][0]]
-        other = current.names[found.now["alternative"][0]]
+        other = other or current.names[found.now["alternative"][0]]
 
         def share(probabilities: Sequence[float], wanted: str | None) -> float:
             return round(min(1.0, sum(p for p, name in zip(probabilities, names, strict=True) if name == wanted)), 4)

@@ -1,19 +1,21 @@
 """What to ask a reviewer next."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 
 from labelsift.arrays import Array, scrambled
 from labelsift.audit import SUSPECT_FIELDS, Suspect
-from labelsift.errors import LabelsiftError
+from labelsift.errors import LabelsiftError, UsageError
 from labelsift.labels import Judged, LabelView, Where, judged
-from labelsift.review.ranking import open_examples, ranked_parts, scored
+from labelsift.review.claims import Taken, claim, hold, standing
+from labelsift.review.ranking import open_examples, ranked_parts
 from labelsift.review.rescoring import CurrentScores
 from labelsift.review.sampling import random_examples
+from labelsift.review.team import open_cases, scored_blind
 from labelsift.store import Example
 
 Why = Literal["doubtful", "informative", "random", "second opinion"]
@@ -42,13 +44,6 @@ def _by_information(ranked: Array, seed: int) -> Array:
     return ranked[np.argsort(np.log(-np.log(uniform)) - 2 * log_variance, kind="stable")]
 
 
-def _second_opinions(view: LabelView, said: Mapping[str, Judged], reviewer: str) -> Iterator[Example]:
-    wanted = view.store.settings.get().reviewers
-    open_ = [each for each in said.values() if each.is_open(wanted) and reviewer not in each.reviewers]
-    examples = view.examples.by_id(each.id for each in open_)
-    return (e for each in open_ if (e := examples.get(each.id)) and e.text_hash == each.text_hash)
-
-
 @dataclass(frozen=True)
 class Asking:
     """Who is asked, and about what."""
@@ -56,14 +51,100 @@ class Asking:
     reviewer: str
     only_random: bool = False
     where: Where = field(default_factory=Where)
+    worst_first: bool = False
+    # Questions that leave on a sheet are held for longer than those on a screen.
+    sheet: bool = False
 
     def __post_init__(self) -> None:
         if self.only_random and self.where:
             raise LabelsiftError("a random sample is of the whole store: give --random or --where, and not both")
+        if self.only_random and self.worst_first:
+            raise UsageError("give --random or --worst-first, and not both")
 
     def why(self, turn: int) -> Why:
-        why = _WHYS["r" if self.only_random else _MIX[turn % len(_MIX)]]
+        why = _WHYS["r" if self.only_random else "d" if self.worst_first else _MIX[turn % len(_MIX)]]
         return "informative" if self.where and why == "random" else why
+
+    def asks(self, why: str) -> bool:
+        return why in set(map(self.why, range(len(_MIX)))) or (why == "second opinion" and not self.only_random)
+
+
+class _Choice:
+    """Questions for one reviewer, as they are picked."""
+
+    def __init__(self, view: LabelView, asking: Asking, mine: Sequence[Judged], taken: Taken, cap: int) -> None:
+        self._view, self._where, self._taken, self._cap = view, asking.where, taken, cap
+        self._texts = {(each.text_hash or each.id, each.in_question) for each in mine}
+        self._versions = {(each.id, each.text_hash) for each in mine}
+        self.skipped: set[str] = set()
+        self.groups: Counter[str | None] = Counter()
+        self.chosen: list[tuple[Example, Why]] = []
+
+    def take(self, examples: Iterable[Example], why: Why, *, capped: bool = False, held: bool = False) -> bool:
+        """Add the first of the examples that may be asked."""
+        for example in examples:
+            key = self._view.copy_key(example)
+            if (
+                # A random draw is asked even if its copy was: to skip it would bias the sample.
+                (key in self._texts and why != "random")
+                or (example.id, example.text_hash) in self._versions
+                or example.id in self.skipped
+                or (not held and self._taken.covers(example, why))
+                or (capped and example.group and self.groups[example.group] >= self._cap)
+                or not self._where.admits(example)
+            ):
+                continue
+            self._texts.add(key)
+            self._versions.add((example.id, example.text_hash))
+            self.groups[example.group] += 1
+            self.chosen.append((example, why))
+            return True
+        return False
+
+
+def _chosen(
+    current: CurrentScores,
+    said: Mapping[str, Judged],
+    count: int,
+    asking: Asking,
+    skipped: Collection[str],
+    recent: Collection[Example],
+) -> list[tuple[Example, Why]]:
+    view, reviewer, settings = current.view, asking.reviewer, current.view.store.settings.get()
+    holds, mine = standing(view.store.holds.get(), said), [each for each in said.values() if reviewer in each.reviewers]
+    taken, cap = Taken(holds, reviewer), settings.group_cap * -(-count // len(_MIX))
+    choice, cases = _Choice(view, asking, mine, taken, cap), open_cases(view, said)
+    choice.skipped.update(skipped)
+    choice.groups.update(example.group for example in recent)
+    chosen = choice.chosen
+
+    own = [each for each in holds if each.reviewer == reviewer and asking.asks(each.why)]
+    examples = view.examples.by_id(each.id for each in own)
+    for each in own:
+        example = examples.get(each.id)
+        if len(chosen) < count and example and (each.id in cases or not (example.reviewed or example.dropped)):
+            choice.take([example], cast(Why, each.why), held=True)
+    opinions = iter(cases.values())
+    while len(chosen) < count and not asking.only_random and choice.take(opinions, "second opinion"):
+        pass
+
+    turn = len(mine) + sum(why != "second opinion" for _, why in chosen)
+    whys = [asking.why(turn + later) for later in range(count - len(chosen))]
+    passed_over = {*skipped, *taken.ids, *(e.id for e, _ in chosen), *(each.id for each in mine if not each.action)}
+    ranked = current.ranked
+    sources = {
+        "doubtful": (example for example, _ in open_examples(view, ranked)),
+        "informative": (e for e, _ in open_examples(view, _by_information(ranked, settings.seed + len(said)))),
+        "random": iter(random_examples(view, whys.count("random"), passed_over)),
+    }
+    for why in whys:
+        choice.take(sources[why], why, capped=why != "random")
+    # A source ran dry: a small store is nearly done, or has only a few groups.
+    rest = (example for rows in ranked_parts(current) for example, _ in open_examples(view, rows))
+    while len(chosen) < count and not asking.only_random:
+        if not choice.take(rest, "doubtful", capped=len(choice.groups) > count // cap):
+            break
+    return chosen
 
 
 def next_questions(
@@ -74,55 +155,16 @@ def next_questions(
     skipped: Collection[str] = (),
     recent: Collection[Example] = (),
 ) -> list[Question]:
-    """The same questions until a verdict is given. None is one that this reviewer has answered.
+    """Claim questions that no other reviewer holds: first those that this one holds already and has not answered.
 
-    The `recent` questions count toward the cap on each group.
+    What is shown is recorded, so that verdicts can be held against it. The `recent` questions count toward
+    the cap on each group.
     """
-    view, reviewer, only_random = current.view, asking.reviewer, asking.only_random
-    settings, said = view.store.settings.get(), judged(view)
-    mine = [each for each in said.values() if reviewer in each.reviewers]
-    asked = {(each.text_hash or each.id, each.in_question) for each in mine}
-    answered = {(each.id, each.text_hash) for each in mine}
-    whys = [asking.why(len(mine) + turn) for turn in range(count)]
-    chosen: list[tuple[Example, Why]] = []
-    groups: Counter[str | None] = Counter(example.group for example in recent)
-    cap = settings.group_cap * -(-count // len(_MIX))
-
-    def take(examples: Iterator[Example], why: Why, capped: bool) -> bool:
-        for example in examples:
-            key = view.copy_key(example)
-            # A random draw is asked even if its copy was: to skip it would bias the sample.
-            if (
-                (key in asked and why != "random")
-                or (example.id, example.text_hash) in answered
-                or example.id in skipped
-                or not asking.where.admits(example)
-            ):
-                continue
-            if not (capped and example.group and groups[example.group] >= cap):
-                asked.add(key)
-                answered.add((example.id, example.text_hash))
-                groups[example.group] += 1
-                chosen.append((example, why))
-                return True
-        return False
-
-    opinions = _second_opinions(view, said, reviewer)
-    while len(chosen) < count and not only_random and take(opinions, "second opinion", capped=False):
-        whys.pop()
-    ranked = current.ranked
-    sources = {
-        "doubtful": (example for example, _ in open_examples(view, ranked)),
-        "informative": (e for e, _ in open_examples(view, _by_information(ranked, settings.seed + len(said)))),
-        "random": iter(
-            random_examples(view, whys.count("random"), {*skipped, *(each.id for each in mine if not each.action)})
-        ),
-    }
-    for why in whys:
-        take(sources[why], why, capped=why != "random")
-    # A source ran dry: a small store is nearly done, or has only a few groups.
-    rest = (example for rows in ranked_parts(current) for example, _ in open_examples(view, rows))
-    while len(chosen) < count and not only_random and take(rest, "doubtful", capped=len(groups) > count // cap):
-        pass
-    found = scored(view, current, [example for example, _ in chosen])
+    view, said = current.view, judged(current.view)
+    while True:
+        chosen = _chosen(current, said, count, asking, skipped, recent)
+        if hold(view, said, chosen, asking.reviewer, sheet=asking.sheet):
+            break
+    found = scored_blind(view, current, [example for example, _ in chosen], said)
+    claim(view, found, asking.reviewer)
     return [Question(suspect, why) for suspect, (_, why) in zip(found, chosen, strict=True)]

@@ -108,11 +108,13 @@ def suspects(view: LabelView, only: Filter, current: CurrentScores | None = None
             yield suspect
 
 
-def scored(view: LabelView, current: CurrentScores | None, examples: Sequence[Example]) -> list[Suspect]:
+def scored(
+    view: LabelView, current: CurrentScores | None, examples: Sequence[Example], *, held_out: bool = False
+) -> list[Suspect]:
     """The examples, each with its score from the run if it has one."""
     if not current:
         return [Suspect.of(view, example, None, None) for example in examples]
-    rows = current.of_examples(examples).now
+    rows = current.of_examples(examples, held_out=held_out).now
     rows = rows[rows["label"] >= 0]
     found = {row[0]: (row, score) for row, score in zip(rows.tolist(), sigmoid(rows["doubt"]).tolist(), strict=True)}
     return [

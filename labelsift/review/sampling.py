@@ -1,7 +1,6 @@
 """Drawing examples at random, and which of the draws make a fair sample."""
 
-import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,14 +10,18 @@ from labelsift.store import BLOCK, Deal, Example
 
 # A reviewer may skip a few. Where more go unanswered, those that are answered were picked for a reason.
 _ANSWERED = 0.8
+# Review has stopped paying when at most this many of the last doubted labels were wrong.
+_LAST, _FEW_HITS = 20, 2
 
 
-def _deals(view: LabelView) -> list[Deal]:
-    return [deal for _, deal in sorted(view.store.deals.read().items(), key=lambda item: float(item[0]))]
+def _deals(view: LabelView) -> dict[float, Deal]:
+    """Oldest first."""
+    deals = view.store.deals.read()
+    return {float(key): deals[key] for key in sorted(deals, key=float)}
 
 
 def asked_at_random(view: LabelView) -> set[str]:
-    return {id_ for deal in _deals(view) for id_, _, asked in deal.draws if asked}
+    return {id_ for deal in _deals(view).values() for id_, _, asked in deal.draws if asked}
 
 
 def _uniform(view: LabelView, sizes: Mapping[int, int], count: int, rng: np.random.Generator) -> list[int]:
@@ -37,7 +40,8 @@ def random_examples(view: LabelView, count: int, passed_over: Collection[str]) -
     Draws are from all examples. One that has a verdict already joins the sample without being asked
     again; leaving it out would bias the sample, since doubtful examples are reviewed first.
     """
-    drawn = {seq: id_ for deal in _deals(view) for id_, seq, _ in deal.draws}
+    deals = _deals(view)
+    drawn = {seq: id_ for deal in deals.values() for id_, seq, _ in deal.draws}
     waiting = view.examples.by_seq(seq for seq, id_ in drawn.items() if id_ not in passed_over)
     asked = [e for seq in drawn if (e := waiting.get(seq)) and not e.dropped and not e.reviewed][:count]
     last_seq, sizes = view.examples.seqs.get(), view.labelled_by_block()
@@ -54,13 +58,16 @@ def random_examples(view: LabelView, count: int, passed_over: Collection[str]) -
                 new[example.seq] = (example.id, example.seq, not example.reviewed)
                 asked += [] if example.reviewed or example.id in passed_over else [example]
     if new:
-        view.store.deals.put({time.time(): Deal(last_seq, population, list(new.values()))})
+        # Reviewers who ask at once make the same draws, which must count once: the first to file them wins.
+        deal, key = Deal(last_seq, population, list(new.values())), int(max(deals, default=0)) + 1
+        if view.store.deals.modify(key, lambda filed: filed or deal) != deal:
+            return random_examples(view, count, passed_over)
     return asked
 
 
 def fair_sample(view: LabelView) -> list[Deal]:
     """Each deal up to where its reviewer stopped, with only the draws that have an answer."""
-    deals = _deals(view)
+    deals = _deals(view).values()
     present = view.examples.by_seq(seq for deal in deals for _, seq, _ in deal.draws)
     fair = []
     for deal in deals:
@@ -81,3 +88,7 @@ def hits(view: LabelView, said: Mapping[str, Judged]) -> list[bool]:
     """For each example that was reviewed for being doubted, in order: whether the label shown was wrong."""
     drawn = asked_at_random(view)
     return [each.was_wrong for id_, each in said.items() if each.seen and each.action and id_ not in drawn]
+
+
+def stopped_paying(found: Sequence[bool]) -> bool:
+    return len(found) >= _LAST and sum(found[-_LAST:]) <= _FEW_HITS

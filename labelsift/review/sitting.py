@@ -1,24 +1,25 @@
 """One reviewer's sitting: the question at hand, and the way back."""
 
+import time
 from dataclasses import dataclass
 
-from labelsift.labels import LabelView, Verdict, record_batch, take_back, verdicts_proposal
+from labelsift.labels import LabelView
+from labelsift.review.answers import retract, save_answer
 from labelsift.review.explanation import Explainer
 from labelsift.review.queue import Asking, Question, next_questions
 from labelsift.review.rescoring import require_current
-from labelsift.store import Action, Batch
+from labelsift.review.sampling import stopped_paying
+from labelsift.store import Action
 
 # The ranking is renewed after this many verdicts; a renewal costs up to a second.
 _QUESTIONS_AT_ONCE = 10
-# Review has stopped paying when at most this many of the last doubted labels were wrong.
-_LAST, _FEW_HITS = 20, 2
 
 
 @dataclass(frozen=True)
 class _Step:
     question: Question
     # None for a skip.
-    batch: Batch | None
+    batch: int | None
     wrong: bool
 
 
@@ -28,6 +29,7 @@ class Sitting:
         self.asking = asking
         self.explainer = Explainer(require_current(view))
         self._waiting: list[Question] = []
+        self._renew_at = 0.0
         self._steps: list[_Step] = []
 
     def question(self) -> Question | None:
@@ -38,6 +40,7 @@ class Sitting:
             skipped = {step.question.suspect.example.id for step in self._steps if not step.batch}
             recent = [step.question.suspect.example for step in self._steps[-_QUESTIONS_AT_ONCE:]]
             self._waiting = next_questions(current, _QUESTIONS_AT_ONCE, self.asking, skipped=skipped, recent=recent)
+            self._renew_at = time.time() + self.view.store.settings.get().claim_minutes * 60 / 2
         return self._waiting[0] if self._waiting else None
 
     def labels(self) -> list[str]:
@@ -45,12 +48,11 @@ class Sitting:
 
     def answer(self, action: Action, label: str | None = None) -> None:
         """Saved before this returns."""
-        question, view = self._waiting.pop(0), self.view
-        # Another reviewer, a night or the source may have changed the example while it was on the screen.
-        view.refresh()
-        examples = view.examples.find("seq", [question.suspect.example.seq])
-        verdicts = [Verdict(example, action, label, question.suspect.label) for example in examples]
-        batch = record_batch(view, verdicts_proposal(view, verdicts, self.asking.reviewer))
+        question = self._waiting.pop(0)
+        suspect = question.suspect
+        batch = save_answer(self.view, self.asking.reviewer, suspect.example.seq, suspect.label, action, label)
+        if time.time() > self._renew_at:  # After a long pause, the others may have gone to another reviewer.
+            self._waiting.clear()
         self._steps.append(_Step(question, batch, action == "label" and label != question.suspect.label))
 
     def skip(self) -> None:
@@ -62,7 +64,7 @@ class Sitting:
             return False
         step = self._steps.pop()
         if step.batch:
-            take_back(self.view, [step.batch], retracted=True)
+            retract(self.view, self.asking.reviewer, step.batch)
         self._waiting.insert(0, step.question)
         return True
 
@@ -76,4 +78,4 @@ class Sitting:
         doubted = [
             step.wrong for step in self._steps if step.batch and step.question.why in ("doubtful", "informative")
         ]
-        return len(doubted) >= _LAST and sum(doubted[-_LAST:]) <= _FEW_HITS
+        return stopped_paying(doubted)

@@ -16,12 +16,13 @@ from labelsift.service.reporting import (
     write_questions,
     write_table,
 )
-from labelsift.service.reviewing import questions, sitting, verdicts
+from labelsift.service.reviewing import asking, questions, sitting, verdicts
 from labelsift.service.stores import config, opened
 
 __all__ = [
     "Intake",
     "RelabelOptions",
+    "asking",
     "audit",
     "batch_changes",
     "causes",

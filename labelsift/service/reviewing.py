@@ -12,10 +12,10 @@ from labelsift.review import (
     Imported,
     Question,
     Sitting,
-    claim,
     current_scores,
     import_verdicts,
     next_questions,
+    release,
     require_current,
     warn_if_stale,
 )
@@ -30,39 +30,40 @@ def rerank_after(view: LabelView, changes: int) -> None:
         current.keep_ranking()
 
 
-def _login() -> str:
+def login() -> str:
     try:
         return getpass.getuser()
     except (KeyError, OSError):  # A container's user may have no name.
         return "reviewer"
 
 
-def _asking(view: LabelView, reviewer: str | None, only_random: bool, where: Iterable[str]) -> Asking:
-    asking = Asking(reviewer or _login(), only_random, Where.parse(where))
-    asking.where.require_some(view)
+def asking(reviewer: str | None, *, only_random: bool, worst_first: bool, where: Iterable[str] = ()) -> Asking:
+    return Asking(reviewer or login(), only_random, Where.parse(where), worst_first)
+
+
+def _check(view: LabelView, asked: Asking) -> None:
+    asked.where.require_some(view)
     warn_if_stale(view)
-    return asking
 
 
-def questions(
-    view: LabelView, count: int, reviewer: str | None, only_random: bool, where: Iterable[str]
-) -> list[Question]:
-    """What the reviewer is shown is recorded, so that their verdicts can be held against it."""
-    asking, current = _asking(view, reviewer, only_random, where), require_current(view)
-    asked = next_questions(current, count, asking)
-    claim(view, [question.suspect for question in asked], asking.reviewer)
+def questions(view: LabelView, count: int, asked: Asking) -> list[Question]:
+    """To take away: they are held for as long as a sheet is."""
+    _check(view, asked)
+    found = next_questions(current := require_current(view), count, replace(asked, sheet=True))
     current.keep_ranking()
-    return asked
+    return found
 
 
 @contextmanager
-def sitting(view: LabelView, reviewer: str | None, only_random: bool, where: Iterable[str]) -> Iterator[Sitting]:
-    yield (sat := Sitting(view, _asking(view, reviewer, only_random, where)))
+def sitting(view: LabelView, asked: Asking) -> Iterator[Sitting]:
+    _check(view, asked)
+    yield (sat := Sitting(view, asked))
+    release(view, asked.reviewer)
     rerank_after(view, sat.tally[0])
 
 
 def verdicts(view: LabelView, source: Source, reviewer: str | None, *, new_labels: bool, encoding: str) -> Imported:
     records = records_of(source, replace(VERDICT_READING, encoding=encoding))
-    done = import_verdicts(view, records, reviewer or _login(), new_labels=new_labels)
+    done = import_verdicts(view, records, reviewer or login(), new_labels=new_labels)
     rerank_after(view, done.verdicts)
     return done

@@ -140,6 +140,29 @@ class Claim:
 
 
 @dataclass(frozen=True)
+class Hold:
+    """What keeps a claimed question from other reviewers, until it expires or gets a verdict."""
+
+    reviewer: str
+    id: str
+    text_hash: int
+    why: str
+    # How many reviewers had judged the example when it was asked.
+    verdicts: int
+    until: float
+    sheet: bool
+
+
+@dataclass(frozen=True)
+class Invitation:
+    """Whom a secret link lets in."""
+
+    name: str
+    owner: bool
+    time: float
+
+
+@dataclass(frozen=True)
 class Deal:
     """Random draws that were made together, from the `population` labelled examples up to `last_seq`."""
 

@@ -11,7 +11,7 @@ from labelsift.store.backend import Backend
 from labelsift.store.documents import Shelf, Slot
 from labelsift.store.examples import Examples
 from labelsift.store.head import Edition, Head, OvertakenError
-from labelsift.store.job_records import Card, Claim, Deal, Night, Position, Run, WatchState
+from labelsift.store.job_records import Card, Claim, Deal, Hold, Invitation, Night, Position, Run, WatchState
 from labelsift.store.lease import RENEW_SECONDS
 from labelsift.store.ledger import Ledger
 from labelsift.store.provisional import Provisional
@@ -55,6 +55,10 @@ class Store:
         self.vectors = Vectors(backend)
         # By example id.
         self.claims = Shelf(backend, "claim", list[Claim])
+        # One document, so that two reviewers who ask at once cannot both have a question.
+        self.holds: Slot[list[Hold]] = Slot(backend, "holds", list[Hold], [])
+        # By the hash of the link's secret.
+        self.invitations = Shelf(backend, "invitation", Invitation)
         self.deals = Shelf(backend, "deal", Deal)
         # By service and host.
         self.positions = Shelf(backend, "cursor", Position)

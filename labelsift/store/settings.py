@@ -31,6 +31,9 @@ class Settings:
     ignore_groups: Annotated[bool, Meta(description="split folds by text alone")] = False
     embed: Annotated[str | None, Meta(description="embedding model that audits use")] = None
     reviewers: Annotated[int, Meta(ge=1, description="verdicts that close an example")] = 1
+    target: Annotated[int, Meta(ge=0, description="examples that the team means to review; 0 for no target")] = 0
+    claim_minutes: Annotated[float, Meta(gt=0, le=1e6, description="how long a screen keeps its questions")] = 30
+    sheet_days: Annotated[float, Meta(gt=0, le=1e3, description="how long `review --next` keeps its questions")] = 7
     group_cap: Annotated[int, Meta(ge=1, description="most questions from one group among 20")] = 3
     policy: Annotated[Policy, Meta(description="agreement, flip or mixture")] = "agreement"
     rounds: Annotated[int, Meta(ge=1, description="most rounds in a night")] = 5
