@@ -148,12 +148,11 @@ class Dataset:
         return frames.frame_of((question.row() for question in asked), QUESTION_FIELDS)
 
     def verdict(
-        self, data: Data, *, reviewer: str | None = None, new_labels: bool = False, encoding: str = ReadOptions.encoding
+        self, data: Data, *, reviewer: str | None = None, new_labels: bool = False, **options: Any
     ) -> dict[str, Any]:
-        """Record rows with an `id`, and a `label` or a `verdict`."""
-        done = service.verdicts(
-            self._view(), frames.source_of(data), reviewer, new_labels=new_labels, encoding=encoding
-        )
+        """Record rows with an `id` or a text, and a `label` or a `verdict`."""
+        read = frames.read_options(options)
+        done = service.verdicts(self._view(), frames.source_of(data), reviewer, read, new_labels=new_labels)
         unmatched = [{"line": line, "reason": reason} for line, reason in done.unmatched]
         return {"batches": [b.number for b in done.batches], "verdicts": done.verdicts, "unmatched": unmatched}
 
@@ -229,11 +228,23 @@ class Dataset:
         service.report(self._view(), path)
 
     def export(
-        self, path: str | Path, *, format: str | None = None, changes: bool = False, where: Conditions = ()
+        self,
+        path: str | Path,
+        *,
+        format: str | None = None,
+        changes: bool = False,
+        as_input: bool = False,
+        where: Conditions = (),
     ) -> None:
         """Write a file, in the format that its name suggests unless one is given."""
-        table = service.exported(view := self._view(), changes=changes, where=frames.conditions(where))
-        service.write_table(view, table, format or format_for(path), path)
+        view, only = self._view(), frames.conditions(where)
+        if as_input:
+            service.write_as_input(
+                view, service.as_input(view, path, format_=format, changes=changes, where=only), path
+            )
+        else:
+            table = service.exported(view, changes=changes, where=only)
+            service.write_table(view, table, format or format_for(path), path)
 
     def to_frame(self, *, changes: bool = False, where: Conditions = ()) -> pd.DataFrame:
         """What `export` writes, in memory."""

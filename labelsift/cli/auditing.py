@@ -200,10 +200,11 @@ def predict(file: str, lines: bool, format_: str, **flags: Any) -> None:
     """
 
     flags |= {"input_format": "lines" if lines else flags["input_format"]}
-    rows = service.predict(options.opened(), file, options.read_options(flags))
-    if not (first := list(islice(rows, 1))):
-        note("no text was found; for plain text, one example a line, give --lines")
-    show_rows(chain(first, rows), PREDICTION_FIELDS, format_)
+    with progress_bar(beside_output=True) as progress:
+        rows = service.predict(options.opened(), file, options.read_options(flags), progress)
+        if not (first := list(islice(rows, 1))):
+            note("no text was found; for plain text, one example a line, give --lines")
+        show_rows(chain(first, rows), PREDICTION_FIELDS, format_)
 
 
 COMMANDS = [check, audit, top, explain, simulate, predict]

@@ -9,14 +9,15 @@ import click
 from labelsift import service
 from labelsift.cli import options
 from labelsift.cli.changes import show_kinds, show_preview
-from labelsift.cli.terminal import note, plural, show_json, show_rows, show_table
+from labelsift.cli.terminal import note, plural, show_json, show_rows, show_table, standard_output
+from labelsift.id_lines import id_in
 from labelsift.report import CHANGE_FIELDS, change_row, labelling_config
 
 
 def _ids_from_stdin() -> list[str]:
     if sys.stdin.isatty():
         raise click.UsageError("Pipe the ids in, one a line: labelsift top --format ids | labelsift relabel --to LABEL")
-    return [id_ for line in sys.stdin.buffer.read().decode("utf-8-sig", "replace").split("\n") if (id_ := line.strip())]
+    return list(filter(None, map(id_in, sys.stdin.buffer.read().decode("utf-8-sig", "replace").split("\n"))))
 
 
 @click.command()
@@ -98,7 +99,7 @@ def labels(ctx: click.Context, format_: str) -> None:
     if format_ == "json":
         show_json({row["label"]: row["examples"] for row in rows})
     elif format_ == "label-studio":
-        sys.stdout.buffer.write(labelling_config([row["label"] for row in rows]).encode())
+        standard_output().write(labelling_config([row["label"] for row in rows]).encode())
     else:
         show_table(rows, ["examples", "share", "label", *["also_for"] * any(row["also_for"] for row in rows)])
 
@@ -141,7 +142,7 @@ def rules() -> None:
 def suggest() -> None:
     """Print a rules file for the scripts that are foreign to a label."""
 
-    sys.stdout.buffer.write(service.suggest_rules(options.opened()).encode())
+    standard_output().write(service.suggest_rules(options.opened()).encode())
 
 
 @rules.command()
@@ -158,7 +159,7 @@ def save(file: str, new_labels: bool) -> None:
 def show() -> None:
     """Print the saved rules."""
 
-    sys.stdout.buffer.write(service.kept_rules(options.opened()).encode())
+    standard_output().write(service.kept_rules(options.opened()).encode())
 
 
 @rules.command()

@@ -15,7 +15,6 @@ from labelsift.audit import Suspect
 from labelsift.cli import options
 from labelsift.cli.terminal import log_lines_if_unattended, note, progress_bar, show_suspects
 from labelsift.errors import LabelsiftError
-from labelsift.progress import no_progress
 from labelsift.stream import LINKS, SILENCE_SECONDS, Tally
 
 _watching = options.together(
@@ -69,7 +68,7 @@ def _printer(format_: str) -> Callable[[list[Suspect]], None]:
 
 
 @contextmanager
-def _intake(flags: dict[str, Any]) -> Iterator[service.Intake]:
+def _intake(flags: dict[str, Any], *, bar: bool = False) -> Iterator[service.Intake]:
     with ExitStack() as stack:
         tally, stop = Tally(), stack.enter_context(_stopping_on_signals())
 
@@ -79,9 +78,7 @@ def _intake(flags: dict[str, Any]) -> Iterator[service.Intake]:
                 note(str(tally) + "; it stopped when its output was closed" * (failure is BrokenPipeError))
 
         # A count that redraws itself would overwrite the suspects.
-        progress = (
-            no_progress if flags["watch"] and sys.stdout.isatty() else stack.enter_context(progress_bar(bar=False))
-        )
+        progress = stack.enter_context(progress_bar(bar=bar, beside_output=flags["watch"]))
         watch = _printer(flags["format_"]) if flags["watch"] else None
         yield service.Intake(
             watch, flags["threshold"], flags["rejects"], flags.get("max_rejected"), stop, progress, tally
@@ -114,7 +111,7 @@ def ingest(files: tuple[str, ...], **flags: Any) -> None:
     for name in files:
         if name != "-" and not Path(name).exists():
             raise LabelsiftError(f"there is no file {Path(name).absolute()}: check the path")
-    with _intake(flags) as intake:
+    with _intake(flags, bar=bool(files) and "-" not in files) as intake:
         service.ingest(options.opened(create=True), files or ["-"], options.read_options(flags), intake)
 
 

@@ -9,6 +9,7 @@ import click
 
 from labelsift import service
 from labelsift.audit import AUDIT_SETTINGS, DEFAULT_DETECTOR, DETECTOR_NAMES, AuditOptions
+from labelsift.cli.terminal import standard_output
 from labelsift.labels import LabelView
 from labelsift.models import MODELS
 from labelsift.review import Filter
@@ -39,7 +40,7 @@ def output_to(path: str | None, format_: str) -> str | IO[bytes]:
         return path
     if format_ in ("parquet", "xlsx") and sys.stdout.isatty():
         raise click.UsageError(f"{format_} is not for a terminal: give -o FILE.")
-    return sys.stdout.buffer
+    return standard_output()
 
 
 def formats(*names: str) -> Callable[[F], F]:
@@ -68,17 +69,35 @@ text_fields = together(
     option("--no-header", is_flag=True, help="The table's first row is an example. Columns are named 1, 2, ..."),
     option("--sheet", metavar="NAME", help="The sheet of a workbook."),
 )
-labelling = together(
+_label = option(
+    "--label", multiple=True, metavar="FIELD", help="The label's column or path. Repeat it for one-hot columns."
+)
+_language_tags = option(
+    "--language-tags/--no-language-tags", default=None, help="Read en-GB as en.  [default: if the column says so]"
+)
+_label_cells = together(
+    option("--annotator", metavar="FIELD", help="Who gave the label; `none`; or `@file` for each file's name."),
     option(
-        "--label", multiple=True, metavar="FIELD", help="The label's column or path. Repeat it for one-hot columns."
+        "--missing", multiple=True, metavar="WORD", help="What means no label. May repeat.  [default: NaN, null, ...]"
     ),
+    option("--tag-separator", metavar="S", help="What stands between several labels in a cell; or `none`."),
+)
+_id_prefix = option("--id-prefix", default="", metavar="PREFIX", help="Put this before each id.")
+answering = together(
+    text_fields,
+    _label,
+    _language_tags,
+    option("--binary", metavar="LABEL", help="Read the labels as LABEL and not_LABEL."),
+    _label_cells,
+    _id_prefix,
+)
+labelling = together(
+    _label,
     option(
         "--keep", multiple=True, metavar="FIELD", help="Keep this field. Without it, a table keeps all its columns."
     ),
     option("--binary", metavar="LABEL", help="Store LABEL and not_LABEL. The store remembers this."),
-    option(
-        "--language-tags/--no-language-tags", default=None, help="Read en-GB as en.  [default: if the column says so]"
-    ),
+    _language_tags,
     option("--cut-tags/--no-cut-tags", default=None, help="Cut mentions, hashtags and links.  [default: cut]"),
     option(
         "--sample",
@@ -93,14 +112,10 @@ reading = together(
     labelling,
     option("--group", metavar="FIELD", help="The author or document, which folds keep together; or `none`."),
     option("--time", metavar="FIELD", help="When the text was written: ISO 8601 or Unix time."),
-    option("--annotator", metavar="FIELD", help="Who gave the label; `none`; or `@file` for each file's name."),
     option("--split", metavar="FIELD", help="The column that marks test and validation rows; or `none`."),
-    option(
-        "--missing", multiple=True, metavar="WORD", help="What means no label. May repeat.  [default: NaN, null, ...]"
-    ),
-    option("--tag-separator", metavar="S", help="What stands between several labels in a cell; or `none`."),
+    _label_cells,
     option("--unlabelled", is_flag=True, help="Accept a table that has no label column."),
-    option("--id-prefix", default="", metavar="PREFIX", help="Put this before each id."),
+    _id_prefix,
     option("--update", is_flag=True, help="Confirm that known ids with other texts are new versions."),
 )
 modelling = together(

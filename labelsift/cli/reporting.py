@@ -7,7 +7,7 @@ import click
 
 from labelsift import service
 from labelsift.cli import options
-from labelsift.cli.terminal import note, plural, say, show_json, show_rows, show_table, wrong_labels_text
+from labelsift.cli.terminal import note, plural, progress_bar, say, show_json, show_rows, show_table, wrong_labels_text
 from labelsift.report import CHANGE_FIELDS, format_for
 
 _LABELS_SHOWN = 12
@@ -218,19 +218,27 @@ def report(file: str) -> None:
     help="[default: standard output]",
 )
 @click.option("--changes", is_flag=True, help="Only the examples that were relabelled or dropped, and by whom.")
+@click.option(
+    "--as-input", is_flag=True, help="The ingested file's own columns, order and types, with labels corrected."
+)
 @options.where
-def export(format_: str | None, output: str | None, changes: bool, where: tuple[str, ...]) -> None:
+def export(format_: str | None, output: str | None, changes: bool, as_input: bool, where: tuple[str, ...]) -> None:
     """Write the data set with its current labels and kept fields.
 
     \b
     labelsift export -o clean.parquet
+    labelsift export --as-input -o tickets.corrected.csv
     labelsift export --changes --format csv
     """
 
-    view, format_ = options.opened(), format_ or format_for(output)
-    service.write_table(
-        view, service.exported(view, changes=changes, where=where), format_, options.output_to(output, format_)
-    )
+    view = options.opened()
+    with progress_bar(beside_output=output in (None, "-")) as progress:
+        if as_input:
+            own = service.as_input(view, output, format_=format_, changes=changes, where=where)
+            service.write_as_input(view, own, options.output_to(output, str(own.shape.format)), progress)
+        else:
+            table, format_ = service.exported(view, changes=changes, where=where), format_ or format_for(output)
+            service.write_table(view, table, format_, options.output_to(output, format_), progress)
 
 
 COMMANDS = [status, history, causes, report, export]

@@ -1,12 +1,13 @@
 """review, verdict"""
 
 import sys
+from typing import Any
 
 import click
 
 from labelsift import service
 from labelsift.cli import options
-from labelsift.cli.terminal import note, plural, show_suspects
+from labelsift.cli.terminal import note, plural, progress_bar, show_suspects
 from labelsift.report import format_for
 
 
@@ -65,7 +66,7 @@ def review(
         show_suspects((question.row() for question in questions), format_)
         return
     format_ = "jsonl" if format_ in ("table", "fasttext") else format_
-    if config := service.write_questions(view, questions, format_, options.output_to(output, format_)):
+    if config := service.write_questions(view, questions, format_, options.output_to(output, format_), reviewer):
         note(f"paste {config} into the project's labelling interface, and import {output}")
     elif format_ in ("csv", "xlsx"):
         note("under `verdict` write a label, or keep, accept, ambiguous or drop; then run `labelsift verdict FILE`")
@@ -77,16 +78,24 @@ def review(
 @click.argument("file", type=options.FILE)
 @options.reviewer
 @options.new_labels
-@options.encoding
-def verdict(file: str, reviewer: str | None, new_labels: bool, encoding: str) -> None:
-    """Record verdicts from JSON Lines, a filled-in sheet or a Label Studio export.
+@options.answering
+def verdict(file: str, reviewer: str | None, new_labels: bool, **flags: Any) -> None:
+    """Record verdicts from a filled-in sheet, or any file that `ingest` reads.
+
+    Rows are matched by id and checked by their texts, or matched by text where they have no id.
 
     \b
     echo '{"id": "4711", "label": "billing"}' | labelsift verdict -
     labelsift verdict queue.xlsx --reviewer support
     """
 
-    done = service.verdicts(options.opened(), file, reviewer, new_labels=new_labels, encoding=encoding)
+    # LABELSIFT_REVIEWER says who reads the file in, which is no reason to overrule the name on a sheet.
+    typed = click.get_current_context().get_parameter_source("reviewer") is click.core.ParameterSource.COMMANDLINE
+    view, read = options.opened(), options.read_options(flags)
+    with progress_bar() as progress:
+        done = service.verdicts(
+            view, file, reviewer if typed else None, read, new_labels=new_labels, reader=reviewer, progress=progress
+        )
     batches = ", ".join(f"batch {batch.number} ({plural(batch.size, 'example')})" for batch in done.batches)
     rest = f"; {done.blank:,} left blank" * bool(done.blank) + f"; {len(done.unmatched):,} not matched" * bool(
         done.unmatched

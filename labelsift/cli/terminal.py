@@ -1,12 +1,13 @@
 """Printing: tables, notes and progress. Whatever came from data goes through `safe`."""
 
+import io
 import logging
 import re
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, cast
 
 from labelsift.audit import SUSPECT_FIELDS
 from labelsift.chunks import chunked
@@ -30,6 +31,23 @@ def safe(text: str) -> str:
     'a b\\ufffd[2J'
     """
     return _UNSAFE.sub(lambda m: " " if m[0].isspace() else "" if "\u061c" <= m[0] <= "\u2069" else "\ufffd", text)
+
+
+class _Harmless(io.RawIOBase):
+    """Every writer hands over whole characters, so each piece can be cleaned by itself."""
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        text = bytes(data).decode(errors="replace").replace("\r\n", "\n")
+        sys.stdout.buffer.write(_UNSAFE.sub(lambda m: m[0] if m[0] in "\n\t" else safe(m[0]), text).encode())
+        return len(data)
+
+
+def standard_output() -> IO[bytes]:
+    """For data. A pipe or a file gets the very bytes, and a terminal nothing that it would obey."""
+    return cast(IO[bytes], _Harmless()) if sys.stdout.isatty() else sys.stdout.buffer
 
 
 def console() -> "Console":
@@ -76,7 +94,7 @@ def show_table(
     if title:
         out.print(f"\n{safe(title)}", style="bold")
     for chunk in chunked(rows, _ROWS_AT_ONCE):
-        names = [name.replace("_", " ") for name in columns]
+        names = [safe(name if "(" in name else name.replace("_", " ")) for name in columns]
         lines = [names] * header + [[_cell(row.get(name)) for name in columns] for row in chunk]
         widths = [max(map(cell_len, cells)) for cells in zip(*lines, strict=True)]
         numeric = [all(type(row.get(name)) in (int, float, type(None)) for row in chunk) for name in columns]
@@ -112,7 +130,7 @@ def show_rows(rows: Iterable[Mapping[str, Any]], fields: Sequence[str], format_:
     if format_ == "table":
         show_table(rows, sorted(fields, key=lambda name: name == "text"))
     else:
-        WRITERS[format_](Table.of(rows, fields), sys.stdout.buffer)
+        WRITERS[format_](Table.of(rows, fields), standard_output())
 
 
 def show_suspects(rows: Iterable[Mapping[str, Any]], format_: str, *, header: bool = True) -> None:
@@ -162,8 +180,9 @@ def log_lines_if_unattended() -> None:
 
 
 @contextmanager
-def progress_bar(*, bar: bool = True) -> Iterator[Progress]:
-    if not sys.stderr.isatty():
+def progress_bar(*, bar: bool = True, beside_output: bool = False) -> Iterator[Progress]:
+    """`beside_output` says that results are printed meanwhile, which a bar on the same terminal would overwrite."""
+    if not sys.stderr.isatty() or (beside_output and sys.stdout.isatty()):
         yield no_progress
         return
     from rich import progress
@@ -174,4 +193,4 @@ def progress_bar(*, bar: bool = True) -> Iterator[Progress]:
     errors = Console(stderr=True, markup=False, highlight=False, emoji=False)
     with progress.Progress(*columns, console=errors, transient=True, redirect_stdout=False) as shown:
         task = shown.add_task("", total=1)
-        yield lambda doing, share: shown.update(task, description=doing, completed=min(share, 0.999))
+        yield lambda doing, share: shown.update(task, description=safe(doing), completed=min(share, 0.999))

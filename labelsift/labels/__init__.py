@@ -15,6 +15,7 @@ from labelsift.labels.changes import (
 )
 from labelsift.labels.filters import Where
 from labelsift.labels.frozen import Frozen
+from labelsift.labels.lines import Line, lines_of
 from labelsift.labels.names import MAX_NAME_CHARS, label_name, name_of
 from labelsift.labels.precedence import last_words
 from labelsift.labels.recording import (
@@ -41,6 +42,7 @@ __all__ = [
     "Judged",
     "LabelArrays",
     "LabelView",
+    "Line",
     "Proposal",
     "Rule",
     "Verdict",
@@ -61,6 +63,7 @@ __all__ = [
     "label_name",
     "last_words",
     "late_copies",
+    "lines_of",
     "name_of",
     "never_undone",
     "publish_batches",

@@ -5,6 +5,7 @@ from collections import Counter
 from typing import Literal
 
 from labelsift.labels.frozen import is_test_split
+from labelsift.labels.lines import origin_after
 from labelsift.store import DECIDED, Example
 from labelsift.strings import stable_hash
 
@@ -72,6 +73,13 @@ def merged(new: Example, old: Example) -> tuple[Example, Fate]:
     """The row once `new` has arrived. It keeps the old `seq` and decision, which are the caller's to renew."""
     if old.deleted:
         return old, "deleted"
+    row, fate = _merged(new, old)
+    voted = row.votes is not None and row.votes != old.votes
+    origin = origin_after(new, old, voted=voted, replaced=fate == "updated")
+    return row if origin == row.origin else row._replace(origin=origin), fate
+
+
+def _merged(new: Example, old: Example) -> tuple[Example, Fate]:
     votes = votes_of(old)
     same_text = new.text == old.text or new.text_hash == old.text_hash != 0
     if new.annotator and same_text and votes.keys() - {new.annotator}:

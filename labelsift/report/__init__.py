@@ -1,5 +1,6 @@
 """Telling what a store holds: status, history, root causes, exports and the HTML report."""
 
+from labelsift.report.as_input import AsInput
 from labelsift.report.causes import causes_of
 from labelsift.report.export import export_table, format_for, queue_table, replacing
 from labelsift.report.formats import WRITERS, Table, json_text
@@ -20,6 +21,7 @@ from labelsift.report.summaries import (
 __all__ = [
     "CHANGE_FIELDS",
     "WRITERS",
+    "AsInput",
     "Table",
     "batch_changes",
     "batch_summary",

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -10,10 +11,9 @@ from labelsift.errors import LabelsiftError
 from labelsift.labels import LabelView, Where
 from labelsift.report import rows
 from labelsift.report.formats import Table
-from labelsift.review import QUESTION_FIELDS, Question
+from labelsift.review import QUESTION_FIELDS, SHEET_FIELDS, VERDICT_WORDS, Question
 from labelsift.store import Store
 
-_SHEET_FIELDS = ("id", "text", "current", "suggested", "score", "verdict")
 _SUFFIXES = {".csv": "csv", ".xlsx": "xlsx", ".parquet": "parquet", ".vw": "vw", ".txt": "fasttext"}
 
 
@@ -38,7 +38,10 @@ def replacing(path: str | Path, store: Store) -> Iterator[IO[bytes]]:
         if not in_place:
             draft.replace(target)
     except OSError as error:
-        raise LabelsiftError(f"cannot write {target}: {error.strerror}; check the folder and its free space") from None
+        cause = error.strerror or " ".join(str(error).split())
+        raise LabelsiftError(
+            f"cannot write {target}: {cause}; check the folder, and free space there and in TMPDIR"
+        ) from None
     finally:
         if not in_place:
             draft.unlink(missing_ok=True)
@@ -46,15 +49,21 @@ def replacing(path: str | Path, store: Store) -> Iterator[IO[bytes]]:
 
 def export_table(view: LabelView, where: Where, *, changes: bool = False) -> Table:
     where.require_some(view)
-    labels = list(view.counts().labels)
+    counts = view.counts()
+    labels = list(counts.labels)
     if changes:
         return Table(lambda: rows.changed(view, where), rows.CHANGED_FIELDS, labels)
-    return Table(lambda: rows.data_set(view, where), rows.EXPORT_FIELDS, labels, ragged=True)
+    size = counts.labelled + counts.unlabelled
+    return Table(lambda: rows.data_set(view, where), rows.EXPORT_FIELDS, labels, ragged=True, size=size)
 
 
-def queue_table(questions: Sequence[Question], format_: str) -> Table:
+def queue_table(questions: Sequence[Question], format_: str, labels: Sequence[str], reviewer: str | None) -> Table:
     """A spreadsheet has an empty `verdict` column and no `label` one, so an untouched row says nothing."""
     asked = [question.row() for question in questions]
     if format_ not in ("csv", "xlsx"):
         return Table.of(asked, QUESTION_FIELDS)
-    return Table.of(({**row, "current": row["label"]} for row in asked), _SHEET_FIELDS)
+    fields = (*SHEET_FIELDS, "reviewer") if reviewer or format_ == "xlsx" else SHEET_FIELDS
+    table = Table.of(({**row, "current": row["label"], "reviewer": reviewer} for row in asked), fields)
+    # A word that is also a label means the label, unless it is in brackets.
+    words = [f"[{word}]" if word in labels else word for word in VERDICT_WORDS]
+    return replace(table, answers=[*words, *sorted(labels)])

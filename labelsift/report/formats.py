@@ -6,7 +6,8 @@ import json
 import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain, count
 from operator import is_not
 from typing import IO, Any
 
@@ -14,8 +15,11 @@ import msgspec
 
 from labelsift.chunks import chunked
 from labelsift.features import readable_features
+from labelsift.id_lines import id_line
+from labelsift.progress import Progress
 from labelsift.report.label_studio import label_studio_task
 from labelsift.report.rows import Item
+from labelsift.report.workbooks import write_sheet, write_workbook
 from labelsift.strings import well_formed
 
 log = logging.getLogger(__name__)
@@ -23,7 +27,6 @@ log = logging.getLogger(__name__)
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?")
 # JSON leaves these raw, and a terminal would obey them or a reader would break the line at them.
 _UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_ILLEGAL_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _encode = msgspec.json.Encoder().encode
 
 
@@ -36,11 +39,27 @@ class Table:
     labels: Sequence[str] = ()
     # Whether rows may have more fields than `fields`.
     ragged: bool = False
+    # For a sheet to fill in, what may stand under `verdict`.
+    answers: Sequence[str] = ()
+    # How many rows there are at most, where that is known.
+    size: int = 0
 
     @staticmethod
     def of(rows: Iterable[Mapping[str, Any]], fields: Sequence[str]) -> "Table":
         """For one reading only."""
         return Table(lambda: (Item(dict(row), "") for row in rows), fields)
+
+    def showing(self, progress: Progress) -> "Table":
+        passes = count()
+
+        def items() -> Iterator[Item]:
+            doing = "exporting, second pass" if next(passes) else "exporting"
+            for done, item in enumerate(self.items()):
+                if not done % 1_000:
+                    progress(doing, done / max(self.size, 1))
+                yield item
+
+        return replace(self, items=items)
 
     def columns(self) -> list[str]:
         names = dict.fromkeys(self.fields)
@@ -78,7 +97,7 @@ def write_jsonl(table: Table, file: IO[bytes]) -> None:
 
 
 def write_ids(table: Table, file: IO[bytes]) -> None:
-    _lines((f"{item.row['id']}\n" for item in table.items()), file)
+    _lines((id_line(item.row["id"]) + "\n" for item in table.items()), file)
 
 
 def write_csv(table: Table, file: IO[bytes]) -> None:
@@ -99,27 +118,12 @@ def write_csv(table: Table, file: IO[bytes]) -> None:
 
 
 def write_xlsx(table: Table, file: IO[bytes]) -> None:
-    from openpyxl import Workbook
-    from openpyxl.cell import WriteOnlyCell
-
-    book, columns = Workbook(write_only=True), table.columns()
-    sheet = book.create_sheet("labelsift")
-    sheet.freeze_panes = "A2"
-    for letter, name in zip("ABCDEFGHIJ", columns, strict=False):
-        sheet.column_dimensions[letter].width = 90 if name == "text" else 20
-
-    def cell(value: Any) -> Any:
-        if not isinstance(value, str):
-            return value
-        made = WriteOnlyCell(sheet, _ILLEGAL_IN_XML.sub(" ", well_formed(value)))
-        made.data_type = "s"  # Never a formula.
-        return made
-
-    sheet.append([cell(name) for name in columns])
-    for item in table.items():
-        sheet.append([cell(_cell(item.row.get(name))) for name in columns])
-    book.save(buffer := io.BytesIO())
-    file.write(buffer.getvalue())
+    columns = table.columns()
+    rows = ([_cell(item.row.get(name)) for name in columns] for item in table.items())
+    if table.answers:
+        write_sheet(list(rows), file, columns, table.answers)
+    else:
+        write_workbook(chain([columns], rows), file, columns)
 
 
 def write_parquet(table: Table, file: IO[bytes]) -> None:
@@ -165,9 +169,17 @@ def write_vw(table: Table, file: IO[bytes]) -> None:
 
 
 def write_fasttext(table: Table, file: IO[bytes]) -> None:
+    """It has no escapes: a space ends a label, and </s> a line."""
+    names = {label: "_".join(label.replace("\0", " ").split()) for label in table.labels}
+    for label in sorted(label for label, name in names.items() if name != label):
+        while list(names.values()).count(names[label]) > 1:
+            names[label] += "_"
+            log.info("the label %r is written as %s, to keep it apart from another", label, names[label])
+
     def line(item: Item) -> str:
-        words = item.row["text"].replace("\0", " ").replace("__label__", "_label_").split()
-        return " ".join([f"__label__{'_'.join(item.row['label'].split())}", *words]) + "\n"
+        words = re.sub("_+label__+", "_label_", item.row["text"].replace("\0", " ")).replace("</s>", "</ s>").split()
+        label = names.get(item.row["label"]) or "_".join(item.row["label"].split())
+        return " ".join([f"__label__{label}", *words]) + "\n"
 
     _lines(map(line, _labelled(table)), file)
 

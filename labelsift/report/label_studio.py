@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Any
 
-from labelsift.review import AMBIGUOUS, DROP, TASK_ID
+from labelsift.review import AMBIGUOUS, DROP
+from labelsift.stream import TASK_ID
 
 
 def label_studio_task(row: Mapping[str, Any]) -> dict[str, Any]:

@@ -8,15 +8,15 @@ from labelsift.review.ranking import Filter, all_scored, audited_suspects, score
 from labelsift.review.rescoring import CurrentScores, Lessons, current_scores, require_current, warn_if_stale
 from labelsift.review.sampling import asked_at_random, hits
 from labelsift.review.sitting import Sitting
-from labelsift.review.verdict_files import AMBIGUOUS, DROP, TASK_ID, VERDICT_READING, Imported, import_verdicts
+from labelsift.review.verdict_files import AMBIGUOUS, DROP, SHEET_FIELDS, VERDICT_WORDS, Imported, import_verdicts
 from labelsift.review.wrong_labels import WrongLabels, completed, expected_errors, wrong_labels
 
 __all__ = [
     "AMBIGUOUS",
     "DROP",
     "QUESTION_FIELDS",
-    "TASK_ID",
-    "VERDICT_READING",
+    "SHEET_FIELDS",
+    "VERDICT_WORDS",
     "Asking",
     "CurrentScores",
     "Filter",

@@ -1,12 +1,12 @@
-"""Reading verdicts from JSON Lines, a filled-in spreadsheet or a Label Studio export."""
+"""Reading verdicts from any file that can be ingested, a filled-in sheet among them."""
 
+import difflib
 import logging
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
-from labelsift.errors import BadRecordError, LabelsiftError
+from labelsift.errors import BadRecordError, LabelsiftError, listing
 from labelsift.labels import (
     LabelView,
     Verdict,
@@ -16,31 +16,24 @@ from labelsift.labels import (
     require_known_labels,
     verdicts_proposal,
 )
+from labelsift.progress import Progress, no_progress
 from labelsift.review.claims import claims_on
+from labelsift.review.matching import Answer, matched
 from labelsift.review.ranking import scored
 from labelsift.review.rescoring import current_scores
 from labelsift.store import Batch, Example
-from labelsift.stream import Numbered, ReadOptions, Record, lookup
+from labelsift.stream import TASK_ID, Post, Reading, ReadOptions, Record, Source, answers_in, lookup
+from labelsift.strings import unguarded
 
 log = logging.getLogger(__name__)
 
 # The choices beside the labels in a labelling tool. The brackets keep them apart from any real label.
 AMBIGUOUS, DROP = "[ambiguous]", "[drop]"
-# The key in a Label Studio task's data that holds our id: the tool renumbers its own.
-TASK_ID = "labelsift_id"
-# A table's header is the row that names an id, and a label or a verdict.
-VERDICT_READING = ReadOptions(text=("verdict",))
+VERDICT_WORDS = ("keep", "accept", "ambiguous", "drop")
+SHEET_FIELDS = ("id", "text", "current", "suggested", "score", "verdict")
 
-
-class _Answer(NamedTuple):
-    id: str | None
-    word: str
-    reviewer: str | None
-    # What `keep` and `accept` mean in this row; None where words are only ever labels.
-    shown: tuple[Any, Any] | None = None
-    text: Any = None
-    # Whether the word is the `label` of a question as `review` printed it, which may have been left as it was.
-    echoed: bool = False
+# The label and the suggestion that a reviewer saw.
+_Seen = tuple[str | None, str | None]
 
 
 @dataclass(frozen=True)
@@ -52,112 +45,178 @@ class Imported:
     unmatched: list[tuple[int, str]]
 
 
-def _annotator(who: Any) -> str | None:
-    name = who.get("email") or who.get("id") if isinstance(who, dict) else who
-    return None if name is None else f"label-studio:{name}"
+def _is_sheet(row: Record) -> bool:
+    return "current" in row and "verdict" in row and TASK_ID not in row
 
 
-def _task_answers(task: Record) -> Iterator[_Answer]:
-    id_ = name_of(task["data"].get(TASK_ID, task["data"].get("id")), "id")
-    for annotation in task.get("annotations") or task.get("completions") or ():
-        if annotation.get("was_cancelled") or annotation.get("skipped"):
+def _answer(line: int, post: Post, reading: Reading, options: ReadOptions) -> Answer:
+    row, shape = post.origin or {}, reading.shape
+    # Lines of JSON need not all have the first one's keys.
+    loose = not (shape.writer or options.labels)
+    verdict = lookup(row, "verdict") if loose or (shape.roles and shape.roles.label == "verdict") else None
+    if row.get("dropped") in (True, "true") and "given_label" in row:  # As `export --changes` writes it.
+        verdict = "drop"
+    if word := None if isinstance(verdict, list) else label_name(verdict):
+        words: tuple[str, ...] = (word,)
+    else:
+        words = reading.decoder.labels_of(lookup(row, "label") if loose and post.label in (None, "") else post.label)
+    if len(words) > 1:
+        raise BadRecordError(f"it has several labels, {listing(words)}: leave one")
+    who = name_of(post.annotator or (None if options.annotator else lookup(row, "reviewer")), "annotator")
+    if who and (shape.writer == "Label Studio" or TASK_ID in row) and not row.get("reviewer"):
+        who = f"label-studio:{who}"
+    text = post.text or (row["text"] if isinstance(row.get("text"), str) else None)
+    id_ = name_of(post.id, "id")
+    return Answer(line, id_ and options.id_prefix + id_, text, words[0] if words else "", who, row, bool(word))
+
+
+def _plain(word: str) -> str:
+    return re.sub(r"[\s_-]+", "", word).casefold()
+
+
+class _Words:
+    """What a cell may say, whatever its case and spaces."""
+
+    def __init__(self, view: LabelView) -> None:
+        self._view = view
+        self.labels = dict.fromkeys(view.known_labels())
+        self._alike: dict[str, list[str]] = defaultdict(list)
+        for label in self.labels:
+            # The sign of a number is no mere spelling.
+            self._alike["-" * label.startswith("-") + _plain(label)].append(label)
+
+    def label(self, word: str) -> str | None:
+        for each in (word, unguarded(word)):
+            if self._view.name(each) in self.labels:
+                return each
+        alike = self._alike.get("-" * word.startswith("-") + _plain(word), [])
+        return alike[0] if len(alike) == 1 else None
+
+    def keyword(self, answer: Answer) -> str | None:
+        word = answer.word.lower()
+        allowed = answer.word not in self.labels and (answer.is_verdict or word in (AMBIGUOUS, DROP))
+        return word.strip("[]") if allowed and word.strip("[]") in VERDICT_WORDS else None
+
+    def unknown(self, word: str) -> BadRecordError:
+        close = difflib.get_close_matches(word.lower(), [*self.labels, *VERDICT_WORDS], n=1)
+        cure = f"did you mean {close[0]!r}?" if close else "correct it, or give --new-labels if it is a new one"
+        return BadRecordError(f"{listing([word])} is no label; {cure}")
+
+
+def _cell(row: Record, name: str) -> str | None:
+    return unguarded(label_name(lookup(row, name)) or "") or None
+
+
+def _verdict(example: Example, answer: Answer, words: _Words, seen: _Seen) -> Verdict:
+    """`seen` holds unless the row says what it showed."""
+    row, (label, suggested) = answer.row, seen
+    if answer.is_verdict:
+        # A row as `top` or `review` printed it has the label that was shown under `label`.
+        shown = _cell(row, "current") or (_cell(row, "label") if "given_label" in row else None)
+        label, suggested = shown or label, _cell(row, "suggested") or suggested
+    keyword = words.keyword(answer)
+    if keyword in ("ambiguous", "drop"):
+        return Verdict(example, "drop" if keyword == "drop" else "ambiguous", None, label)
+    if not (word := label if keyword == "keep" else suggested if keyword else answer.word):
+        raise BadRecordError(f"it says {keyword}, and there is no such label: name one")
+    return Verdict(example, "label", words.label(word) or unguarded(word), label)
+
+
+def _check_other_cells(view: LabelView, row: Record, example: Example, words: _Words, seen: _Seen) -> None:
+    """Of a sheet's row with no verdict."""
+    printed = {"current": (seen[0], view.label(example)), "suggested": (seen[1],)}
+    for name in row.keys() - {"id", "text", "verdict"}:
+        if not (cell := _cell(row, name)):
             continue
-        choices = [c for item in annotation.get("result") or () for c in item.get("value", {}).get("choices", ())]
-        if len(choices) > 1:
-            raise BadRecordError("an annotation has several choices")
-        who = annotation.get("completed_by")
-        for choice in choices:
-            yield _Answer(id_, label_name(choice) or "", _annotator(who), text=task["data"].get("text"))
+        if name in printed:
+            edited = printed[name][0] and view.name(cell) not in printed[name]
+        else:
+            edited = cell.lower() in VERDICT_WORDS or (words.label(cell) and (name != "score" or not cell[0].isdigit()))
+        if edited:
+            raise BadRecordError(f"it has {listing([cell])} under {listing([name], 1)}: answers go under 'verdict'")
 
 
-def _answers(record: Record) -> Iterator[_Answer]:
-    if isinstance(record.get("data"), dict):
-        yield from _task_answers(record)
-        return
-    id_ = name_of(record.get(TASK_ID, lookup(record, "id")), "id")
-    reviewer, text = name_of(lookup(record, "reviewer"), "reviewer"), lookup(record, "text")
-    if TASK_ID in record:  # Label Studio's flat exports.
-        reviewer = reviewer or _annotator(record.get("annotator"))
-    # A row as `top` or `review` printed it has the label that was shown under `label`.
-    shown = lookup(record, "current") or (lookup(record, "label") if "given_label" in record else None)
-    if word := label_name(lookup(record, "verdict")):
-        yield _Answer(id_, word, reviewer, (shown, lookup(record, "suggested")), text)
-    elif word := label_name(lookup(record, "label")):
-        yield _Answer(id_, word, reviewer, text=text, echoed="why" in record)
+def _reviewers(answers: list[Answer], source: str, named: str | None, login: str) -> dict[str | None, str]:
+    """Whom to credit for each name in the file. A name that stands for the whole file yields to `named`."""
+    names = {answer.reviewer for answer in answers if answer.reviewer}
+    if len(names) == 1 and (_is_sheet(answers[0].row) or source.startswith(f"{min(names)}.")):
+        return dict.fromkeys([None, *names], named or min(names))
+    return {None: named or login} | {name: name for name in names}
 
 
-def _unguarded(cell: str) -> str:
-    """A spreadsheet that we wrote has an apostrophe before what would look like a formula."""
-    return cell[1:] if cell[:1] == "'" and cell[1:2] in ("=", "+", "-", "@") else cell
+def _seen(view: LabelView, said: list[tuple[Answer, Example]], reviewer: str) -> dict[str, _Seen]:
+    claims = claims_on(view, [example for _, example in said], reviewer)
+    accepted = [e for answer, e in said if answer.word.lower() == "accept" and e.id not in claims]
+    ranked = scored(view, current_scores(view) if accepted else None, accepted)
+    seen: dict[str, _Seen] = {each.example.id: (each.label, each.suggested) for each in ranked}
+    return seen | {id_: (view.name(each.label), view.name(each.suggested)) for id_, each in claims.items()}
 
 
-def _was_edited(example: Example, shown: Any) -> bool:
-    """By letters and digits alone, since a spreadsheet alters the rest."""
-    if not example.seen or not isinstance(shown, str):
-        return False
-    return list(filter(str.isalnum, shown)) != list(filter(str.isalnum, example.text))
-
-
-def _verdict(example: Example, answer: _Answer, labels: set[str], label: str | None, suggested: str | None) -> Verdict:
-    """`label` and `suggested` are what the reviewer saw, unless the answer says otherwise."""
-    label = _unguarded(label_name(answer.shown and answer.shown[0]) or "") or label
-    if _was_edited(example, answer.text):
-        raise BadRecordError(f"the text of {example.id!r} has changed since: review it again")
-    word = answer.word if answer.word in labels else _unguarded(answer.word)
-    keyword = word.lower() if word not in labels and (answer.shown or word in (AMBIGUOUS, DROP)) else ""
-    if keyword.strip("[]") == "ambiguous":
-        return Verdict(example, "ambiguous", None, label)
-    if keyword.strip("[]") == "drop":
-        return Verdict(example, "drop", None, label)
-    if answer.shown and keyword in ("keep", "accept"):
-        meant = label if keyword == "keep" else label_name(answer.shown[1]) or suggested
-        if not meant:
-            raise BadRecordError(f"it says {keyword}, and there is no such label: name one")
-        word = _unguarded(meant)
-    return Verdict(example, "label", word, label)
-
-
-def import_verdicts(view: LabelView, records: Iterable[Numbered], reviewer: str, *, new_labels: bool) -> Imported:
-    """A batch for each reviewer. An unknown label stops everything; a row with an unknown id is reported."""
-    answers, unmatched, blank, has_verdicts = [], [], 0, False
-    for line, row in records:
+def import_verdicts(
+    view: LabelView,
+    source: Source,
+    options: ReadOptions,
+    reviewer: str | None,
+    login: str,
+    *,
+    new_labels: bool,
+    progress: Progress = no_progress,
+) -> Imported:
+    """A batch for each reviewer. A row that cannot be used is reported, but a program's unknown label stops all."""
+    reading, words = answers_in(source, options), _Words(view)
+    shape, answers, blank = reading.shape, list[Answer](), 0
+    unmatched: list[tuple[int, str]] = []
+    for line, post in reading.shown(reading.posts(), progress):
         try:
-            if isinstance(row, BadRecordError):
-                raise row
-            found = list(_answers(row)) if isinstance(row, dict) else []
-            answers += [(line, answer) for answer in found]
-            blank += not found
-            has_verdicts |= isinstance(row, dict) and "verdict" in row
-        except (BadRecordError, AttributeError, TypeError) as error:
-            unmatched.append((line, str(error) if isinstance(error, BadRecordError) else "it is no whole task"))
-    examples = view.examples.by_id(id_ for _, a in answers if a.id for id_ in (a.id, _unguarded(a.id)))
-    claims = claims_on(view, examples.values(), reviewer)
-    accepted = [
-        e for _, a in answers if a.word.lower() == "accept" and (e := examples.get(a.id or "")) and e.id not in claims
-    ]
-    seen = {
-        s.example.id: (s.label, s.suggested) for s in scored(view, current_scores(view) if accepted else None, accepted)
-    }
-    seen |= {id_: (view.name(each.label), view.name(each.suggested)) for id_, each in claims.items()}
-    labels, by_reviewer = set(view.known_labels()), defaultdict(list)
-    for line, answer in answers:
-        try:
-            example = examples.get(answer.id or "") or examples.get(_unguarded(answer.id or ""))
-            if not example:
-                raise BadRecordError(f"no example has the id {answer.id!r}" if answer.id else "it has no id")
-            label, suggested = seen.get(example.id) or (view.label(example), None)
-            if has_verdicts and answer.echoed and answer.word == label:
-                blank += 1
-                continue
-            verdict = _verdict(example, answer, labels, label, suggested)
-            by_reviewer[answer.reviewer or reviewer].append(verdict)
+            if isinstance(post, BadRecordError):
+                raise post
+            answers += [_answer(line, post, reading, options)] if isinstance(post, Post) else []
         except BadRecordError as error:
             unmatched.append((line, str(error)))
-    for line, why in sorted(unmatched):
+    # A label in the column for the name is a slip, and names nobody.
+    answers = [
+        a._replace(reviewer=None)
+        if a.reviewer and _is_sheet(a.row) and (words.label(a.reviewer) or a.reviewer.lower() in VERDICT_WORDS)
+        else a
+        for a in answers
+    ]
+    credited = _reviewers(answers, shape.name, reviewer, login)
+    said: dict[str, list[tuple[Answer, Example]]] = defaultdict(list)
+    for answer, match in zip(answers, matched(view, answers, shape.name), strict=True):
+        if isinstance(match, list):
+            said[credited[answer.reviewer]] += [(answer, example) for example in match]
+        elif answer.word or _is_sheet(answer.row):
+            unmatched.append((answer.line, str(match)))
+        else:
+            blank += 1
+    has_verdicts, by_reviewer = any("verdict" in answer.row for answer in answers), defaultdict(list)
+    for name, pairs in said.items():
+        saw = _seen(view, pairs, name)
+        for answer, example in pairs:
+            seen, is_sheet = saw.get(example.id) or (view.label(example), None), _is_sheet(answer.row)
+            # The `label` of a question as `review` printed it may have been left as it was.
+            echoed = has_verdicts and not answer.is_verdict and "why" in answer.row and answer.word == seen[0]
+            try:
+                if echoed or not answer.word:
+                    if is_sheet:
+                        _check_other_cells(view, answer.row, example, words, seen)
+                    blank += 1
+                    continue
+                verdict = _verdict(example, answer, words, seen)
+                typed = is_sheet or shape.format in ("csv", "xlsx")
+                if typed and verdict.label and not (new_labels or words.label(verdict.label)):
+                    raise words.unknown(verdict.label)
+                by_reviewer[name].append(verdict)
+            except BadRecordError as error:
+                unmatched.append((answer.line, str(error)))
+    for line, why in (unmatched := sorted(unmatched)):
         log.warning("line %d was not matched: %s", line, why)
     if not by_reviewer and (unmatched or blank):
-        raise LabelsiftError("no verdict could be read: each row needs an example's `id`, and a `label` or a `verdict`")
+        need = "each row needs an example's `id` or its text, and a `label` or a `verdict`"
+        raise LabelsiftError(
+            "no verdict could be read: " + ("line {}: {}".format(*unmatched[0]) if unmatched else need)
+        )
     if not new_labels:
         require_known_labels(view, [v.label for verdicts in by_reviewer.values() for v in verdicts if v.label])
     batches = [record_batch(view, verdicts_proposal(view, verdicts, name)) for name, verdicts in by_reviewer.items()]
-    return Imported([b for b in batches if b], sum(map(len, by_reviewer.values())), blank, sorted(unmatched))
+    return Imported([b for b in batches if b], sum(map(len, by_reviewer.values())), blank, unmatched)

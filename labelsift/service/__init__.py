@@ -7,12 +7,14 @@ from labelsift.service.changing import RelabelOptions, keep_rules, kept_rules, r
 from labelsift.service.checking import check, simulate
 from labelsift.service.ingesting import Intake, follow, ingest, link_to
 from labelsift.service.reporting import (
+    as_input,
     causes,
     exported,
     label_counts,
     report,
     require_recent,
     status,
+    write_as_input,
     write_questions,
     write_table,
 )
@@ -22,6 +24,7 @@ from labelsift.service.stores import config, opened
 __all__ = [
     "Intake",
     "RelabelOptions",
+    "as_input",
     "asking",
     "audit",
     "batch_changes",
@@ -53,6 +56,7 @@ __all__ = [
     "top",
     "undo",
     "verdicts",
+    "write_as_input",
     "write_questions",
     "write_table",
 ]

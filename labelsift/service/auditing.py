@@ -49,8 +49,9 @@ def explanation(view: LabelView, id_: Any) -> dict[str, Any]:
     return explain(view, name_of(id_, "id") or "")
 
 
-def predict(view: LabelView, source: Source, read: ReadOptions) -> Iterator[dict[str, Any]]:
+def predict(
+    view: LabelView, source: Source, read: ReadOptions, progress: Progress = no_progress
+) -> Iterator[dict[str, Any]]:
     settings = view.store.settings.get()
-    return predictions(
-        view, read_examples(source, replace(read, unlabelled=True, binary=settings.binary, cut_tags=settings.cut_tags))
-    )
+    read = replace(read, unlabelled=True, binary=settings.binary, cut_tags=settings.cut_tags)
+    return predictions(view, read_examples(source, read, progress))

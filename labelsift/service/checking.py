@@ -29,10 +29,10 @@ class Check:
 
 
 @contextmanager
-def _loaded(source: Source, read: ReadOptions) -> Iterator[tuple[LabelView, Tally]]:
+def _loaded(source: Source, read: ReadOptions, progress: Progress) -> Iterator[tuple[LabelView, Tally]]:
     with scratch_store() as store:
         view = LabelView(store)
-        yield view, ingest(view, [source], read, Intake())
+        yield view, ingest(view, [source], read, Intake(progress=lambda _, share: progress("reading", share)))
 
 
 @contextmanager
@@ -40,7 +40,7 @@ def check(
     source: Source, read: ReadOptions, options: AuditOptions, progress: Progress = no_progress, *, copies: bool = False
 ) -> Iterator[Check]:
     """`copies` lists each copy, and not one for all."""
-    with _loaded(source, read) as (view, tally):
+    with _loaded(source, read, progress) as (view, tally):
         log.info("%s", str(tally).replace("stored", "read", 1))
         with engine_for(view.store, options.jobs, None) as engine:
             current, wrong = completed(view, score_store(view, options, engine, progress))
@@ -74,5 +74,5 @@ def simulate(
     progress: Progress = no_progress,
 ) -> list[dict[str, Any]]:
     """`gold` names the column of right labels. It only scores the detectors, and no model sees it."""
-    with _loaded(source, replace(read, keep=(gold,)) if gold else read) as (view, _):
+    with _loaded(source, replace(read, keep=(gold,)) if gold else read, progress) as (view, _):
         return run_trials(view, options, plan, _answer_key(view, gold, read) if gold else None, progress)

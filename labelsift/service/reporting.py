@@ -1,14 +1,16 @@
 """Telling what a store holds, and writing it out."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import IO, Any
 
-from labelsift.errors import LabelsiftError, chosen
+from labelsift.errors import LabelsiftError, UsageError, chosen
 from labelsift.labels import LabelView, Where
+from labelsift.progress import Progress, no_progress
 from labelsift.report import (
     WRITERS,
+    AsInput,
     Table,
     causes_of,
     export_table,
@@ -59,15 +61,34 @@ def exported(view: LabelView, *, changes: bool, where: Iterable[str]) -> Table:
     return export_table(view, Where.parse(where), changes=changes)
 
 
-def write_table(view: LabelView, table: Table, format_: str, output: Output) -> None:
+def write_table(view: LabelView, table: Table, format_: str, output: Output, progress: Progress = no_progress) -> None:
     write = chosen(WRITERS, format_, "format")
-    with replacing(output, view.store) if isinstance(output, str | Path) else nullcontext(output) as file:
-        write(table, file)
+    with _file(view, output) as file:
+        write(table.showing(progress), file)
 
 
-def write_questions(view: LabelView, asked: Sequence[Question], format_: str, output: Output) -> Path | None:
+def _file(view: LabelView, output: Output) -> AbstractContextManager[IO[bytes]]:
+    return replacing(output, view.store) if isinstance(output, str | Path) else nullcontext(output)
+
+
+def as_input(
+    view: LabelView, path: str | Path | None, *, format_: str | None, changes: bool, where: Iterable[str]
+) -> AsInput:
+    if format_ or changes:
+        raise UsageError("--as-input keeps the file's own format and all its rows: leave out --format and --changes")
+    return AsInput(view, Where.parse(where), path)
+
+
+def write_as_input(view: LabelView, own: AsInput, output: Output, progress: Progress = no_progress) -> None:
+    with _file(view, output) as file:
+        own.write(file, progress)
+
+
+def write_questions(
+    view: LabelView, asked: Sequence[Question], format_: str, output: Output, reviewer: str | None = None
+) -> Path | None:
     """Returns where Label Studio's labelling config went, if one was written."""
-    write_table(view, queue_table(asked, format_), format_, output)
+    write_table(view, queue_table(asked, format_, view.known_labels(), reviewer), format_, output)
     if format_ != "label-studio" or not isinstance(output, str | Path):
         return None
     with replacing(config := Path(output).with_suffix(".config.xml"), view.store) as file:

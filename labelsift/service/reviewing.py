@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from labelsift.labels import LabelView, Where
+from labelsift.progress import Progress, no_progress
 from labelsift.review import (
-    VERDICT_READING,
     Asking,
     Imported,
     Question,
@@ -19,7 +19,7 @@ from labelsift.review import (
     require_current,
     warn_if_stale,
 )
-from labelsift.stream import Source, records_of
+from labelsift.stream import ReadOptions, Source
 
 # After this many changes at once, the writer re-ranks. After fewer it returns at once, and readers re-rank.
 _WORTH_RERANKING = 10
@@ -62,8 +62,17 @@ def sitting(view: LabelView, asked: Asking) -> Iterator[Sitting]:
     rerank_after(view, sat.tally[0])
 
 
-def verdicts(view: LabelView, source: Source, reviewer: str | None, *, new_labels: bool, encoding: str) -> Imported:
-    records = records_of(source, replace(VERDICT_READING, encoding=encoding))
-    done = import_verdicts(view, records, reviewer or login(), new_labels=new_labels)
+def verdicts(
+    view: LabelView,
+    source: Source,
+    reviewer: str | None,
+    read: ReadOptions,
+    *,
+    new_labels: bool,
+    reader: str | None = None,
+    progress: Progress = no_progress,
+) -> Imported:
+    """`reader`, or else the login, is credited where neither `reviewer` nor the file names anybody."""
+    done = import_verdicts(view, source, read, reviewer, reader or login(), new_labels=new_labels, progress=progress)
     rerank_after(view, done.verdicts)
     return done

@@ -62,6 +62,8 @@ class Store:
         self.deals = Shelf(backend, "deal", Deal)
         # By service and host.
         self.positions = Shelf(backend, "cursor", Position)
+        # By a source's name, the shapes in which it was read, as stream/ spells them.
+        self.shapes = Shelf(backend, "shape", list[str])
         self.settings = Slot(backend, "settings", Settings, Settings())
         self.rules: Slot[list[dict[str, Any]]] = Slot(backend, "rules", list[dict[str, Any]], [])
         # The --text and --label of the last ingest that gave either.

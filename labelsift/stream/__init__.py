@@ -1,28 +1,43 @@
 """Bytes to examples: file readers, service decoders, live connections and the ingester."""
 
+from labelsift.stream.answers import answers_in
+from labelsift.stream.cleaning import clean_text, text_hash
 from labelsift.stream.columns import find_columns, lookup, names_a_language
-from labelsift.stream.events import Numbered, Record
+from labelsift.stream.events import Post, Record
+from labelsift.stream.formats.fasttext import fasttext_line
 from labelsift.stream.ingester import Ingester, Tally, named_columns, with_settings
 from labelsift.stream.label_cells import labels_of
 from labelsift.stream.live.follow import LINKS, SILENCE_SECONDS, follow_link
 from labelsift.stream.live.link import Link
 from labelsift.stream.matrices import Matrix, from_array, read_matrix
-from labelsift.stream.options import InputFormat, ReadOptions
-from labelsift.stream.reading import Source
-from labelsift.stream.sources import ingest_sources, read_examples, records_of
+from labelsift.stream.options import TASK_ID, InputFormat, ReadOptions
+from labelsift.stream.origins import record_of
+from labelsift.stream.reading import Reading, Source
+from labelsift.stream.respelling import Speller
+from labelsift.stream.shape import Shape
+from labelsift.stream.shapes import Shapes
+from labelsift.stream.sources import ingest_sources, read_examples
 
 __all__ = [
     "LINKS",
     "SILENCE_SECONDS",
+    "TASK_ID",
     "Ingester",
     "InputFormat",
     "Link",
     "Matrix",
-    "Numbered",
+    "Post",
     "ReadOptions",
+    "Reading",
     "Record",
+    "Shape",
+    "Shapes",
     "Source",
+    "Speller",
     "Tally",
+    "answers_in",
+    "clean_text",
+    "fasttext_line",
     "find_columns",
     "follow_link",
     "from_array",
@@ -33,6 +48,7 @@ __all__ = [
     "names_a_language",
     "read_examples",
     "read_matrix",
-    "records_of",
+    "record_of",
+    "text_hash",
     "with_settings",
 ]

@@ -14,7 +14,7 @@ from warnings import catch_warnings
 
 from labelsift.errors import BadRecordError, DoubtError, LabelsiftError, listing
 from labelsift.stream.events import Post, Record
-from labelsift.stream.options import FILE_NAME, ReadOptions
+from labelsift.stream.options import FILE_NAME, TASK_ID, ReadOptions
 from labelsift.stream.shape import Shape
 from labelsift.times import from_iso
 
@@ -35,6 +35,8 @@ _USUAL_NAMES = {
     "annotator": ("annotator", "annotator_id", "worker_id", "workerid", "rater", "rater_id", "labeler", "labeller"),
     "split": ("split", "data_split", "partition"),
 }  # fmt: skip
+# In a file of verdicts these come first.
+_IN_ANSWERS = {"label": ("verdict",), "id": (TASK_ID,), "annotator": ("reviewer",)}
 ABSENT: Any = object()
 _LAST_SECOND = 2**33
 _TICKED = {"1", "1.0", "true", "yes", "x"}
@@ -69,13 +71,17 @@ def usual_role(name: str) -> str | None:
     return "language" if plain in _LANGUAGE_NAMES else next(usual, None)
 
 
+def _names_for(role: str, options: ReadOptions) -> tuple[str, ...]:
+    return (*_IN_ANSWERS.get(role, ()), *_USUAL_NAMES[role]) if options.answers else _USUAL_NAMES[role]
+
+
 def role_of(name: str, options: ReadOptions) -> str | None:
     """Which of text, label and id a column of this name may supply."""
     plain, asked = plain_name(name), {"text": options.text, "label": options.labels, "id": (options.id,)}
     for role, paths in asked.items():
         if any(plain in (plain_name(path), plain_name(path).partition(".")[0]) for path in paths if path):
             return role
-    return next((role for role, paths in asked.items() if not any(paths) and plain in _USUAL_NAMES[role]), None)
+    return next((role for role, paths in asked.items() if not any(paths) and plain in _names_for(role, options)), None)
 
 
 def header_fit(names: Iterable[str], options: ReadOptions) -> int:
@@ -189,11 +195,12 @@ class Columns:
         roles |= {"group": self.group, "annotator": self.annotator, "split": self.split}
         return ", ".join(f"{role} from {name!r}" for role, name in roles.items() if name)
 
-    def post(self, record: Record) -> Post:
+    def post(self, record: Record, *, needs_text: bool = True) -> Post:
         used = self.used
+        has_text = needs_text or any(lookup(record, path, ABSENT) is not ABSENT for path in self.text)
         return Post(
             lookup(record, self.id) if self.id else None,
-            joined_text(record, self.text),
+            joined_text(record, self.text) if has_text else "",
             lookup(record, self.label) if self.label else label_cell(record, self.one_hot) if self.one_hot else None,
             lookup(record, self.group) if self.group else None,
             moment(record.get(self.time) or lookup(record, self.time)) if self.time else None,
@@ -204,7 +211,10 @@ class Columns:
         )
 
 
-def _lacking(role: str, asked: str | None, records: Sequence[Record], names: list[str], shape: Shape) -> LabelsiftError:
+def _lacking(
+    role: str, asked: str | None, records: Sequence[Record], shape: Shape, options: ReadOptions
+) -> LabelsiftError:
+    names = list(dict.fromkeys(name for record in records for name in record))
     if not asked and "1" in names and not shape.header:
         return LabelsiftError(
             f"the rows of {shape.name} have no column names, so their cells are numbered from 1: give --{role} a"
@@ -215,6 +225,8 @@ def _lacking(role: str, asked: str | None, records: Sequence[Record], names: lis
     boxes = [name for name in names if all(str(r.get(name)).lower() in ("0", "1", "0.0", "1.0") for r in records)]
     if also and len(boxes := [name for name in boxes if not usual_role(name)]) > 1:
         also += f", or repeat it for one-hot columns, as in {shlex.join(w for b in boxes[:50] for w in ('--label', b))}"
+    if options.answers and not asked:
+        also = ", or name an id column with --id" if role == "text" else also.removeprefix(" (or give --unlabelled)")
     if shape.header and role in ("text", "label") and not any(map(usual_role, names)):
         also += ", with --no-header if its first row is an example"
     return LabelsiftError(
@@ -231,7 +243,7 @@ def find_columns(records: Sequence[Record], options: ReadOptions, source: Shape 
         by_plain_name.setdefault(plain_name(name), []).append(name)
 
     def find(role: str, asked: str | None) -> str | None:
-        for wanted in [asked] if asked else _USUAL_NAMES[role]:
+        for wanted in [asked] if asked else _names_for(role, options):
             alike = by_plain_name.get(plain_name(wanted), [])
             if not asked and role != "label":
                 alike = [name for name in alike if not any(isinstance(r.get(name), dict | list) for r in records)]
@@ -239,11 +251,12 @@ def find_columns(records: Sequence[Record], options: ReadOptions, source: Shape 
                 return wanted if wanted in alike else alike[0]
         if asked and (asked in shape.columns or any(lookup(r, asked, ABSENT) is not ABSENT for r in records)):
             return asked
-        if asked or role == "text" or (role == "label" and not options.unlabelled):
-            raise _lacking(role, asked, records, names, shape)
+        by_id = role == "text" and options.answers and options.id != "none" and find("id", options.id)
+        if asked or (role == "text" and not by_id) or (role == "label" and not options.unlabelled):
+            raise _lacking(role, asked, records, shape, options)
         return None
 
-    text = tuple(str(find("text", asked)) for asked in options.text or [None])
+    text = tuple(filter(None, (find("text", asked) for asked in options.text or [None])))
     labels = tuple(filter(None, (find("label", asked) for asked in options.labels or [None])))
     id_, group, annotator, split = (
         None if getattr(options, role) in ("none", FILE_NAME) else find(role, getattr(options, role))

@@ -18,6 +18,7 @@ from labelsift.stream.columns import lookup, names_a_language
 from labelsift.stream.events import Delete, Notice, Numbered, Post, Record
 from labelsift.stream.label_cells import labels_of, missing_spellings
 from labelsift.stream.options import ReadOptions
+from labelsift.stream.origins import is_rewritable, origin_of
 from labelsift.stream.posts import PostFinder, fault_of
 from labelsift.stream.shape import Shape
 from labelsift.strings import stable_hash
@@ -30,7 +31,7 @@ _encode = msgspec.json.Encoder(enc_hook=str).encode
 class Arrival(NamedTuple):
     """A post that is ready to store."""
 
-    # An `Example`'s fields from `id` to `split`.
+    # An `Example`'s fields from `id` to `origin`.
     row: tuple[Any, ...]
     aliases: tuple[str, ...]
     account: str | None
@@ -38,8 +39,8 @@ class Arrival(NamedTuple):
     # Whether a table's column gave the id, so that it may clash with another table's.
     own_id: bool
 
-    def example(self, seq: int) -> Example:
-        return Example(seq, *self.row)
+    def example(self, seq: int, reading: int = 0) -> Example:
+        return Example(seq, *self.row, revision=reading)  # type: ignore[misc]
 
 
 Decoded = tuple[int, Arrival | Delete | Notice | BadRecordError]
@@ -70,7 +71,12 @@ def _fields_json(fields: Record) -> str:
 
 class Decoder:
     def __init__(self, options: ReadOptions, source: str, *, server: str = "", quiet: bool = False) -> None:
-        self.shape = Shape(source)
+        self._clock = time.time()
+        self.shape = Shape(source, id_prefix=options.id_prefix, binary=label_name(options.binary), began=self._clock)
+        if options.keep or options.sample < 1:
+            self.shape.obstacle = (
+                f"was read with {'--keep' if options.keep else '--sample'}, so not all of it is stored"
+            )
         self.finder = PostFinder(self.shape, options, server=server, quiet=quiet)
         # A table's labels so far, and what to call when they first number `MANY_LABELS`.
         self.labels: set[str] = set()
@@ -95,6 +101,7 @@ class Decoder:
                     item = found
             except Exception as error:
                 item = fault_of(error, self.shape.writer)
+            self.shape.rows += type(item) is Arrival or type(item) is BadRecordError
             yield number, item
 
     def _are_language_tags(self) -> bool:
@@ -102,14 +109,17 @@ class Decoder:
         path = asked[0] if len(asked) == 1 else "" if asked else (roles.label or "") if roles else "lang"
         return names_a_language(path) or bool(re.fullmatch("[a-z]{2}", self._binary or ""))
 
+    def labels_of(self, cell: Any) -> tuple[str, ...]:
+        if self._language_tags is None:
+            self._language_tags = self._are_language_tags()
+        return labels_of(cell, self._language_tags, self._binary, self._missing, self._separator)
+
     def arrival(self, post: Post) -> Arrival:
         """Raises `BadRecordError`. A post with no id gets one by its turn, so call this once for each, in order."""
         options, text, own_id = self._options, post.text, self.finder.service is None
         if len(text) > events.MAX_TEXT_CHARS:
             raise BadRecordError(f"its text is longer than {events.MAX_TEXT_CHARS:,} characters")
-        if self._language_tags is None:
-            self._language_tags = self._are_language_tags()
-        labels = labels_of(post.label, self._language_tags, self._binary, self._missing, self._separator)
+        labels = self.labels_of(post.label)
         label = labels[0] if len(labels) == 1 else None
         if own_id and label and label not in self.labels:
             self._count(label)
@@ -124,10 +134,14 @@ class Decoder:
             id_, own_id = self._made_id(content, annotator), False
         cut = options.cut_tags is not False
         clean = clean_text(post.plain if cut and post.plain is not None else text, cut_tags=cut)
-        prefix = options.id_prefix
+        prefix, shape, kept = options.id_prefix, self.shape, _fields_json(fields) if fields else None
+        origin = origin_of(post, id_, label, kept, shape) if is_rewritable(shape) else None
+        # No two rows arrive at once, so that their times give their order.
+        now = time.time()
+        self._clock = now = now if now > self._clock else self._clock + 1e-6
         row = (
-            prefix + id_, text, clean, text_hash(clean), label, group, post.time, time.time(), self.shape.name,
-            _fields_json(fields) if fields else None, post.edited, annotator, split,
+            prefix + id_, text, clean, text_hash(clean), label, group, post.time, now, shape.name, kept,
+            post.edited, annotator, split, origin,
         )  # fmt: skip
         aliases = tuple(prefix + alias for alias in post.aliases) if post.aliases else ()
         return Arrival(row, aliases, post.account and prefix + post.account, len(labels) > 1, own_id)

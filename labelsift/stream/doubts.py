@@ -51,7 +51,7 @@ class Doubts:
         name, roles = self._shape.name, self._shape.roles
         if _is_rounded(post.id):
             raise DoubtError(f"{name} has ids such as {post.id} that a spreadsheet rounded: {_ROUNDED}")
-        if holds_json(post.label):
+        if holds_json(post.label) and not self._options.answers:
             raise DoubtError(
                 f"{name} has labels that hold JSON, such as {listing([post.label])}: give --label the dotted path of"
                 f" one value, as in --label {_a_path(roles.label if roles else None, post.label)}"
@@ -73,6 +73,11 @@ class Doubts:
     def _judge(self) -> None:
         posts, self._sample = self._sample, None
         if not posts:
+            return
+        if self._options.answers:
+            # A slip in one answer is that row's fault, and the texts are held against the store's.
+            if not self._shape.writer:
+                self._check_label(len(posts), _other_columns(posts, self._shape))
             return
         self._check_joined(posts)
         if not self._shape.writer:
@@ -122,7 +127,8 @@ class Doubts:
 
     def _check_label(self, rows: int, others: dict[str, list[Any]]) -> None:
         label = self._shape.roles and self._shape.roles.label
-        if self._options.labels or self._options.unlabelled or not label or label.lower() in ("label", "labels"):
+        sure = ("label", "labels", "verdict")
+        if self._options.labels or self._options.unlabelled or not label or label.lower() in sure:
             return
         rivals = [column for column in others if usual_role(column) == "label"]
         # A language is the label of last resort, and is as often a mere property of the text.

@@ -15,6 +15,18 @@ MAX_LABELS = 10_000
 Record = dict[str, Any]
 
 
+class Altered(Record):
+    """A record whose reader has changed some cells. `raw` has them as they must be written back."""
+
+    def __init__(self, record: Record, raw: Record) -> None:
+        super().__init__(record)
+        self.raw = raw
+
+
+def raw_of(record: Record) -> Record:
+    return record.raw if type(record) is Altered else record
+
+
 class Post(NamedTuple):
     """An example as its source gave it. `id`, `label` and `group` are not yet normalised."""
 

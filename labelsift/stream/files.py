@@ -93,12 +93,15 @@ def read_records(blocks: Iterator[bytes], shape: Shape, options: ReadOptions) ->
                 shutil.copyfileobj(raw, copy)
                 yield from format_.read(copy, shape, options)
             return
+    unmarked = codecs.lookup(options.encoding).name == "utf-8-sig" and raw.head(3) != codecs.BOM_UTF8
+    shape.encoding = "utf-8" if unmarked else options.encoding
     # Bytes that do not decode are kept as surrogates, so that the error can name their line.
     texts = codecs.iterdecode(iter(lambda: raw.read(_BLOCK_BYTES), b""), options.encoding, "surrogateescape")
     pieces, head = _pieces(texts), list[str]()
     try:
         if text_format := _text_format(pieces, head, shape.name, options):
             shape.format = text_format.NAME
+            shape.newline = next((end for end in ("\r\n", "\r") if head[0].endswith(end)), "\n")
             yield from text_format.read(chain(head, pieces), shape, options)
     except UnicodeError:
         raise wrong_encoding(shape.name, options) from None

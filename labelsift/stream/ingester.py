@@ -1,6 +1,7 @@
 """Batching decoded records into the store, and accounting for every one of them."""
 
 import logging
+import secrets
 import threading
 import time
 from collections import Counter
@@ -15,6 +16,9 @@ from labelsift.stream.clashes import ClashGuard
 from labelsift.stream.decoder import Arrival, Decoded
 from labelsift.stream.events import MAX_LABELS, Delete
 from labelsift.stream.options import ReadOptions
+from labelsift.stream.origins import is_rewritable
+from labelsift.stream.shape import Shape
+from labelsift.stream.shapes import keep_shape
 from labelsift.strings import stable_hash
 
 log = logging.getLogger(__name__)
@@ -98,6 +102,9 @@ class Ingester:
         self.patience = 60.0
         # Whether a table's column has given ids, which may not be unique as a service's are.
         self.saw_own_ids = False
+        # Of the file or the rows being read, with a number that tells this reading of it from any other.
+        self.shape: Shape | None = None
+        self._reading = 0
         self._labels = set(view.counts().labels)
         self._arrivals: list[Arrival] = []
         self._deletes: dict[str, Delete] = {}
@@ -105,6 +112,9 @@ class Ingester:
         self._unfinished = False
         self._oldest: float | None = None
         self._recounted = time.monotonic()
+
+    def begin(self, shape: Shape) -> None:
+        self.shape, self._reading = shape, 1 + secrets.randbelow(2**31 - 1)
 
     def take(self, decoded: Iterable[Decoded], source: str) -> None:
         tally, sampled = self.tally, self.options.sample < 1
@@ -183,12 +193,15 @@ class Ingester:
         store = self.store
         fates: Counter[Fate] = Counter()
         news: list[Example] = []
-        examples = [arrival.example(0) for arrival in arrivals]
+        reading = self._reading if self.shape and is_rewritable(self.shape) else 0
+        examples = [arrival.example(0, reading) for arrival in arrivals]
         self.saw_own_ids |= bool(arrivals) and arrivals[0].own_id
         if self.guard:
             self.guard.count([example for example, a in zip(examples, arrivals, strict=True) if a.own_id])
             self.guard.verify()
         with store.together():
+            if self.shape and arrivals:
+                keep_shape(store, self.shape)
             if linked := [arrival for arrival in arrivals if arrival.aliases or arrival.account]:
                 barred = self._deleted_by_other_ids(linked)
                 fates["deleted"] = sum(example.id in barred for example in examples)

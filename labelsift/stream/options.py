@@ -2,13 +2,15 @@
 
 import io
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import ClassVar, Literal, get_args
 
 from labelsift.errors import LabelsiftError
 
 InputFormat = Literal["json", "csv", "tsv", "xlsx", "parquet", "fasttext", "rasa", "label-first", "lines"]
 # As the annotator, it stands for the name of each file.
 FILE_NAME = "@file"
+# The key in a task's data that holds labelsift's id: tools renumber their own.
+TASK_ID = "labelsift_id"
 
 
 def _strings(value: object) -> tuple[str, ...]:
@@ -46,6 +48,8 @@ class ReadOptions:
     sheet: str | None = None
     # Columns are then named 1, 2, ...
     no_header: bool = False
+    # Whether the rows are verdicts on examples, and not examples.
+    answers: ClassVar[bool] = False
 
     @property
     def labels(self) -> tuple[str, ...]:

@@ -9,11 +9,11 @@ from labelsift.errors import BadRecordError, LabelsiftError, listing
 from labelsift.stream.columns import Columns, find_columns, joined_text, label_cell, lookup, moment, names_a_split
 from labelsift.stream.containers import rows_inside, sole_list
 from labelsift.stream.doubts import Doubts
-from labelsift.stream.events import MAX_NESTING, NOTICE, Event, Numbered, Post, Record
+from labelsift.stream.events import MAX_NESTING, NOTICE, Altered, Event, Numbered, Post, Record
 from labelsift.stream.extended_json import without_wrappers
 from labelsift.stream.options import FILE_NAME, ReadOptions
 from labelsift.stream.services import SERVICES, Service
-from labelsift.stream.shape import Shape
+from labelsift.stream.shape import NESTED, Shape
 from labelsift.stream.tools import TOOLS, TaskReader
 
 log = logging.getLogger(__name__)
@@ -64,7 +64,9 @@ class PostFinder:
             try:
                 if self._extended is not False or "_id" in record:
                     plain = without_wrappers(record)
-                    self._extended, record = self._extended or (not self.service and plain != record), plain
+                    wrapped = not self.service and plain != record
+                    self._extended = self._extended or wrapped
+                    record = Altered(plain, record) if wrapped else plain if self.service else record
                 if self._columns and not self._page:
                     found = [(number, self._from_table(record, self._columns))]
                 else:
@@ -73,7 +75,7 @@ class PostFinder:
                 found = [(number, fault_of(error, self._shape.writer))]
             yield from found
         if len(self._waiting) == 1 and (rows := rows_inside(self._waiting[0][1])):
-            number = self._waiting.pop()[0]
+            number, self._shape.obstacle = self._waiting.pop()[0], NESTED
             for row in rows:
                 yield from self._each([(number, row)])
         if self._waiting:
@@ -109,7 +111,7 @@ class PostFinder:
             self._shape.writer, self.service = service.NAME, service
             return [*((number, NOTICE) for number, _ in self._release()), *self._each([(number, record)])]
         if not self._page and self._is_page(record):
-            self._page = set(record)
+            self._page, self._shape.obstacle = set(record), NESTED
             return self._take(number, record)
         self._waiting.append((number, record))
         if len(self._waiting) >= _PATIENCE or self._fits(self._first_records()):
@@ -143,8 +145,9 @@ class PostFinder:
         return self._each(self._release())
 
     def _from_table(self, record: Record, columns: Columns) -> Post:
-        post = columns.post(record)
-        if not post.text and post.label in (None, "", []) and not self._options.unlabelled:
+        options = self._options
+        post = columns.post(record, needs_text=not options.answers)
+        if not post.text and post.label in (None, "", []) and not (options.unlabelled or options.answers):
             raise BadRecordError("it has neither a text nor a label, like a row of totals or of units")
         return self._checked(post)
 

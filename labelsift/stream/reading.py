@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
+from labelsift.progress import Progress
 from labelsift.stream.decoder import Decoded, Decoder
 from labelsift.stream.events import Numbered, Record
 from labelsift.stream.files import file_blocks, read_records
@@ -11,6 +13,8 @@ from labelsift.stream.options import ReadOptions
 from labelsift.stream.posts import Found
 from labelsift.stream.shape import Shape
 from labelsift.strings import well_formed
+
+T = TypeVar("T")
 
 # A file's or folder's path, `-` for standard input, or a function that gives the same rows each time.
 Source = str | Callable[[], Iterable[Record]]
@@ -51,7 +55,21 @@ class Reading:
             return enumerate(self._source(), 1)
         if self._source != "-" and Path(self._source).is_dir():
             return folders.read(self._source, self.shape, self._options)
-        return read_records(self._blocks(self._source), self.shape, self._options)
+        return read_records(self._measured(self._source), self.shape, self._options)
+
+    def _measured(self, path: str) -> Iterator[bytes]:
+        size, done = 0 if is_live(path) else Path(path).stat().st_size, 0
+        for block in self._blocks(path):
+            done += len(block)
+            self.shape.share = done / size if size else 0
+            yield block
+
+    def shown(self, items: Iterable[T], progress: Progress) -> Iterator[T]:
+        """The items of this pass, with word of how far it has come."""
+        for count, item in enumerate(items):
+            if not count % 1_000:
+                progress(f"reading {self.shape.name}", self.shape.share)
+            yield item
 
     def posts(self) -> Iterator[Found]:
         """With ids and labels as the source spells them. `decoder.arrival` makes a post ready to store."""

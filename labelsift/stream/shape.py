@@ -6,23 +6,34 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from labelsift.stream.columns import Columns
 
+NESTED = "has its rows inside a JSON object"
+
 
 @dataclass
 class Shape:
-    """Filled in as a source is read, and whole by its first post. It is enough to write a file like it."""
+    """Filled in as a source is read. With its examples, it is enough to write the source again."""
 
     # What messages call the source.
     name: str
     # A format's NAME; None for rows in memory.
     format: str | None = None
     compression: str | None = None
+    encoding: str = "utf-8"
+    newline: str = "\n"
     # A table's columns in order, under the names that its records use.
     columns: list[str] = field(default_factory=list)
     # The header's cells as they stand in the file, and its line or row; None and 0 without one.
     header: list[Any] | None = None
     header_line: int = 0
+    # The rows above the header.
+    titles: list[list[Any]] = field(default_factory=list)
     separator: str | None = None
+    quotes_all: bool = False
     sheet: str | None = None
+    # Whether JSON's records stand in an array, and not one a line.
+    array: bool = False
+    # Parquet's Arrow schema, serialised.
+    schema: bytes = b""
     # Hugging Face's class names by column, in the order of their numbers.
     classes: dict[str, list[str]] = field(default_factory=dict)
     # Whether it is a CSV that labelsift laid out, whose cells have lost their formula guard.
@@ -31,3 +42,17 @@ class Shape:
     writer: str | None = None
     # Which column plays which role; None for a service's payloads.
     roles: "Columns | None" = None
+    # Why it cannot be written again, in words that follow its name.
+    obstacle: str | None = None
+    # Of its first row: the keys, and whether the id is an integer.
+    keys: list[str] = field(default_factory=list)
+    whole_ids: bool = False
+    # By a label's column and then by label, or "" for none: its first cell, and a shorter one if any came.
+    spellings: dict[str, dict[str, Any]] = field(default_factory=dict)
+    shortest: dict[str, dict[str, Any]] = field(default_factory=dict)
+    id_prefix: str = ""
+    binary: str | None = None
+    # When the reading began, how many rows it has met, and what share of the source that is.
+    began: float = 0.0
+    rows: int = 0
+    share: float = 0.0

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from labelsift.chunks import chunked
 from labelsift.errors import BadRecordError, DoubtError, LabelsiftError
+from labelsift.progress import Progress, no_progress
 from labelsift.store import Example
 from labelsift.stream.advice import advise_on_labels
 from labelsift.stream.clashes import ClashGuard
@@ -18,6 +19,7 @@ from labelsift.stream.options import ReadOptions
 from labelsift.stream.pump import StoppedError, pumped
 from labelsift.stream.reading import Reading, is_live, source_name
 from labelsift.stream.reading import Source as Source
+from labelsift.stream.shapes import keep_shape
 
 log = logging.getLogger(__name__)
 
@@ -32,9 +34,10 @@ def records_of(source: Source, options: ReadOptions) -> Iterator[Numbered]:
     return Reading(source, options).records()
 
 
-def read_examples(source: Source, options: ReadOptions) -> Iterator[Example]:
+def read_examples(source: Source, options: ReadOptions, progress: Progress = no_progress) -> Iterator[Example]:
     """A source's posts as examples that are in no store, numbered by their line."""
-    for number, item in Reading(source, options, quiet=True).decoded():
+    reading = Reading(source, options, quiet=True)
+    for number, item in reading.shown(reading.decoded(), progress):
         if isinstance(item, Arrival):
             yield item.example(number)
         elif isinstance(item, BadRecordError):
@@ -92,6 +95,7 @@ def _ingest_one(ingester: Ingester, source: Source) -> None:
         source, options, blocks=lambda path: pumped(file_blocks(path), _BLOCKS_AHEAD, tick, ingester.stop)
     )
     reading.decoder.on_many_labels = on_many_labels
+    ingester.begin(reading.shape)
     try:
         ingester.take(reading.decoded(), name)
     except DoubtError:
@@ -100,6 +104,8 @@ def _ingest_one(ingester: Ingester, source: Source) -> None:
         ingester.flush()
         raise
     ingester.flush()
+    if reading.shape.keys:
+        keep_shape(ingester.store, reading.shape, whole=True)
 
 
 def ingest_sources(ingester: Ingester, sources: Iterable[Source]) -> Tally:

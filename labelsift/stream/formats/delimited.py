@@ -118,6 +118,8 @@ def read(pieces: Iterator[str], shape: Shape, options: ReadOptions) -> Iterator[
         )
     else:
         yield from tables.take_header(list(enumerate(top, 1)), position, shape, options)
+    cells = top[position]
+    shape.quotes_all = separator != "\t" and head[position].rstrip("\r\n") == separator.join(map(quoted, cells))
     named = tables.named_width(shape)
     spills = named < len(shape.columns) and role_of(shape.columns[named - 1], options) == "text"
     body = chain(head[shape.header_line :], lines)
@@ -125,8 +127,34 @@ def read(pieces: Iterator[str], shape: Shape, options: ReadOptions) -> Iterator[
     shape.guarded = any(layout <= set(shape.columns) for layout in _OWN_LAYOUTS)
     if shape.guarded:
         shape.columns = list(map(unguarded, shape.columns))
-        rows = ((n, list(map(unguarded, cells)) if isinstance(cells, list) else cells) for n, cells in rows)
+        rows = ((n, _unguarded(cells) if isinstance(cells, list) else cells) for n, cells in rows)
     yield from tables.records(rows, shape, options)
+
+
+def quoted(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"'
+
+
+def _unguarded(cells: list[str]) -> list[str]:
+    plain = list(map(unguarded, cells))
+    return cells if plain == cells else tables.Respelt(plain, getattr(cells, "raw", cells))
+
+
+def _as_written(cells: list[str], lines: list[str], separator: str) -> list[str]:
+    """With the spaces that reading skips. Between tabs a quote may be text, so there the quotes stay too."""
+    line = lines[0] if len(lines) == 1 else "".join(lines)
+    if separator == "\t":
+        if '"' not in line:
+            return cells
+        raw = line.rstrip("\r\n").split("\t")
+        return tables.Respelt(cells, raw if len(raw) == len(cells) else list(map(quoted, cells)))
+    gap = separator + " "
+    if line[0] == " " or (gap in line and line.count(gap) != "\0".join(cells).count(gap)):
+        with suppress(csv.Error):
+            raw = next(csv.reader(lines, delimiter=separator))
+            if [cell.lstrip(" ") for cell in raw] == [cell.lstrip(" ") for cell in cells]:
+                return tables.Respelt(cells, raw)
+    return cells
 
 
 class _TooLargeError(Exception):
@@ -165,7 +193,8 @@ def _rows(lines: Iterator[str], number: int, separator: str, width: int, spill: 
         again.extendleft(reversed(taken[1:]))
         del taken[1:]
         if is_row(line) and (tabs or line.count('"') % 2 == 0):
-            return [_unquoted(cell) for cell in bare(line)]
+            cells = [_unquoted(cell) for cell in bare(line)]
+            return tables.Respelt(cells, bare(line)) if tabs else cells
         if line.count('"') % 2 == 0 and len(cells := _split(line, separator)) == width:
             return cells
         return BadRecordError('a quote is left open: write "" for a quote inside a quoted text')
@@ -185,7 +214,8 @@ def _rows(lines: Iterator[str], number: int, separator: str, width: int, spill: 
                         "lines %d to %d are one quoted text, yet each looks like a row: check for a stray quote",
                         number + 1, number + len(taken),
                     )  # fmt: skip
-                yield number + 1, _rejoined(taken, separator, spill) or cells if spill and any(cells[spill:]) else cells
+                rejoined = _rejoined(taken, separator, spill) if spill and any(cells[spill:]) else None
+                yield number + 1, rejoined or _as_written(cells, taken, separator)
                 number += len(taken)
                 taken.clear()
             return

@@ -1,8 +1,9 @@
 """fastText's lines, in which any word that starts with __label__ is a label."""
 
+import re
 from collections.abc import Iterator
 
-from labelsift.stream.events import Numbered, Record
+from labelsift.stream.events import Altered, Numbered, Record
 from labelsift.stream.formats.text import record_a_line
 from labelsift.stream.options import ReadOptions
 from labelsift.stream.shape import Shape
@@ -11,6 +12,7 @@ NAME = "fasttext"
 SUFFIXES: tuple[str, ...] = ()
 
 _MARK = "__label__"
+_LABEL = re.compile(rf"(?<!\S){_MARK}\S*")
 
 
 def recognises(line: str, first: bool, options: ReadOptions) -> bool:
@@ -20,7 +22,22 @@ def recognises(line: str, first: bool, options: ReadOptions) -> bool:
 def _record(number: int, line: str) -> Record:
     words = line.split()
     labels = [word.removeprefix(_MARK) for word in words if word.startswith(_MARK)]
-    return {"text": " ".join(word for word in words if not word.startswith(_MARK)), "label": labels}
+    record = {"text": " ".join(word for word in words if not word.startswith(_MARK)), "label": labels}
+    return record if line == fasttext_line(record) else Altered(record, record | {"line": line})
+
+
+def fasttext_line(record: Record) -> str:
+    """A `line` that was not written the usual way keeps all but its labels."""
+    labels = record["label"] if isinstance(record["label"], list) else [record["label"]]
+    marks = " ".join(_MARK + "_".join(label.split()) for label in labels)
+    if "line" not in record:
+        return f"{marks} {record['text']}".strip()
+    line: str = record["line"]
+    if _LABEL.findall(line) == marks.split():
+        return line
+    if not (first := _LABEL.search(line)):
+        return f"{marks} {line}"
+    return (line[: first.start()] + marks + _LABEL.sub("", line[first.end() :])).strip()
 
 
 def read(pieces: Iterator[str], shape: Shape, options: ReadOptions) -> Iterator[Numbered]:

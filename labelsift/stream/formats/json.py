@@ -13,7 +13,7 @@ from labelsift.stream.columns import names_a_split, numbered_cells
 from labelsift.stream.events import MAX_NESTING, MAX_RECORD_CHARS, MAX_TEXT_CHARS, NOTICE, Numbered
 from labelsift.stream.formats.text import TOO_LONG, is_cut, skip_line
 from labelsift.stream.options import ReadOptions
-from labelsift.stream.shape import Shape
+from labelsift.stream.shape import NESTED, Shape
 
 NAME = "json"
 SUFFIXES: tuple[str, ...] = (".json", ".jsonl", ".ndjson")
@@ -72,9 +72,12 @@ def read(pieces: Iterator[str], shape: Shape, options: ReadOptions) -> Iterator[
     # Twitter's archive assigns its array to a variable.
     head[-1] = _ASSIGNMENT.sub("", head[-1])
     first = head[-1].strip()
+    shape.array = first.startswith("[")
     if first.startswith("[") or first in ("{", "") or (first[0] == "{" and first[-1] in "[{"):
+        shape.obstacle = shape.obstacle or (None if shape.array else NESTED)
         return _values(chain(head, pieces), shape.name)
     if is_cut(head[-1]) and _HOLDER.match(first):
+        shape.obstacle = NESTED
         return _values(chain(head, pieces), shape.name)
     if (first.startswith(("event:", "data:", ":")) and not first.endswith("}")) or first.startswith("data:"):
         return server_sent_events(chain(head, pieces))

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import IO, Any
 
 from labelsift.errors import LabelsiftError
-from labelsift.stream.events import Numbered
+from labelsift.stream.events import Altered, Numbered
 from labelsift.stream.options import ReadOptions
 from labelsift.stream.shape import Shape
 
@@ -38,11 +38,12 @@ def read(file: IO[bytes], shape: Shape, options: ReadOptions) -> Iterator[Number
     try:
         table = ParquetFile(file)
         shape.columns, shape.classes = table.schema_arrow.names, _class_names(table.schema_arrow.metadata)
+        shape.schema, count = table.schema_arrow.serialize().to_pybytes(), table.metadata.num_rows
         rows = chain.from_iterable(batch.to_pylist() for batch in table.iter_batches(10_000))
         for number, row in enumerate(rows, 1):
-            for column in shape.classes.keys() & row.keys():
-                row[column] = _named(row[column], shape.classes[column])
-            yield number, row
+            named = {column: _named(row[column], names) for column, names in shape.classes.items() if column in row}
+            shape.share = number / count
+            yield number, Altered(row | named, row) if named else row
     except Exception as error:  # Damaged pages and metadata can raise nearly anything.
         cause = " ".join(str(error).split())
         raise LabelsiftError(f"{shape.name} is not a whole Parquet file ({cause}): get a whole copy") from error

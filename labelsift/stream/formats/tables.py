@@ -2,12 +2,12 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from labelsift.errors import BadRecordError, LabelsiftError
 from labelsift.stream.columns import header_fit, likely_flags, role_of
-from labelsift.stream.events import NOTICE, Numbered
+from labelsift.stream.events import NOTICE, Altered, Numbered
 from labelsift.stream.options import ReadOptions
 from labelsift.stream.shape import Shape
 
@@ -17,6 +17,14 @@ log = logging.getLogger(__name__)
 HEADER_ROWS = 30
 
 Rows = Iterator[tuple[int, list[Any] | BadRecordError]]
+
+
+class Respelt(list[Any]):
+    """A row's cells as they are read. `raw` has as many, as they must be written back."""
+
+    def __init__(self, cells: Iterable[Any], raw: list[Any]) -> None:
+        super().__init__(cells)
+        self.raw = raw
 
 
 def is_blank(cell: Any) -> bool:
@@ -70,6 +78,8 @@ def take_header(
         shape.columns = [str(number) for number in range(1, width + 1)]
         return
     shape.header_line, shape.header = top[position]
+    above = dict(top[:position])
+    shape.titles = [above.get(number, []) for number in range(1, shape.header_line)]
     if _is_example(shape.header, rows[1:], options):
         flags = likely_flags([{str(i): cell for i, cell in enumerate(cells, 1)} for cells in rows])
         raise LabelsiftError(
@@ -124,6 +134,9 @@ def records(rows: Rows, shape: Shape, options: ReadOptions) -> Iterator[Numbered
             if not warned and not all(map(is_blank, cells[named:])):
                 log.warning("%s, line %d, has cells in columns with no name, which are kept apart", shape.name, number)
                 warned = True
+        if type(cells) is Respelt:
+            raw = zip([*names, *(f"column_{i + 1}" for i in range(len(names), len(cells)))], cells.raw, strict=False)
+            record = Altered(record, record | {name: cell for name, cell in raw if name in record})
         yield number, record
 
 

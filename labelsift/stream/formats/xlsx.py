@@ -56,10 +56,12 @@ def _cell(value: Any) -> Any:
     return _ESCAPE.sub(lambda m: chr(int(m[1], 16)), value) if type(value) is str and "_x" in value else value
 
 
-def _rows(sheet: Any, name: str) -> Iterator[tuple[int, list[Any]]]:
+def _rows(sheet: Any, shape: Shape) -> Iterator[tuple[int, list[Any]]]:
+    name, count = shape.name, sheet.max_row or _MAX_ROWS
     sheet.reset_dimensions()
     for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
         if row:
+            shape.share = number / count
             yield number, list(map(_cell, row))
         elif number > _MAX_ROWS:  # openpyxl makes up an empty row for each number that is skipped.
             raise LabelsiftError(
@@ -78,7 +80,7 @@ def _records(file: IO[bytes], shape: Shape, options: ReadOptions) -> Iterator[Nu
     found = []
     for sheet in sheets:
         if options.sheet in (None, sheet.title):
-            rows = _rows(sheet, name)
+            rows = _rows(sheet, shape)
             top = list(islice(rows, tables.HEADER_ROWS))
             position, (fit, filled) = tables.find_header([cells for _, cells in top], options)
             if filled:

@@ -27,3 +27,7 @@ def task(record: Record) -> Task:
         if "start_offset" not in item:
             labels[item.get("user")].append(item["label"])
     return Task(record.get("id"), data, [Annotation(user, {"label": given}) for user, given in labels.items()])
+
+
+def relabelled(record: Record, label: str) -> Record:
+    return record | {"label": [label]}

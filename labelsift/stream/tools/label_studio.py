@@ -4,7 +4,8 @@ from typing import Any
 
 from labelsift.stream.columns import usual_role
 from labelsift.stream.events import Record
-from labelsift.stream.tools.tasks import TASK_ID, Annotation, Task, without
+from labelsift.stream.options import TASK_ID
+from labelsift.stream.tools.tasks import Annotation, Task, without
 
 NAME = "Label Studio"
 

@@ -1,7 +1,8 @@
 """Prodigy's tasks: one label that was accepted or turned down, or options that were chosen."""
 
 from labelsift.stream.events import Record
-from labelsift.stream.tools.tasks import TASK_ID, Annotation, Task, without
+from labelsift.stream.options import TASK_ID
+from labelsift.stream.tools.tasks import Annotation, Task, without
 
 NAME = "Prodigy"
 
@@ -21,3 +22,10 @@ def task(record: Record) -> Task:
     id_, annotator = meta.get(TASK_ID, meta.get("id")), record.get("_annotator_id") or record.get("_session_id")
     data = without(record, "options", "config", "tokens", "versions", *([question] if accepted else []))
     return Task(id_, data, [Annotation(annotator, answers)], flat=True)
+
+
+def relabelled(record: Record, label: str) -> Record:
+    if "accept" not in record and "options" not in record:
+        return record | {"label": label, "answer": "accept"}
+    ids = {str(option.get("id")): option.get("id") for option in record.get("options") or ()}
+    return record | {"accept": [ids.get(label, label)], "answer": "accept"}

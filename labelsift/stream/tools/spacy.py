@@ -24,3 +24,10 @@ def task(record: Record) -> Task:
     if len(record.get("cats") or ()) == 1:  # The usual way to write two classes.
         labels = labels or [f"not_{name}" for name in cats]
     return Task(None, without(record, "cats"), [Annotation(None, {"cats": labels})], flat=True)
+
+
+def relabelled(record: Record, label: str) -> Record:
+    cats = dict(record.get("cats") or {})
+    kind = next((type(score) for score in cats.values() if score is not None), float)
+    names = cats if [label] == [f"not_{name}" for name in cats] else [*cats, label]
+    return record | {"cats": {name: kind(name == label) for name in names}}

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Protocol
 
 from labelsift.errors import BadRecordError, DoubtError, listing
 from labelsift.stream.columns import ABSENT, Columns, find_columns, label_cell, lookup, plain_name, role_of
-from labelsift.stream.events import Post, Record
-from labelsift.stream.options import ReadOptions
+from labelsift.stream.events import Altered, Post, Record, raw_of
+from labelsift.stream.options import TASK_ID, ReadOptions
 from labelsift.stream.shape import Shape
 
 
@@ -37,10 +37,6 @@ class Tool(Protocol):
         """Any record of a source in which one was recognised. One of the wrong shape may raise anything."""
 
 
-# The key in a task's data that holds labelsift's id: tools renumber their own.
-TASK_ID = "labelsift_id"
-
-
 def without(record: Record, *names: str) -> Record:
     return {name: value for name, value in record.items() if name not in names}
 
@@ -68,15 +64,17 @@ class TaskReader:
         data = task.data | {path: value for path, value in beside.items() if value is not ABSENT}
         columns = self._columns = self._columns or self._choose_columns(data)
         post = columns.post(data)
-        post = post._replace(origin=record | data, fields=without(post.fields or {}, *beside))
+        post = post._replace(origin=Altered(record | data, raw_of(record)), fields=without(post.fields or {}, *beside))
         if options.id is None:
             post = post._replace(
                 id=next((i for i in (data.get(TASK_ID), data.get("id"), task.id) if i not in (None, "")), post.id)
             )
         votes = self._votes(task, record | data)
-        self._shape.roles = self._shape.roles or replace(
-            columns, label=self._question or next(iter(options.labels), None)
-        )
+        in_place = task.flat and columns.text[0] in record and (self._question or not options.labels)
+        if not in_place or (self._question in ("cats", "accept") and self._shape.separator):
+            self._shape.obstacle = f"is a {self._tool.NAME} export, which has no one place for a corrected label"
+        if not (self._shape.roles and self._shape.roles.label):
+            self._shape.roles = replace(columns, label=self._question or next(iter(options.labels), None))
         if options.annotator:
             return [post._replace(label=label) for _, label in votes]
         return [
@@ -131,7 +129,7 @@ class TaskReader:
         if options.labels:
             cure = f"give --label one of {listing(self._questions, 30)}" if self._questions else "check --label"
             raise DoubtError(f"{what} with no question or field {listing(options.labels)}: {cure}")
-        if not options.unlabelled:
+        if not (options.unlabelled or options.answers):
             raise DoubtError(
                 f"{what} in which no whole text has a label: give --unlabelled, or --label with one of its fields"
             )

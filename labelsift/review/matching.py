@@ -1,0 +1,90 @@
+"""Finding the example that each row of a verdict file is about, and making sure of it by its text."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+from unicodedata import normalize
+
+from labelsift.errors import BadRecordError, LabelsiftError, listing
+from labelsift.labels import LabelView
+from labelsift.store import Example
+from labelsift.stream import Record, clean_text, text_hash
+from labelsift.strings import unguarded
+
+# A workbook's cell holds 32,767 characters, so the rest of a longer text is not compared.
+_COMPARED = 8_000
+
+
+class Answer(NamedTuple):
+    line: int
+    id: str | None
+    text: str | None
+    # Empty if the row was left blank.
+    word: str
+    reviewer: str | None
+    row: Record
+    # Whether the word stood under `verdict`, where keep, accept, ambiguous and drop are no labels.
+    is_verdict: bool = False
+
+
+Match = list[Example] | BadRecordError
+
+
+def _letters(text: str) -> str:
+    """A spreadsheet or a labelling tool alters case, spaces and signs."""
+    start = normalize("NFKC", text[: 4 * _COMPARED]).casefold()
+    return ("".join(filter(str.isalnum, start)) or "".join(unguarded(start).split()))[:_COMPARED]
+
+
+def _with_texts(view: LabelView, texts: Iterable[str]) -> dict[str, list[Example]]:
+    """The examples that have these texts, in order of arrival, by `_letters`."""
+    hashes = {text_hash(clean_text(text, cut_tags=cut)) for text in texts for cut in (True, False)}
+    found = defaultdict(list)
+    for example in sorted(view.examples.find("text_hash", hashes - {0})):
+        found[_letters(example.text)].append(example)
+    return found
+
+
+def _by_text(answers: Sequence[Answer], alike: list[Example]) -> list[Match]:
+    """One reviewer's rows with one text and no id. As many rows as examples pair off in order."""
+    exact = [example for example in alike if example.text in {answer.text for answer in answers}]
+    if len(examples := exact or alike) == len(answers):
+        return [[example] for example in examples]
+    if examples and len({answer.word for answer in answers}) == 1:
+        return [examples] * len(answers)
+    why = "other rows with its text say otherwise: give the rows ids" if examples else "no example has its text"
+    return [BadRecordError(why)] * len(answers)
+
+
+def matched(view: LabelView, answers: Sequence[Answer], source: str) -> list[Match]:
+    """For each answer. Raises if the ids mean other examples than they do in the store."""
+    by_id = view.examples.by_id(id_ for a in answers if a.id for id_ in (a.id, unguarded(a.id)))
+    named = [by_id.get(a.id) or by_id.get(unguarded(a.id)) if a.id else None for a in answers]
+    checked = {i: (a.text, e) for i, (a, e) in enumerate(zip(answers, named, strict=True)) if e and a.text}
+    differing = {i for i, (text, e) in checked.items() if text != e.text and _letters(text) != _letters(e.text)}
+    having = _with_texts(view, (a.text for i, a in enumerate(answers) if a.text and (i in differing or not a.id)))
+    moved = [i for i in sorted(differing) if _letters(checked[i][0]) in having]
+    unexplained = [i for i in sorted(differing) if not checked[i][1].seen]
+    if foreign := [i for i in moved if i in unexplained] or unexplained * (2 * len(unexplained) > len(checked)):
+        first = answers[foreign[0]]
+        raise LabelsiftError(
+            f"nothing was changed: the texts differ from the store's for {len(differing):,} of the {len(checked):,} ids"
+            f" that {source} shares with it, so the ids are another tool's (line {first.line} has"
+            f" {listing([first.text])} as {first.id!r}); give --id none to match rows by their texts, or name the"
+            " right columns with --id and --text"
+        )
+    matches: list[Match] = []
+    without_id = defaultdict(list)
+    for i, (answer, example) in enumerate(zip(answers, named, strict=True)):
+        if example and i in differing:
+            how = "has changed since: review it again" if example.seen else "is not this row's: restore the cell"
+            matches.append(BadRecordError(f"the text of {example.id!r} {how}"))
+        else:
+            why = f"no example has the id {answer.id!r}" if answer.id else "it has no id"
+            matches.append([example] if example else BadRecordError(why))
+        if answer.text and not answer.id:
+            without_id[answer.reviewer, _letters(answer.text)].append(i)
+    for (_, letters), places in without_id.items():
+        for i, match in zip(places, _by_text([answers[i] for i in places], having.get(letters, [])), strict=True):
+            matches[i] = match
+    return matches
