@@ -16,7 +16,7 @@ from labelsift.audit.inputs import inputs_for
 from labelsift.audit.options import AuditOptions, repeats_for
 from labelsift.audit.out_of_fold import FoldModels
 from labelsift.audit.scores import Scores, paged
-from labelsift.audit.summary import misspellings, summarise, warn_of
+from labelsift.audit.summary import summarise, tiny_classes, warn_of
 from labelsift.audit.table import build_table
 from labelsift.labels import LabelView
 from labelsift.models import Setup, pooled
@@ -45,19 +45,16 @@ def score_store(
         models.kept = {}
     signals = models.averaged(corpus, settings, progress)
     blend = fit_blend(signals.by_model)
-    # A few examples that share a misspelling would vouch for each other.
-    misspelt = misspellings(classes, np.bincount(corpus.labels, minlength=len(classes)))
-    table = build_table(
-        corpus, signals.by_model, blend, signals.barred, signals.supported & ~np.isin(corpus.labels, list(misspelt))
-    )
+    counts = np.bincount(corpus.labels, minlength=len(classes))
+    table = build_table(corpus, signals.by_model, blend, signals.barred, signals.supported, tiny_classes(counts))
     if not by_blend:
         detector = DETECTORS[options.detector]
         p = training_losses(corpus, settings.seed, progress) if detector.in_training else pooled(signals.by_model)
         table["doubt"], table["suggested"] = detector.doubt(p), p.best
     repeats = signals.repeats
     del corpus, signals  # Most of a large audit's memory.
-    figures = summarise(table, options.models, len(classes))
-    warn_of(table, classes, figures, misspelt)
+    figures = summarise(table, options.models, classes)
+    warn_of(table, classes, figures, counts)
     run = Run(
         edition.number, time.time(), models=list(options.models), detector=options.detector, folds=settings.folds,
         repeats=repeats, seed=settings.seed, ignore_groups=settings.ignore_groups, estimated_wrong=0, confused=[],

@@ -20,7 +20,7 @@ from labelsift.audit.inputs import inputs_for
 from labelsift.audit.options import AuditOptions
 from labelsift.audit.out_of_fold import gathered
 from labelsift.audit.scores import Scores, labels_now, paged
-from labelsift.audit.summary import summarise
+from labelsift.audit.summary import summarise, tiny_classes
 from labelsift.audit.table import build_table, copy_keys
 from labelsift.labels import LabelView
 from labelsift.models import MODELS, Panel
@@ -87,7 +87,8 @@ def _scored(view: LabelView, scores: Scores, corpus: Corpus, known: Array, live:
         name: scores.array(f"{base}/calibration {name}") for name in run.models if MODELS[name].noise_matrix
     }
     signals, blend = gathered(results, folds), Blend(shares_of(run.models), calibrations, scores.noise)
-    table = build_table(corpus, {name: signals[name] for name in run.models}, blend, folds.barred, supported)
+    tiny = tiny_classes(np.bincount(known["classes"][:, 0]))
+    table = build_table(corpus, {name: signals[name] for name in run.models}, blend, folds.barred, supported, tiny)
     shared = live[np.isin(live["text_hash"], table["text_hash"])]
     earlier, keys = (copy_keys(each["text_hash"], each["label"], each["id_hash"]) for each in (shared, table))
     earlier.sort()
@@ -114,7 +115,7 @@ def extend(view: LabelView, scores: Scores) -> Scores | None:
     pages, arrays = ([], {}) if table is None else paged(edition.tag, table)
     if table is not None:
         live = np.concatenate([live, table[list(live.dtype.names or ())].astype(live.dtype)])
-    figures = summarise(live, scores.run.models, len(layout.classes))
+    figures = summarise(live, scores.run.models, layout.classes)
     run = replace(
         scores.run, number=edition.number, time=time.time(), extends=scores.run.extends or scores.run.number, **figures
     )

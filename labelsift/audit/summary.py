@@ -19,19 +19,25 @@ NEAR_CHANCE = 0.1
 _FEW = 10
 
 
-def summarise(table: Array, models: Sequence[str], size: int) -> dict[str, Any]:
+def tiny_classes(counts: Array) -> Array:
+    """The classes with too few examples to be learnt, beside one that is far larger."""
+    return np.flatnonzero((counts > 0) & (counts < _FEW) & (counts * 5 <= counts.max()))
+
+
+def summarise(table: Array, models: Sequence[str], classes: Sequence[str]) -> dict[str, Any]:
     """Those of a `Run`'s figures that the table gives, by name."""
-    p = consensus(table, models, size)
-    best = p.best
+    p = consensus(table, models, len(classes))
+    best, counts = p.best, np.bincount(p.labels)
     return {
         "examples": len(table),
         "agreement": float((best == p.labels).mean()),
-        "kappa": kappa(p.labels, best, size),
+        "kappa": kappa(p.labels, best, len(classes)),
         "unsupported": int((~table["supported"]).sum()),
+        "tiny_classes": {classes[i]: int(counts[i]) for i in tiny_classes(counts).tolist()},
     }
 
 
-def misspellings(classes: Sequence[str], counts: Array) -> dict[int, int]:
+def _misspellings(classes: Sequence[str], counts: Array) -> dict[int, int]:
     """Rare labels that are spelt almost like a far more common one, by position in `classes`."""
     found = {}
     for rare in np.flatnonzero(counts <= max(_FEW, counts.max() // 50))[:200].tolist():
@@ -44,18 +50,20 @@ def misspellings(classes: Sequence[str], counts: Array) -> dict[int, int]:
     return found
 
 
-def warn_of(table: Array, classes: Sequence[str], figures: dict[str, Any], misspelt: dict[int, int]) -> None:
+def warn_of(table: Array, classes: Sequence[str], figures: dict[str, Any], counts: Array) -> None:
+    """A label's spelling is only ever a warning: `invalid` is no slip for `valid`."""
     if figures["kappa"] < NEAR_CHANCE:
         log.warning(
             "the model is too close to chance (kappa %.2f) for its ranking to mean much: add examples, or check"
             " that the text and label columns are the right ones",
             figures["kappa"],
         )
-    for rare, common in list(misspelt.items())[:_FEW]:
+    for rare, common in list(_misspellings(classes, counts).items())[:_FEW]:
         names = classes[rare], classes[common]
         log.warning("the rare label %r may be a misspelling of %r; `labelsift labels merge` would join them", *names)
-    if lonely := [classes[i] for i in np.unique(table["classes"][~table["supported"], 0]) if i not in misspelt]:
+    if lonely := [classes[i] for i in np.unique(table["classes"][~table["supported"], 0])]:
         log.warning(
-            "too few examples to learn %s: those are ranked as doubtful, and never relabelled automatically",
+            "too few examples to learn %s: those are ranked by how clearly they are of another class, and never"
+            " relabelled automatically",
             listing(lonely),
         )

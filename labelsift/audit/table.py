@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from labelsift.arrays import Array, scrambled
+from labelsift.arrays import Array, logit, scrambled
 from labelsift.audit.blend import Blend
 from labelsift.audit.corpus import Corpus
 from labelsift.audit.posterior import posterior
-from labelsift.models import LOG_FLOOR, Probabilities, candidates, pooled, with_class
+from labelsift.models import Probabilities, candidates, pooled, with_class
 
 _ROWS_AT_ONCE = 100_000
 
@@ -40,10 +40,17 @@ def _copies(corpus: Corpus) -> Array:
     return counts.astype(np.int32)[which]
 
 
+def _other_class_doubt(logs: Sequence[Array]) -> Array:
+    """The log-odds of the likeliest other class by the model that is least sure, twice over if all agree."""
+    odds = logit(np.exp(np.min(logs, 0)[:, 1:].max(1)))
+    result: Array = odds + np.maximum(odds, 0)
+    return result
+
+
 def build_table(
-    corpus: Corpus, signals: Mapping[str, Probabilities], blend: Blend, barred: Array, supported: Array
+    corpus: Corpus, signals: Mapping[str, Probabilities], blend: Blend, barred: Array, supported: Array, tiny: Array
 ) -> Array:
-    """Rows in the corpus's order, scored by the default ranking."""
+    """Rows in the corpus's order, scored by the default ranking. `tiny` has the numbers of the tiny classes."""
     copies = _copies(corpus)  # Before the table exists: counting takes as much memory again.
     table = np.zeros(len(corpus), _row_type(next(iter(signals.values())).classes.shape[1], len(signals)))
     table["seq"], table["id_hash"], table["text_hash"] = corpus.seqs, corpus.id_hashes, corpus.text_hashes
@@ -56,9 +63,12 @@ def build_table(
         classes = with_class(with_class(classes, corpus.given[rows], -1), corpus.current[rows], -2)
         logs = {name: signal.at(classes) for name, signal in some.items()}
         evidence = blend.evidence(classes, logs)
-        # Nothing speaks for a label that the fold's models have never seen, whatever its shift and noise.
-        lonely = ~part["supported"]
-        evidence[lonely, 0] = evidence[lonely].max(1) + LOG_FLOOR
+        # The models cannot recognise a class that they have hardly seen, so its absence from their answer says
+        # nothing. Such a label is doubted as far as the text is clearly of one other class.
+        few = np.flatnonzero(~part["supported"] | np.isin(classes[:, 0], tiny))
+        doubt = posterior(classes[few], evidence[few], blend.noise, classes[few, 0]).doubt(classes[few, 0])
+        excess = doubt - _other_class_doubt([each[few] for each in logs.values()])
+        evidence[few, 0] += np.where(part["supported"][few], np.maximum(excess, 0), excess)
         belief = posterior(classes, evidence, blend.noise, classes[:, 0])
         part["classes"], part["evidence"], part["signals"] = (classes, evidence, np.stack(list(logs.values()), 1))
         part["doubt"] = belief.doubt(part["label"])

@@ -22,6 +22,11 @@ _LIST_FORMATS = ("table", "jsonl", "csv", "ids")
 def _describe(run: Run, wrong: WrongLabels, line: Callable[[str], None]) -> None:
     line(f"{plural(run.examples, 'example')} audited; out-of-fold agreement with their labels: {run.agreement:.1%}")
     line(f"estimated wrong labels: {wrong.count:,} ({wrong.count / run.examples:.1%}); {wrong.basis}")
+    if tiny := [f"{label} ({count})" for label, count in run.tiny_classes.items()]:
+        line(
+            f"tiny classes, to check by eye: {', '.join(tiny[:20])}"
+            + f" and {len(tiny) - 20:,} more" * (len(tiny) > 20)
+        )
     if run.confused:
         line("most confused: " + ", ".join(f"{label} -> {true} ({count:,})" for label, true, count in run.confused[:5]))
 

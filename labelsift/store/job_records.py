@@ -30,6 +30,8 @@ class Run:
     extends: int | None = None
     # What `estimated_wrong` rests on.
     estimated_by: str = "model"
+    # The labels that have too few examples to be learnt, with their counts.
+    tiny_classes: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from labelsift.audit.metrics import average_precision
 from labelsift.audit.options import AuditOptions
 from labelsift.audit.out_of_fold import FoldModels
 from labelsift.audit.simulation.planting import NOISES, partners, plant
+from labelsift.audit.summary import tiny_classes
 from labelsift.audit.table import build_table
 from labelsift.errors import LabelsiftError, listing
 from labelsift.labels import LabelView
@@ -67,7 +68,8 @@ def _doubts(
     for name in names:
         if name == DEFAULT_DETECTOR:
             blend = fit_blend(signals.by_model)
-            yield (name, build_table(corpus, signals.by_model, blend, signals.barred, signals.supported)["doubt"])
+            tiny = tiny_classes(np.bincount(corpus.labels))
+            yield name, build_table(corpus, signals.by_model, blend, signals.barred, signals.supported, tiny)["doubt"]
         elif DETECTORS[name].in_training:
             losses = losses or training_losses(corpus, seed)
             yield name, DETECTORS[name].doubt(losses)
