@@ -2,14 +2,13 @@
 
 from labelsift.models.contract import Need, Rows, Setup
 from labelsift.models.panel import Panel, Tick, pooled
-from labelsift.models.probabilities import LOG_FLOOR, Probabilities, candidates, mean_logs, with_class
+from labelsift.models.probabilities import Probabilities, candidates, mean_logs, with_class
 from labelsift.models.registry import MODELS, models_given, online_models
 from labelsift.models.trained import Trained
 from labelsift.models.vw import VwModel
 from labelsift.models.vw_processes import processes_kept
 
 __all__ = [
-    "LOG_FLOOR",
     "MODELS",
     "Need",
     "Panel",

@@ -1,6 +1,7 @@
 """The processes that Vowpal Wabbit runs in, and the files that it reads and writes."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -21,8 +22,12 @@ class VwProcess:
         self._folder = tempfile.TemporaryDirectory(prefix="labelsift-")
         self.data, self.model, self.predictions = (Path(self._folder.name, n) for n in ("data", "model", "predictions"))
         command, pipe = [sys.executable, "-P", str(Path(__file__).with_name("vw_worker.py"))], subprocess.PIPE
+        # Its weights are read at random, so huge pages save a quarter of its time where glibc can ask for them.
+        environment = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", **os.environ}
         # In a session of its own it misses Ctrl-C, which is ours to handle.
-        self._child = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, start_new_session=True)
+        self._child = subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, text=True, env=environment, start_new_session=True
+        )
 
     def run(self, arguments: list[str]) -> None:
         assert self._child.stdin and self._child.stdout

@@ -98,6 +98,7 @@ class _Job:
             progress,
         )
         self.recorded = self.before = self.view = view
+        self.strategy = POLICIES[settings.policy]
         self.edition = view.store.nights.next_edition(Basis())
         self.night = Night(self.edition.number, time.time(), settings.policy, options.dry_run)
         self.gold = read_gold(view, settings.gold) if settings.gold else []
@@ -131,8 +132,8 @@ class _Job:
             record_batch(view, copies)
 
     def audit(self, *, reuse: bool = False) -> None:
-        options, latest = POLICIES[self.settings.policy].audit, latest_scores(self.store)
-        scores = extend(self.view, latest) if latest and reuse and self.settings.policy == "agreement" else None
+        options, latest = self.strategy.audit, latest_scores(self.store)
+        scores = extend(self.view, latest) if latest and reuse and not self.strategy.learns_from_itself else None
         scores = scores or score_store(self.view, options, self.engine, self.progress, keep_models=True)
         self.current = CurrentScores(self.view, scores.with_shortlist(self.view))
         self.night.incremental = scores.run.extends is not None
@@ -165,7 +166,9 @@ class _Job:
             self._stage_rules(rules, self.current, start, quiet=False)
             self.current = CurrentScores(self.view, self.current.scores)
         self.progress("measuring", 0)
-        self.tracker = Tracker(self.current.scores, self.frozen, self.gold, self.engine)
+        self.tracker = Tracker(
+            self.current.scores, self.frozen, self.gold, self.engine, retrain=self.strategy.learns_from_itself
+        )
         proposals = self.view.staged[len(self.before.staged) :]
         objections = list(rule_objections(self.before, proposals, self.tracker))
         if harmful := [f"the rule {each.rule!r} does harm: {each.why}" for each in objections if each.harmful]:
@@ -193,9 +196,7 @@ class _Job:
             raise _HarmError(f"with the changes of the rule {listing(sorted(map(str, rules)))}, {found}")
         self._note_round({}, now, now, None)
         stand_ins: dict[CurrentScores, StandIns] = {}
-        for number, changes in enumerate(
-            islice(takewhile(bool, POLICIES[policy].rounds(self)), self.settings.rounds), 1
-        ):
+        for number, changes in enumerate(islice(takewhile(bool, self.strategy.rounds(self)), self.settings.rounds), 1):
             self.progress("measuring", number / (self.settings.rounds + 1))
             if self.current not in stand_ins:
                 stand_ins = {self.current: StandIns(self.current, self.frozen)}

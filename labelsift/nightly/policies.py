@@ -127,10 +127,11 @@ def loss_mixture(night: Workbench) -> Rounds:
 class Strategy:
     rounds: Callable[[Workbench], Rounds]
     audit: AuditOptions
+    learns_from_itself: bool = True
 
 
 POLICIES: dict[Policy, Strategy] = {
-    "agreement": Strategy(agreement, AuditOptions()),
+    "agreement": Strategy(agreement, AuditOptions(), learns_from_itself=False),
     "flip": Strategy(flip, AuditOptions(detector="prediction-error", models=("vw",))),
     "mixture": Strategy(loss_mixture, AuditOptions()),
 }

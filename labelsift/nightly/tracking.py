@@ -1,14 +1,24 @@
 """The figures that each round records."""
 
-from collections import defaultdict
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from labelsift.arrays import Array, scrambled
-from labelsift.audit import Corpus, Engine, FoldModels, Scores, load_corpus, macro_scores, split_folds, training_order
+from labelsift.arrays import Array, positions_in, scrambled
+from labelsift.audit import (
+    Corpus,
+    Engine,
+    FoldModels,
+    Scores,
+    consensus,
+    load_corpus,
+    macro_scores,
+    split_folds,
+    training_order,
+)
 from labelsift.errors import LabelsiftError
 from labelsift.features import Texts
 from labelsift.labels import Frozen, LabelView, judged
@@ -51,16 +61,18 @@ def _fixed_sample(keys: Array) -> Array:
 class Tracker:
     """Measures a fixed sample of the store, as one view or another labels it."""
 
-    def __init__(self, scores: Scores, frozen: Frozen, gold: Sequence[Example], engine: Engine) -> None:
+    def __init__(
+        self, scores: Scores, frozen: Frozen, gold: Sequence[Example], engine: Engine, *, retrain: bool
+    ) -> None:
+        """`retrain` is for a policy whose models learn from its changes, and so agree differently after each round."""
+        self._scores, self._retrain = scores, retrain
         view, keys = frozen.view, scores.columns("seq", "id_hash")
         self._engine, self._frozen, self._settings = engine, frozen, view.store.settings.get()
         said, in_split = judged(view), np.isin(keys["seq"], frozen.split_seqs)
         drawn = view.examples.find(
             "id", [id_ for id_ in asked_at_random(view) if id_ in said and said[id_].action == "label"]
         )
-        self._verdicts = {
-            example.seq: answer_key(example, view.label(example)) for example in drawn if example.reviewed
-        }
+        self._verdicts = {example.seq: example for example in drawn if example.reviewed}
         self._seqs = np.union1d(_fixed_sample(keys[~in_split]), np.array(list(self._verdicts), np.int64))
         # The gold file, or else the test split, whose labels are no better than the others until they are reviewed.
         self.test_name = "gold" if gold else "test_split"
@@ -73,7 +85,7 @@ class Tracker:
         sample = sample.take(~self._frozen.keeps_out(sample.seqs, sample.text_hashes))
         if len(sample) < self._settings.folds:
             raise LabelsiftError("the test set holds nearly all of the store's texts: check --gold and --split")
-        tested = filter(None, map(self._frozen.view.label, self.test_rows))
+        tested = filter(None, map(self._frozen.view.label, [*self.test_rows, *self._verdicts.values()]))
         sample = sample.with_classes(sorted({*sample.classes, *self._known, *tested}))
         return sample.labelled(sample.current)
 
@@ -93,34 +105,59 @@ class Tracker:
             self._measured[key] = self._measure(sample)
         return self._measured[key]
 
-    def _measure(self, sample: Corpus) -> Measurement:
-        figures, right = defaultdict(list), defaultdict(list)
-        trusted = np.isin(sample.seqs, list(self._verdicts))
-        tested = [(e, label) for e in self.test_rows if (label := self._frozen.view.label(e)) and not e.dropped]
-        truth, texts = (
-            np.array([sample.classes.index(label) for _, label in tested]),
-            Texts.of([e.clean for e, _ in tested]),
-        )
-        keys = {
-            "verdict_accuracy": [self._verdicts[seq] for seq in sample.seqs[trusted].tolist()],
-            f"{self.test_name}_accuracy": [answer_key(*pair) for pair in tested],
+    @cached_property
+    def _audited(self) -> tuple[Array, Array]:
+        """The sample's seqs, and the names of the classes that the audit's models gave them."""
+        scores = self._scores
+        rows, names = scores.rows(self._seqs), self._frozen.view.names(scores.layout.classes)
+        return rows["seq"], np.array(names, object)[consensus(rows, scores.run.models, len(names)).best]
+
+    def _agreement(self, sample: Corpus) -> list[float]:
+        """A value for each shuffle, or without retraining for as many parts of the sample."""
+        shuffles = range(self._settings.shuffles)
+        if self._retrain:
+            return [float((pooled(self.out_of_fold(sample, turn)).best == sample.labels).mean()) for turn in shuffles]
+        places = positions_in(self._audited[0], sample.seqs)
+        agreed = (self._audited[1][places] == np.array(sample.classes, object)[sample.labels])[places >= 0]
+        return [float(part.sum() / max(1, len(part))) for part in np.array_split(agreed, len(shuffles))]
+
+    def _trusted(self, sample: Corpus) -> tuple[dict[str, list[tuple[Example, str]]], Corpus]:
+        """The examples to test on with their labels, by the figure's prefix, and what is left to train on."""
+        view = self._frozen.view
+        drawn = np.flatnonzero(np.isin(sample.seqs, list(self._verdicts)))[: len(sample) // 4]
+        examples = {
+            "verdict": [self._verdicts[seq] for seq in sample.seqs[drawn].tolist()],
+            self.test_name: self.test_rows,
         }
-        for shuffle in range(self._settings.shuffles):
-            agreed = pooled(self.out_of_fold(sample, shuffle)).best == sample.labels
-            figures["agreement"].append(float(agreed.mean()))
-            if trusted.any():
-                right["verdict_accuracy"].append(agreed[trusted])
-            if tested:
-                rows = sample.rows().take(training_order(sample, self._settings.seed + 500 + shuffle))
-                predicted, _ = (
-                    Trained.empty(online_models(), sample.classes, closed=True).learn(rows).classify(texts, {})
-                )
-                right[f"{self.test_name}_accuracy"].append(predicted == truth)
-                for name, value in macro_scores(truth, predicted).items():
-                    figures[f"{self.test_name}_{name}"].append(value)
-        accuracies = {name: [float(each.mean()) for each in shuffles] for name, shuffles in right.items()}
-        answers = {name: Answers(keys[name], np.mean(shuffles, 0).tolist()) for name, shuffles in right.items()}
-        return Measurement({**figures, **accuracies}, answers)
+        tested = {
+            name: [(example, label) for example in each if (label := view.label(example)) and not example.dropped]
+            for name, each in examples.items()
+        }
+        training = sample.take(~np.isin(sample.text_hashes, sample.text_hashes[drawn]))
+        return {name: pairs for name, pairs in tested.items() if pairs}, training
+
+    def _measure(self, sample: Corpus) -> Measurement:
+        (tested, training), figures, answers = self._trusted(sample), {"agreement": self._agreement(sample)}, {}
+
+        def predictions(shuffle: int) -> dict[str, Array]:
+            rows = training.rows().take(training_order(training, self._settings.seed + 500 + shuffle))
+            model = Trained.empty(online_models(), sample.classes, closed=True).learn(rows)
+            return {
+                name: model.classify(Texts.of([e.clean for e, _ in pairs]), {})[0] for name, pairs in tested.items()
+            }
+
+        with ThreadPoolExecutor(self._engine.slots) as pool:
+            shuffles = list(pool.map(predictions, range(self._settings.shuffles if tested else 0)))
+        number = {name: place for place, name in enumerate(sample.classes)}
+        for name, pairs in tested.items():
+            truth = np.array([number[label] for _, label in pairs])
+            right = np.array([predicted[name] == truth for predicted in shuffles])
+            figures[f"{name}_accuracy"] = right.mean(1).tolist()
+            answers[f"{name}_accuracy"] = Answers([answer_key(*pair) for pair in pairs], right.mean(0).tolist())
+            for predicted in shuffles if name == self.test_name else ():
+                for figure, value in macro_scores(truth, predicted[name]).items():
+                    figures.setdefault(f"{name}_{figure}", []).append(value)
+        return Measurement(figures, answers)
 
 
 def welch(before: list[float], after: list[float]) -> float:
