@@ -172,3 +172,27 @@ def test_explain(sh, audited):
     assert why["same_text"] == [{"id": "y", "label": "ru"}]
     sh.verdict([{"id": "x", "label": "ru"}], "--reviewer", "first")
     assert all(words in sh("explain", "x").stdout for words in ("ru (given as en)", "History", "first"))
+
+
+def test_a_labels_spelling_changes_no_score(sh):
+    rows = [row for row in posts(900, wrong=0)[0] if row["label"] == "en" or row["id"][-2:] < "06"]
+    scores = []
+    for rare in ("invalid", "other"):
+        named = [row | {"label": "valid" if row["label"] == "en" else rare} for row in rows]
+        scores.append({row["id"]: row["score"] for row in sh.rows("check", sh.file(named), "-n", 0, "--repeats", 1)})
+    assert scores[0] == scores[1]
+    assert sum(score > 0.5 for score in scores[0].values()) < 10
+
+
+def test_a_tiny_class_is_doubted_only_where_its_text_is_clearly_anothers(sh):
+    rows, _ = posts(600, wrong=0.02)
+    odd = {
+        "hu": "jó reggelt, a vonat megint késett",
+        "zh": "早上好火车又晚点了",
+        "ne": "guess what, the train was late",
+    }
+    sh.ingest(rows + [{"id": label, "text": text, "label": label} for label, text in odd.items()])
+    assert "tiny classes, to check by eye: hu (1), ne (1), zh (1)" in sh("audit").stdout
+    scores = sh.exported("score")
+    assert scores["ne"] > 0.9
+    assert max(scores["hu"], scores["zh"]) < 0.5

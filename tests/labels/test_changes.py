@@ -1,4 +1,12 @@
-from support import wrong_ids
+import pytest
+
+from labelsift import Dataset
+from labelsift.errors import StoreUnavailableError
+from labelsift.labels import recording
+from labelsift.store.head import Head
+from labelsift.store.opening import open_store
+from labelsift.store.sqlite import SqliteBackend
+from support import posts, wrong_ids
 
 SMALL = "id,text,label\n1,one,a\n2,two,a\n3,two,a\n4,four,b\n"
 
@@ -91,7 +99,51 @@ def test_undoing_a_merge_restores_a_label_that_was_kept_meanwhile(sh):
 
 
 def test_the_models_word_yields_to_a_saved_rule(sh, audited):
+    audited(sh, 300)
+    wanted = sh.rows("relabel", "--top", 100, "--dry-run")
+    barred = wanted[0]["label"]
+    sh("rules", "save", sh.file(f'[[rule]]\npattern = "."\nnot = "{barred}"\n'))
+    assert sh.rows("relabel", "--top", 100) == [change for change in wanted if change["label"] != barred] != []
+
+
+def test_relabel_run_again_names_the_batch_that_undoes_it(both):
+    both.ingest(SMALL)
+    given = both.exported()
+    for _ in range(2):
+        assert "`labelsift undo 1`" in both("relabel", "--to", "b", stdin="1\n2\n").stderr
+    both("undo", 1)
+    assert both.exported() == given
+
+
+@pytest.mark.parametrize(("fails_in", "code", "label"), [((Head, "publish"), 1, "a"), ((recording, "settle"), 0, "b")])
+def test_on_a_full_disk_the_exit_code_says_whether_the_batch_stands(sh, monkeypatch, fails_in, code, label):
+    def full(*_):
+        raise StoreUnavailableError("the disk is full")
+
+    sh.ingest(SMALL)
+    monkeypatch.setattr(*fails_in, full)
+    sh("relabel", "--to", "b", stdin="1\n", code=code)
+    assert sh.exported()["1"] == label
+
+
+def test_a_verdict_reads_no_more_after_a_long_history(sh, monkeypatch):
+    sh.ingest([{"id": i, "text": f"text {i}", "label": "ab"[i % 2]} for i in range(200)])
+    read, query = [], SqliteBackend._query
+    monkeypatch.setattr(SqliteBackend, "_query", lambda *arguments: read.append(query(*arguments)) or read[-1])
+    sizes = []
+    with Dataset(sh.store) as dataset:
+        for id_ in range(150):
+            dataset.verdict([{"id": id_, "label": "a"}])
+            sizes.append(sum(map(len, read)))
+            read.clear()
+    assert sizes[-1] <= sizes[5] + 2
+
+
+def test_ingesting_again_uses_no_numbers(sh, audited):
     audited(sh, 200)
-    (first,) = sh.rows("top", "-n", 1)
-    sh("rules", "save", sh.file(f'[[rule]]\npattern = "."\nnot = "{first["suggested"]}"\n'))
-    assert first["suggested"] not in [change["label"] for change in sh.rows("relabel", "--top", 5)]
+    before = sh.json("causes")
+    sh.ingest(posts(200)[0])
+    with open_store(sh.store) as store:
+        assert store.examples.seqs.get() == 200
+    assert sh.json("causes") == before
+    assert before["errors"] > 10

@@ -34,7 +34,7 @@ def test_vectors_alone_find_the_errors(sh, model, form):
     )
     np.save(sh.folder / "vectors.npy", vectors)
     source = path if form == "column" else sh.folder / "vectors.npy"
-    assert_finds_errors(sh.rows("check", path, "--vectors", source, "--model", model, "-n", 10))
+    assert_finds_errors(sh.rows("check", path, "--text", "text", "--vectors", source, "--model", model, "-n", 10))
 
 
 def test_own_probabilities_are_matched_by_id_and_class_name(sh):

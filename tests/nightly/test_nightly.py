@@ -37,15 +37,17 @@ def test_nights_fix_labels_within_the_caps_and_then_settle(sh, audited):
 
 def test_what_a_person_kept_or_undid_is_left_alone(sh, audited):
     audited(sh)
-    kept = sh.rows("top", "-n", 1)[0]
-    sh.verdict([{"id": kept["id"], "label": kept["label"]}])
-    batch = sh.json("nightly", "--rounds", 1)["rounds"][1]["batch"]
+    sh("config", "rounds=1")
+    kept = sh.json("nightly", "--dry-run")["changes"][0]
+    sh("relabel", "--to", kept["previous"], stdin=kept["id"])
+    batch = sh.json("nightly")["rounds"][1]["batch"]
     undone = {change["id"] for change in sh.json("history", batch)}
     sh("undo", batch)
-    sh("nightly", "--rounds", 1)
-    changed = {row["id"] for row in sh.rows("export", "--changes")}
-    assert changed
-    assert not changed & {kept["id"], *undone}
+    sh("nightly")
+    changed = {change["id"] for change in sh.json("history", batch + 1)}
+    assert len(undone) == len(changed) == 24
+    assert kept["id"] not in changed | undone
+    assert not changed & undone
 
 
 def test_verdicts_against_the_models_close_the_gate(sh, audited):
@@ -85,16 +87,18 @@ def test_the_other_policies(sh, audited, policy):
     assert (rounds[0]["relabelled"], rounds[0]["dropped"]) == {"flip": (10, 0), "mixture": (24, 24)}[policy]
 
 
-def test_saved_rules_come_first_and_a_dry_run_changes_nothing(sh, audited):
+def test_saved_rules_come_first_and_a_dry_run_lists_the_changes_and_makes_none(sh, audited):
     audited(sh, 400)
     sh("config", "rounds=1")
-    sh("rules", "save", sh.file("[[rule]]\nscript = 'Cyrillic'\nset = 'ja'\n"))
+    sh("rules", "save", sh.file("[[rule]]\nscript = 'Cyrillic'\nset = 'ru'\n"))
     before = sh.rows("export"), sh.json("history")
     dry = sh.json("nightly", "--dry-run")
     assert dry["rule_changes"] > 0 < dry["model_changes"]
     assert (sh.rows("export"), sh.json("history")) == before
     assert sh.json("nightly")["rule_changes"] == dry["rule_changes"]
-    assert {row["label"] for row in sh.rows("export") if re.search("[а-я]", row["text"])} == {"ja"}
+    made = {row["id"]: (row["label"], row["by"]) for row in sh.rows("export", "--changes")}
+    assert made == {change["id"]: (change["label"], change["by"]) for change in dry["changes"]}
+    assert {row["label"] for row in sh.rows("export") if re.search("[а-я]", row["text"])} == {"ru"}
 
 
 def test_a_small_addition_reuses_the_fold_models_and_keeps_seen_texts_from_them(both, audited):
@@ -137,9 +141,8 @@ def test_a_second_night_is_told_to_wait(both):
 
 
 def test_after_kill_at_any_point_the_store_is_whole_and_the_next_night_succeeds(both, audited):
-    truth, rng = audited(both), random.Random(0)
-    both("config", "rounds=2")
-    for words in (b"audited", b"before any round", b"round 1"):
+    truth, rng = audited(both, 300), random.Random(0)
+    for words in (b"audited", b"round 2"):
         process = both.start("nightly")
         while words not in (line := process.stderr.readline()):
             assert line
@@ -150,11 +153,11 @@ def test_after_kill_at_any_point_the_store_is_whole_and_the_next_night_succeeds(
         assert len(both.rows("export", "--changes")) == sum(batch["size"] for batch in batches)
         assert len(both.rows("top")) == 20
     assert re.match(r"\d{4}-\d\d-\d\dT[\d:]+Z audited", both("nightly").stderr)
-    assert len(wrong_ids(both.exported(), truth)) < 30
+    assert len(wrong_ids(both.exported(), truth)) < 15
 
 
 def test_it_runs_while_ingestion_and_review_go_on(both, audited):
-    audited(both)
+    audited(both, 300)
     night, ingest, kept = both.start("nightly", "--rounds", 2), both.start("ingest", "-"), {}
     seed = 0
     while night.poll() is None:
@@ -166,7 +169,7 @@ def test_it_runs_while_ingestion_and_review_go_on(both, audited):
         both.verdict([{"id": row["id"], "label": row["suggested"]}])
         time.sleep(0.3)
     assert night.returncode == 0, night.stderr.read()
-    wait_for(lambda: both.count() == 800 + 10 * seed)
+    wait_for(lambda: both.count() == 300 + 10 * seed)
     assert kept.items() <= both.exported().items()
 
 

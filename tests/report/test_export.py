@@ -99,3 +99,14 @@ def test_root_causes(sh):
     assert rows[0]["text"] in [row["text"] for row in found["conflicts"]]
     assert "conflicting labels" in sh("causes").stdout
     assert "--keep" in sh.fails("causes", "--by", "nothing")
+
+
+def test_causes_are_ordered_by_evidence_and_not_by_rate(sh):
+    rows, truth = posts(600)
+    wrong = [row for row in rows if row["label"] != truth[row["id"]]]
+    for row in [*wrong[2:32], *rows[:60]]:
+        row["shop"] = "large"
+    wrong[-1]["shop"] = wrong[-2]["shop"] = "two of two"
+    sh.ingest([{"shop": "other"} | row for row in rows])
+    sh("audit", "--repeats", 1)
+    assert sh.json("causes")["by"]["field shop"][0]["value"] == "large"

@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 from openpyxl import load_workbook
 
-from labelsift import Dataset
-from labelsift.audit.metrics import average_precision, wilson
+from labelsift.audit.metrics import average_precision
 from support import posts, wrong_ids
 
 
@@ -49,6 +48,8 @@ def test_a_verdict_covers_copies_and_the_night_covers_later_ones(sh, audited):
     sh.ingest([copy | {"id": "d"}])
     assert sh.json("nightly", "--rounds", 1)["copies_covered"] == 1
     assert sh.exported()["d"] == "es"
+    sh("undo", 1)
+    assert [sh.exported()[id_] for id_ in "abd"] == ["en"] * 3
 
 
 def test_verdicts_reveal_an_error_that_the_models_have_learnt_and_this_lasts(sh):
@@ -79,35 +80,6 @@ def test_verdicts_reveal_an_error_that_the_models_have_learnt_and_this_lasts(sh)
     assert sh.rows("top", "-n", 1)[0]["text"].endswith("refund")
     sh("audit", "--repeats", 1)
     assert precision(sh.exported("score")) > 0.8
-
-
-def test_the_estimate_covers_the_truth_and_is_as_narrow_as_wilsons(sh, audited):
-    truth, covered = audited(sh, 1_000, wrong=0.25), 0
-    with Dataset(sh.store) as dataset:
-        for seed in range(20):
-            dataset.config(seed=seed)
-            dataset._store().backend.discard("draw")
-            batches = [
-                dataset.verdict([{"id": id_, "label": truth[id_]} for id_ in dataset.review(40, random=pure)["id"]])[
-                    "batches"
-                ][0]
-                for pure in (False, True)
-            ]
-            left = dataset.status()["wrong_remaining"]
-            covered += left["low"] <= len(wrong_ids(sh.exported(), truth)) <= left["high"]
-            low, high = wilson(left["wrong_in_sample"], left["sample"])
-            assert left["high"] - left["low"] <= 1_000 * (high - low) + 1
-            for batch in batches:
-                dataset.undo(batch)
-    assert covered >= 18
-
-
-def test_bulk_changes_outdate_the_estimate(sh, audited):
-    truth = audited(sh)
-    sh.verdict([{"id": row["id"], "label": truth[row["id"]]} for row in sh.rows("review", "--next", 30, "--random")])
-    assert "95% interval" in sh("status").stdout
-    sh("relabel", "--top", 40)
-    assert sh.json("status")["wrong_remaining"] is None
 
 
 def test_a_team_judges_until_it_has_enough_verdicts_and_no_tie(both, audited):

@@ -2,34 +2,48 @@
 
 import json
 import lzma
+import os
+import signal
+from itertools import count, product
 from pathlib import Path
 
 import bson
 import pytest
 from pymongo import MongoClient
 
+from labelsift.store.mongo import MongoBackend
+from labelsift.store.opening import open_store
+from labelsift.store.sqlite import SqliteBackend
+from surface import surface
+
 FROZEN = Path(__file__).parent.parent / "frozen"
 
 
-@pytest.mark.parametrize("version", [1])
-def test_a_frozen_store_opens_whole_and_goes_on_working(both, version):
-    if both.store.startswith("mongodb"):
-        with MongoClient(both.store) as client:
+def thaw(shell, version):
+    if shell.store.startswith("mongodb"):
+        with MongoClient(shell.store) as client:
             for item in bson.decode_all(lzma.decompress((FROZEN / f"format-{version}.bson.xz").read_bytes())):
                 client.get_default_database()[item["collection"]].insert_one(item["document"])
     else:
-        Path(both.store).write_bytes(lzma.decompress((FROZEN / f"format-{version}.sqlite.xz").read_bytes()))
-    expected = json.loads((FROZEN / f"format-{version}.json").read_text(encoding="utf-8"))
+        Path(shell.store).write_bytes(lzma.decompress((FROZEN / f"format-{version}.sqlite.xz").read_bytes()))
+    return json.loads((FROZEN / f"format-{version}.json").read_text(encoding="utf-8"))
 
-    rows = both.rows("export")
+
+def assert_whole(shell, expected):
+    rows = shell.rows("export")
     assert [{name: row[name] for name in old} for row, old in zip(rows, expected["export"], strict=True)] == [
         old | {"score": pytest.approx(old["score"], abs=0.01)} for old in expected["export"]
     ]
-    history = both.json("history")
+    history = shell.json("history")
     assert [(batch["kind"], batch["size"], batch["undone"]) for batch in history["batches"]] == [
         tuple(batch) for batch in expected["batches"]
     ]
     assert (len(history["runs"]), len(history["nights"])) == (2, 1)
+
+
+@pytest.mark.parametrize("version", [1])
+def test_a_frozen_store_opens_whole_and_goes_on_working(both, version):
+    assert_whole(both, expected := thaw(both, version))
     assert both.json("config")["reviewers"] == 2
     assert "Cyrillic" in both("rules", "show").stdout
     assert both.rows("predict", both.file("text\nдоброе утро поезд опять опоздал\n"))[0]["label"] == "ru"
@@ -37,3 +51,45 @@ def test_a_frozen_store_opens_whole_and_goes_on_working(both, version):
     both("undo", len(expected["batches"]))
     both("nightly")
     assert both.rows("top")
+
+
+def test_what_each_release_offered_is_still_there():
+    released = {line for path in FROZEN.glob("surface-*.txt") for line in path.read_text().splitlines()}
+    assert len(released) > 500
+    assert released - set(surface()) == set()
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="kills a copy of this process")
+def test_a_migration_that_is_killed_starts_again(shell_on):
+    """The child is killed at its first write, in a new store at its fifth, and so on until one gets through."""
+    for kind in ("sqlite", "mongo"):
+        for writes in count(0, 4):
+            expected = thaw(shell := shell_on(kind), 1)
+            if not (pid := os.fork()):
+                die_after(writes, shell.store)
+            killed = os.WIFSIGNALED(os.waitpid(pid, 0)[1])
+            assert_whole(shell, expected)
+            if not killed:
+                break
+        assert writes > 10
+
+
+def die_after(writes, store):
+    turns = count()
+
+    def mortal(method):
+        def write(*arguments):
+            if next(turns) == writes:
+                os.kill(os.getpid(), signal.SIGKILL)
+            return method(*arguments)
+
+        return write
+
+    try:
+        for backend, name in product(
+            (SqliteBackend, MongoBackend), ("create", "put", "swap", "discard", "put_changes")
+        ):
+            setattr(backend, name, mortal(getattr(backend, name)))
+        open_store(store)
+    finally:
+        os._exit(0)

@@ -1,0 +1,124 @@
+"""What every model must do, and that a new one needs only its declaration."""
+
+import random
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+import labelsift
+import synthetic
+from labelsift.audit.metrics import average_precision
+from labelsift.features.texts import Texts
+from labelsift.models.contract import Model, Rows, Setup
+from labelsift.models.panel import Panel
+from labelsift.models.probabilities import Probabilities
+from labelsift.models.registry import MODELS
+from labelsift.models.trained import Trained
+from labelsift.store.opening import open_store
+from support import posts
+
+CLASSES = ["en", "es", "id", "ja", "ru"]
+EACH = pytest.mark.parametrize("name", MODELS)
+
+
+def rows_of(seed, count, classes=CLASSES):
+    rows = [row for row in posts(count, seed, wrong=0)[0] if row["label"] in classes]
+    labels = np.array([CLASSES.index(row["label"]) for row in rows], np.int16)
+    hints = 0.9 * np.eye(5, dtype=np.float32)[labels] + 0.02
+    vectors = hints + np.random.default_rng(seed).normal(0, 0.1, hints.shape).astype(np.float32)
+    return Rows(Texts.of([row["text"] for row in rows]), labels, 5, {"vectors": vectors, "probabilities": hints})
+
+
+def new(name):
+    return MODELS[name].new(Setup(5, classifier=LogisticRegression()))
+
+
+@EACH
+def test_it_learns_and_its_scores_owe_nothing_to_the_labels_or_to_other_rows(name):
+    model, test = new(name).learn(rows_of(0, 200)), rows_of(1, 50)
+    p, everything = model.score(test), np.tile(np.arange(5), (50, 1))
+    assert (p.labels == test.labels).all()
+    assert (p.best == test.labels).mean() > 0.9
+    assert p.values.sum(1) == pytest.approx(1, abs=0.01)
+    other = model.score(replace(test, labels=np.zeros(50, np.int16)).take(slice(7)))
+    assert other.at(everything[:7]) == pytest.approx(p.at(everything)[:7], abs=1e-4)
+
+
+@EACH
+def test_learning_is_repeatable_leaves_the_parent_alone_and_copes_with_missing_classes(name):
+    few, test = rows_of(0, 100, ["en", "ru"]), rows_of(1, 20)
+    parent = new(name).learn(few)
+    before = parent.score(test).logs
+    parent.learn(rows_of(2, 50))
+    assert np.isfinite(before).all()
+    assert (parent.score(test).logs == before).all()
+    assert (new(name).learn(few).score(test).logs == before).all()
+
+
+@pytest.mark.parametrize("name", [name for name, model in MODELS.items() if model.load])
+def test_it_scores_alike_after_saving(name):
+    panel, test = Panel({name: new(name)}).learn(rows_of(0, 100)), rows_of(1, 20)
+    assert Panel.load(panel.saved()).score(test)[name].values == pytest.approx(panel.score(test)[name].values, abs=0.01)
+
+
+@dataclass(frozen=True)
+class Initials:
+    """Counts each class's first letters."""
+
+    counts: np.ndarray
+
+    def learn(self, rows):
+        counts = self.counts.copy()
+        np.add.at(counts, (self.keys(rows), rows.labels), 1)
+        return Initials(counts)
+
+    def score(self, rows):
+        counts = self.counts[self.keys(rows)] + 0.01
+        return Probabilities.from_table(counts / counts.sum(1, keepdims=True), rows.labels)
+
+    def saved(self):
+        return vars(self)
+
+    def keys(self, rows):
+        return [ord(text[0]) % 251 for text in rows.texts.to_list()]
+
+
+def test_a_new_model_works_in_audits_incremental_nights_explain_and_predict(sh, audited, monkeypatch):
+    model = Model(
+        lambda setup: Initials(np.zeros((251, setup.size))), lambda saved: Initials(**saved), 0.5, online=True
+    )
+    monkeypatch.setitem(MODELS, "initials", model)
+    audited(sh, 300)
+    sh("config", "rounds=1")
+    sh("nightly")
+    sh.ingest([{"id": "new", "text": "кстати, это новый текст", "label": "en"}])
+    assert sh.json("nightly")["incremental"]
+    assert {"model": "initials", "best": "ru"}.items() <= sh.json("explain", "new")["signals"][2].items()
+    with open_store(sh.store) as store:
+        assert "initials" in Trained.read(store.final_models, store.final_models.latest()).panel.learners
+    assert sh.rows("predict", sh.file("text\nкстати\n"))[0]["label"] == "ru"
+
+
+def hard_posts():
+    """Two short words each, of three languages that share their letters, with errors that all lean one way."""
+    rng, rows = random.Random(0), []
+    for row in (row for row in synthetic.posts(1_500, wrong=0) if row["true"] in ("en", "es", "id")):
+        words = [word[: rng.randint(2, 4)] for word in rng.sample(row["text"].split(), 2)]
+        rows.append(row | {"text": " ".join(words), "label": "en" if rng.random() < 0.25 else row["true"]})
+    return rows
+
+
+@pytest.mark.parametrize("broken", [None, "vw", "generative"])
+def test_the_ranking_of_hard_posts_needs_both_models(broken, monkeypatch):
+    def blind(model, rows):
+        return Probabilities.from_table(np.random.default_rng(0).dirichlet([1] * 3, len(rows)), rows.labels)
+
+    if broken:
+        monkeypatch.setattr(type(new(broken)), "score", blind)
+    frame = pd.DataFrame(hard_posts())
+    scores = labelsift.check(frame.drop(columns="true"), repeats=1)["score"].sort_index().to_numpy()
+    precision = average_precision((frame["label"] != frame["true"]).to_numpy(), scores)
+    assert (precision > 0.975) == (not broken)

@@ -1,0 +1,87 @@
+"""The one count of wrong labels, and the figures that rest on verdicts."""
+
+import shutil
+
+import pytest
+
+from labelsift import Dataset, service
+from labelsift.audit.metrics import wilson
+from support import posts, wrong_ids
+
+
+def answer(sh, truth, rows):
+    sh.verdict([{"id": row["id"], "label": truth[row["id"]]} for row in rows])
+
+
+def covered(sh, truth):
+    left = sh.json("status")["wrong_labels"]
+    assert left["source"] == "random verdicts"
+    assert left["low"] <= len(wrong_ids(sh.exported(), truth)) <= left["high"]
+    return left
+
+
+def test_every_command_gives_the_same_count(sh, audited):
+    truth = audited(sh, 400)
+    for source in ("model", "random verdicts"):
+        run, left = sh.json("audit"), sh.json("status")["wrong_labels"]
+        assert (run["estimated_wrong"], run["estimated_by"]) == (left["count"], source)
+        assert sh.json("causes")["wrong_labels"] == left
+        answer(sh, truth, sh.rows("review", "--next", 30, "--random"))
+    assert sh.json("nightly", "--rounds", 1)["wrong_labels"] == sh.json("status")["wrong_labels"]
+
+
+def test_the_measured_count_survives_real_use(sh, audited):
+    truth = audited(sh, wrong=0.2)
+    answer(sh, truth, sh.rows("review", "--next", 100, "--random"))
+    first = covered(sh, truth)
+    assert first["high"] - first["low"] < 140
+    answer(sh, truth, sh.rows("top", "-n", 60))
+    before = covered(sh, truth)
+    sh.rows("review", "--next", 300, "--random")
+    assert covered(sh, truth) == before
+    assert "95% interval" in sh("nightly").stdout
+    assert covered(sh, truth)["high"] < first["low"]
+    clean, more = posts(3_000, seed=1, wrong=0)
+    sh.ingest(clean)
+    assert covered(sh, truth | more)["count"] < 30
+
+
+def test_the_interval_covers_the_truth_and_is_as_narrow_as_wilsons(sh, audited):
+    truth, hits = audited(sh, 1_000, wrong=0.25), 0
+    for seed in range(20):
+        with Dataset(shutil.copy(sh.store, sh.folder / f"{seed}.db")) as dataset:
+            dataset.config(seed=seed)
+            for pure in (False, True):
+                dataset.verdict([{"id": id_, "label": truth[id_]} for id_ in dataset.review(40, random=pure)["id"]])
+            left, labels = dataset.status()["wrong_remaining"], dataset.to_frame()
+        hits += left["low"] <= (labels["label"] != labels["id"].map(truth)).sum() <= left["high"]
+        low, high = wilson(left["wrong_in_sample"], left["sample"])
+        assert left["high"] - left["low"] <= 1_000 * (high - low) + 2
+    assert hits >= 18
+
+
+def test_a_verdict_is_judged_against_the_label_that_was_shown(sh, audited):
+    truth = audited(sh, 400)
+    asked = sh.rows("review", "--next", 20)
+    doubted = [row["label"] != truth[row["id"]] for row in asked if row["why"] != "random"]
+    sh("nightly")
+    assert not {row["id"] for row in asked[:1]} & wrong_ids(sh.exported(), truth)
+    answer(sh, truth, asked)
+    assert sh.json("status")["precision_at"]["17"] == pytest.approx(sum(doubted) / 17)
+
+
+def test_random_verdicts_teach_nothing_that_they_measure(sh, audited):
+    audited(sh, 300)
+    before, asked = sh.exported("score"), sh.rows("review", "--next", 30, "--random")
+    sh.verdict([{"id": row["id"], "label": "ja"} for row in asked])
+    assert all(before[row["id"]] == row["score"] for row in sh.rows("top", "-n", 0))
+
+
+def test_stepping_back_leaves_the_example_to_the_night(sh, audited):
+    audited(sh, 300)
+    with service.opened(sh.store) as view, service.sitting(view, "one", False, ()) as sitting:
+        first = sitting.question().suspect
+        sitting.answer("label", first.suggested)
+        sitting.back()
+    sh("nightly", "--rounds", 1)
+    assert sh.exported()[first.example.id] == first.suggested != first.label
