@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from labelsift import frames, service
+from labelsift import frames, notebook, service
 from labelsift.audit import DETECTOR_NAMES, SUSPECT_FIELDS, Plan, Suspect
 from labelsift.frames import Conditions, Data
 from labelsift.labels import LabelView, label_name
@@ -22,24 +22,21 @@ from labelsift.stream import ReadOptions
 Watch = Callable[[dict[str, Any]], None]
 
 
-def check(data: Data, **options: Any) -> pd.DataFrame:
+def check(data: Data, *, own_types: bool = False, **options: Any) -> pd.DataFrame:
     """Rank labelled texts, the most doubtful label first, and leave nothing behind.
 
-    `data` is a DataFrame, a file's path, or an iterable of dicts. The result has a row for each labelled
-    example, copies included. For a DataFrame it keeps the index, so it joins back. `result.attrs` has
-    the ingest's `tally` and the audit's `run`.
+    `data` is a pandas or Polars frame, a Hugging Face `Dataset` or `DatasetDict`, a file's path, or an iterable of
+    dicts. The result has a row for each labelled example, copies included, under the frame's index or the row's
+    position, so it joins back. With `own_types`, labels are the data's own values, and not strings. `result.attrs`
+    has the ingest's `tally` and the audit's `run`.
     """
-    read, audit = frames.both_options(options)
-    index, ids = None, []  # type: ignore[var-annotated]
-    if isinstance(data, pd.DataFrame):
-        index, (data, read, ids) = data.index, frames.with_ids(data, read)
-    with service.check(frames.source_of(data), read, audit, copies=True) as found:
-        result = frames.frame_of((suspect.row() for suspect in found.suspects), SUSPECT_FIELDS).drop(
-            columns="provisional"
-        )
-    if index is not None:
-        position = {id_: place for place, id_ in enumerate(ids)}
-        result.index = index[[position[id_] for id_ in result["id"]]]
+    read, rest = frames.split_options(options)
+    rows = notebook.rows_of(data, read)
+    audit = frames.audit_options(rest, (rows.index, rows.ids))
+    with service.check(rows.source, rows.read, audit, copies=True) as found:
+        result = frames.frame_of((suspect.row() for suspect in found.suspects), SUSPECT_FIELDS)
+    result = notebook.lined_up(result.drop(columns="provisional"), rows, own_types=own_types)
+    notebook.warn_of_left_out(found.tally, "the result", unlabelled=True)
     result.attrs = {"tally": asdict(found.tally), "run": run_summary(found.run)}
     return result
 
@@ -56,12 +53,12 @@ def simulate(
     **options: Any,
 ) -> pd.DataFrame:
     """Plant errors and score the detectors on them. With `gold`, a column's name, score the real errors."""
-    read, audit = frames.both_options(options)
-    if isinstance(data, pd.DataFrame):
-        data, read, _ = frames.with_ids(data, read)
+    read, rest = frames.split_options(options)
+    rows = notebook.rows_of(data, read)
+    audit = frames.audit_options(rest, (rows.index, rows.ids))
     named = [(str(label_name(first)), str(label_name(second))) for first, second in pairs]
     plan = Plan(frames.several(noise), frames.several(rates), named, seeds, frames.several(detectors))
-    return pd.DataFrame(service.simulate(frames.source_of(data), read, audit, plan, gold))
+    return pd.DataFrame(service.simulate(rows.source, rows.read, audit, plan, gold))
 
 
 def _each(watch: Watch | None) -> Callable[[list[Suspect]], object] | None:
@@ -101,7 +98,9 @@ class Dataset:
     ) -> dict[str, int]:
         """Return the tally. `watch` is called, from another thread, with each suspect as it arrives."""
         read, intake = frames.read_options(options), service.Intake(_each(watch), max_rejected=max_rejected)
-        return asdict(service.ingest(self._view(create=True), [frames.source_of(data)], read, intake))
+        tally = service.ingest(self._view(create=True), [frames.source_of(data)], read, intake)
+        notebook.warn_of_left_out(tally, "the store", unlabelled=False)
+        return asdict(tally)
 
     def follow(
         self, service: str, *, stop: threading.Event, url: str | None = None, watch: Watch | None = None, **options: Any

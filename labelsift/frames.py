@@ -1,9 +1,7 @@
 """Between pandas and the rest of the library."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields, replace
-from itertools import islice
 from os import PathLike, fspath
 from typing import Any
 
@@ -11,13 +9,15 @@ import numpy as np
 import pandas as pd
 
 from labelsift.audit import AUDIT_SETTINGS, DEFAULT_DETECTOR, AuditOptions
-from labelsift.errors import LabelsiftError, listing
-from labelsift.labels import name_of
-from labelsift.stream import Matrix, ReadOptions, Record, Source, find_columns, from_array, lookup, read_matrix
+from labelsift.errors import LabelsiftError
+from labelsift.foreign_frames import as_pandas
+from labelsift.stream import Matrix, ReadOptions, Record, Source, from_array, read_matrix
 
 Data = pd.DataFrame | str | PathLike[str] | Iterable[Mapping[str, Any]]
 # `FIELD=VALUE`, several of those, or each field's value or values.
 Conditions = str | Iterable[str] | Mapping[str, Any] | None
+# A frame's index, and the id of each of its rows.
+RowIds = tuple["pd.Index[Any] | None", list[str] | None]
 
 _AUDIT = (*AUDIT_SETTINGS, "detector", "models", "vectors", "probabilities", "classifier", "exact", "jobs", "scheduler")
 
@@ -33,7 +33,7 @@ def _plain(value: Any) -> Any:
 def source_of(data: Data) -> Source:
     if isinstance(data, str | PathLike):
         return fspath(data)
-    if not isinstance(data, pd.DataFrame):
+    if not isinstance(data := as_pandas(data), pd.DataFrame):
         data = list(data)
         if not all(isinstance(row, Mapping) for row in data):
             raise LabelsiftError("the data must be a DataFrame, a file's path, or a dict for each row")
@@ -67,28 +67,47 @@ def read_options(options: Mapping[str, Any]) -> ReadOptions:
     return ReadOptions(**{**options, **repeatable})
 
 
-def _matrix(value: Any, name: str) -> Matrix | None:
+def _id_column(frame: pd.DataFrame, name: str) -> int | None:
+    """A column named `id` that makes the rows add up to 1 is Indonesian's probability."""
+    places = [place for place, column in enumerate(frame.columns) if column == "id"]
+    sums = frame.select_dtypes("number").sum(axis=1)
+    if name == "`probabilities`" and (len(places) > 1 or np.allclose(sums, 1, atol=0.02)):
+        places = [place for place in places if frame.dtypes.iloc[place].kind != "f"]
+    return next(iter(places), None)
+
+
+def _matrix(value: Any, name: str, rows: RowIds | None, classes: Any = None) -> Matrix | None:
     if value is None or isinstance(value, str | PathLike):
         return read_matrix(fspath(value)) if value else None
-    if not isinstance(value, pd.DataFrame):
-        return from_array(None, value, name)
-    frame = value.set_index("id") if "id" in value.columns else value
+    index, ids = rows or (None, None)
+    if not isinstance(frame := as_pandas(value), pd.DataFrame):
+        matrix = from_array(None, value, name, several(classes))
+        if name == "`probabilities`" and len(matrix.columns) != matrix.values.shape[1]:
+            raise LabelsiftError(
+                f"{name} is an array of {matrix.values.shape[1]} columns: give `classes`, the label of each column in"
+                " order, as in classes=model.classes_"
+            )
+        return replace(matrix, ids=ids) if ids and len(ids) == len(matrix.values) else matrix
+    if (place := _id_column(frame, name)) is not None:
+        ids, frame = frame.iloc[:, place].tolist(), frame.iloc[:, [i for i in range(frame.shape[1]) if i != place]]
+    elif ids is None or index is None or frame.index.name != index.name or not frame.index.equals(index):
+        ids = frame.index.tolist()
     try:
         numbers = frame.to_numpy(np.float32, na_value=np.nan)
     except (TypeError, ValueError):
         raise LabelsiftError(f"{name} has a column that is not numbers: keep only `id` beside them") from None
-    return from_array(frame.index, numbers, name, frame.columns)
+    return from_array(ids, numbers, name, frame.columns)
 
 
-def audit_options(options: Mapping[str, Any]) -> AuditOptions:
-    if unknown := options.keys() - set(_AUDIT):
+def audit_options(options: Mapping[str, Any], rows: RowIds | None = None) -> AuditOptions:
+    if unknown := options.keys() - {*_AUDIT, "classes"}:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     return AuditOptions(
         {name: options.get(name) for name in AUDIT_SETTINGS},
         options.get("detector") or DEFAULT_DETECTOR,
         several(options.get("models")),
-        _matrix(options.get("vectors"), "`vectors`"),
-        _matrix(options.get("probabilities"), "`probabilities`"),
+        _matrix(options.get("vectors"), "`vectors`", rows),
+        _matrix(options.get("probabilities"), "`probabilities`", rows, options.get("classes")),
         options.get("classifier"),
         options.get("exact", False),
         options.get("jobs"),
@@ -96,11 +115,12 @@ def audit_options(options: Mapping[str, Any]) -> AuditOptions:
     )
 
 
-def both_options(options: Mapping[str, Any]) -> tuple[ReadOptions, AuditOptions]:
+def split_options(options: Mapping[str, Any]) -> tuple[ReadOptions, dict[str, Any]]:
+    """How to read, and the rest."""
     reading = {field.name for field in fields(ReadOptions)}
     return (
         read_options({name: value for name, value in options.items() if name in reading}),
-        audit_options({name: value for name, value in options.items() if name not in reading}),
+        {name: value for name, value in options.items() if name not in reading},
     )
 
 
@@ -113,22 +133,3 @@ def frame_of(rows: Iterable[Mapping[str, Any]], columns: Iterable[str]) -> pd.Da
         if not any(isinstance(value, str) for value in values):
             series[name] = values.astype(float) if name == "score" else values.infer_objects()
     return pd.DataFrame(series)
-
-
-def with_ids(frame: pd.DataFrame, read: ReadOptions) -> tuple[pd.DataFrame, ReadOptions, list[str | None]]:
-    """The frame with an id for each row: its id column, or else its index, or else its position."""
-    rows = source_of(frame)
-    assert callable(rows)
-    column = find_columns(list(islice(rows(), 200)), read, "the frame").id if len(frame) else None
-    values = (
-        [lookup(row, column) for row in rows()]
-        if column
-        else frame.index
-        if frame.index.is_unique
-        else range(len(frame))
-    )
-    ids = [name_of(value, "id") for value in values]
-    if unfit := [id_ for id_, count in Counter(ids).items() if count > 1 or id_ is None]:
-        raise LabelsiftError(f"ids must be present and unique, unlike {listing(unfit)}: pass id='none' for the index")
-    frame = frame.assign(_labelsift_id=np.array(ids, object))
-    return frame, replace(read, id="_labelsift_id", id_prefix=""), ids

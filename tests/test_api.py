@@ -20,7 +20,9 @@ def test_a_frame_in_and_a_ranked_frame_out_that_joins_back(capfd):
     )
     frame.index = frame.index * 3 + 1
     frame.loc[1, "class"], frame.loc[4, "Body"] = np.nan, None
-    before, ranked = frame.copy(), labelsift.check(frame, repeats=1)
+    before = frame.copy()
+    with pytest.warns(UserWarning, match="1 without a label"):
+        ranked = labelsift.check(frame, repeats=1)
     assert ranked.columns.tolist() == [
         "id",
         "text",

@@ -16,7 +16,7 @@ from labelsift.stream.reading import Reading, Source
 from labelsift.stream.respelling import Speller
 from labelsift.stream.shape import Shape
 from labelsift.stream.shapes import Shapes
-from labelsift.stream.sources import ingest_sources, read_examples
+from labelsift.stream.sources import ingest_sources, places_in, read_examples
 
 __all__ = [
     "LINKS",
@@ -46,6 +46,7 @@ __all__ = [
     "lookup",
     "named_columns",
     "names_a_language",
+    "places_in",
     "read_examples",
     "read_matrix",
     "record_of",

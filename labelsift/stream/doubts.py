@@ -159,7 +159,8 @@ class Doubts:
 
 
 def _has_words(value: Any) -> bool:
-    return isinstance(value, str) and any(map(str.isalpha, value))
+    """A vector has none, though its numbers may have exponents."""
+    return isinstance(value, str) and bool(re.search(r"(?<!\d)[^\W\d_]", value))
 
 
 def _other_columns(posts: Iterable[Post], shape: Shape) -> dict[str, list[Any]]:

@@ -13,7 +13,8 @@ from labelsift.stream.columns import lookup, plain_name
 from labelsift.stream.events import Record
 from labelsift.stream.formats.json import parse
 from labelsift.stream.options import ReadOptions
-from labelsift.stream.sources import records_of
+from labelsift.stream.reading import Reading
+from labelsift.stream.shape import Shape
 
 _NESTED = ("vector", "embedding", "probabilities")
 
@@ -28,6 +29,12 @@ class Matrix:
     name: str
 
 
+@dataclass(frozen=True)
+class _TableOptions(ReadOptions):
+    # `id` may head two columns: first the ids, and then Indonesian.
+    names_repeat = True
+
+
 def read_matrix(path: str, encoding: str = ReadOptions.encoding) -> Matrix:
     """A .npy array in order of arrival, a .npz with `ids` and `vectors`, or a table by id."""
     if path.endswith((".npy", ".npz")):
@@ -39,13 +46,14 @@ def read_matrix(path: str, encoding: str = ReadOptions.encoding) -> Matrix:
         except (OSError, ValueError, KeyError, EOFError) as error:
             raise LabelsiftError(f"cannot read {path} ({error}): give an array, or `ids` and `vectors`") from error
     ids, rows, names = [], [], {}
-    for number, record in records_of(path, ReadOptions(text=("id",), encoding=encoding)):
+    reading = Reading(path, _TableOptions(text=("id",), encoding=encoding))
+    for number, record in reading.records():
         if isinstance(record, BadRecordError):
             raise LabelsiftError(f"{path}, line {number}: {record}")
         if isinstance(record, dict):
             if lookup(record, "id") is None:
                 raise LabelsiftError(f"{path}, line {number}, has no id: give each row its example's `id`")
-            numbers = _numbers(record)
+            numbers = _numbers(record, reading.shape)
             names.update(dict.fromkeys(numbers))
             ids.append(lookup(record, "id"))
             rows.append(_row([numbers.get(name) for name in names], f"{path}, line {number},"))
@@ -55,14 +63,16 @@ def read_matrix(path: str, encoding: str = ReadOptions.encoding) -> Matrix:
     return from_array(ids, table, path, names)
 
 
-def _numbers(record: Record) -> dict[Any, Any]:
+def _numbers(record: Record, shape: Shape) -> dict[Any, Any]:
     """A field that holds all of a row's numbers, or else every column but the id."""
     for name in _NESTED:
         nested = lookup(record, name)
         nested = parse(nested) if isinstance(nested, str) else nested
         if isinstance(nested, list | dict):
             return nested if isinstance(nested, dict) else dict(enumerate(nested))
-    return {name: value for name, value in record.items() if plain_name(name) != "id"}
+    headed = dict(zip(shape.columns, shape.header or (), strict=False))
+    first = next(name for name in record if plain_name(name) == "id")
+    return {headed.get(name) or name: value for name, value in record.items() if name != first}
 
 
 def _row(values: list[Any], where: str) -> Any:

@@ -50,6 +50,8 @@ class ReadOptions:
     no_header: bool = False
     # Whether the rows are verdicts on examples, and not examples.
     answers: ClassVar[bool] = False
+    # Whether a column with a role may share its name with a later one.
+    names_repeat: ClassVar[bool] = False
 
     @property
     def labels(self) -> tuple[str, ...]:

@@ -4,15 +4,17 @@ import logging
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from typing import Any
 
 from labelsift.chunks import chunked
 from labelsift.errors import BadRecordError, DoubtError, LabelsiftError
+from labelsift.labels import label_name
 from labelsift.progress import Progress, no_progress
 from labelsift.store import Example
 from labelsift.stream.advice import advise_on_labels
 from labelsift.stream.clashes import ClashGuard
 from labelsift.stream.decoder import MANY_LABELS, Arrival
-from labelsift.stream.events import Numbered
+from labelsift.stream.events import Notice
 from labelsift.stream.files import file_blocks
 from labelsift.stream.ingester import BATCH_ROWS, Ingester, Tally
 from labelsift.stream.options import ReadOptions
@@ -30,10 +32,6 @@ _ROWS_A_LABEL = 100
 _HOLD_SECONDS = 5
 
 
-def records_of(source: Source, options: ReadOptions) -> Iterator[Numbered]:
-    return Reading(source, options).records()
-
-
 def read_examples(source: Source, options: ReadOptions, progress: Progress = no_progress) -> Iterator[Example]:
     """A source's posts as examples that are in no store, numbered by their line."""
     reading = Reading(source, options, quiet=True)
@@ -42,6 +40,29 @@ def read_examples(source: Source, options: ReadOptions, progress: Progress = no_
             yield item.example(number)
         elif isinstance(item, BadRecordError):
             log.warning("%s, line %d, rejected: %s", source_name(source), number, item)
+
+
+def places_in(source: Source, options: ReadOptions) -> tuple[dict[str, int], dict[str, Any], str | None]:
+    """Each id's first row, counted from 0; each label as the source has it; and the label's column."""
+    places: dict[str, int] = {}
+    reading = Reading(source, options, quiet=True)
+    rows = () if is_live(source) else (each for each in reading.decoded() if not isinstance(each[1], Notice))
+    place, last = -1, None
+    for number, item in rows:
+        id_ = item.row[0] if isinstance(item, Arrival) else None
+        # The votes of one task are one row, and the rows of an array may share a line.
+        place, last = place + ((number, id_) != last or id_ is None), (number, id_)
+        if id_ is not None:
+            places.setdefault(id_, place if isinstance(source, str) else number - 1)
+    shape = reading.shape
+    column = shape.roles.label if shape.roles else None
+    cells = shape.spellings.get(column or "", {}) | shape.shortest.get(column or "", {})
+    plain = {label: cell for label, cell in cells.items() if label_name(_one(cell)) == label or column in shape.classes}
+    return places, plain, column
+
+
+def _one(cell: Any) -> Any:
+    return None if isinstance(cell, list | dict) else cell
 
 
 def _ahead(reading: Reading) -> Iterator[Arrival]:

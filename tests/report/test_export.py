@@ -1,11 +1,13 @@
 import csv
 import io
 import json
+from pathlib import Path
 
 import pandas as pd
 import pytest
 from vowpalwabbit import Workspace
 
+from labelsift.report import WRITERS
 from support import posts
 
 HOSTILE = '=SUM(A1) "q" \x1b[2J\x9b \u202e\u2028 __label__x a|b:c\0\r\n😀'
@@ -110,3 +112,58 @@ def test_causes_are_ordered_by_evidence_and_not_by_rate(sh):
     sh.ingest([{"shop": "other"} | row for row in rows])
     sh("audit", "--repeats", 1)
     assert sh.json("causes")["by"]["field shop"][0]["value"] == "large"
+
+
+def test_a_workbook_rounds_no_number_and_keeps_carriage_returns(sh, shell_on):
+    row = {"id": "1", "text": "a\r\nb _x000D_ \x1b", "label": "x", "tweet": 2**62 + 1, "huge": 10**400, "p": 0.1 + 0.2}
+    sh.ingest([row])
+    sh("export", "-o", path := sh.folder / "out.xlsx")
+    (other := shell_on("sqlite"))("ingest", path)
+    assert (row | {"tweet": str(row["tweet"]), "huge": str(row["huge"])}).items() <= other.rows("export")[0].items()
+
+
+def test_a_workbook_of_too_many_rows_is_refused(sh, monkeypatch):
+    monkeypatch.setattr("labelsift.report.workbooks.MAX_ROWS", 3)
+    sh.ingest(ROWS)
+    assert "write CSV or Parquet" in sh.fails("export", "-o", sh.folder / "out.xlsx")
+    assert not list(sh.folder.glob("*out*"))
+
+
+def test_fasttext_keeps_lines_whole_and_labels_apart(sh):
+    sh.ingest([{"text": "a </s> b ___label___c", "label": label} for label in ("y z", "y_z")])
+    lines = sh("export", "--format", "fasttext").stdout.splitlines()
+    assert lines == [f"__label__{label} a </ s> b _label_c" for label in ("y_z_", "y_z")]
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize("how", ["--as-input", *(f"--format={name}" for name in WRITERS if name != "ids")])
+def test_a_full_disk_is_named(sh, how):
+    sh.ingest(posts(200)[0])
+    assert "No space left on device" in sh.fails("export", how, "-o", "/dev/full")
+
+
+def test_any_id_goes_down_a_pipe_to_its_own_example(sh, audited):
+    odd = ["a\nb", '"a"', "a\x1b[2J", "a\u2028b"]
+    sh.ingest(
+        [{"id": id_, "text": f"hello {i}", "label": "en", "odd": i > 1} for i, id_ in enumerate(["a", "b", *odd])]
+    )
+    audited(sh, 100)
+    ids = sh("top", "--format", "ids", "--where", "odd=true").stdout
+    assert len(ids.splitlines()) == len(odd)
+    sh("relabel", "--drop", stdin=ids)
+    assert sh.exported().keys() & {"a", "b", *odd} == {"a", "b"}
+
+
+def test_a_terminal_gets_no_escape_codes(sh, monkeypatch):
+    sh.ingest([{"id": i, "text": f"\x1b[2J\x9b {i % 2} {i}", "label": f"\x1b]0;{i % 2}"} for i in range(20)])
+    sh("audit", "--repeats", 1)
+    assert "p(\ufffd]0;1)" in sh("explain", 1).stdout
+    monkeypatch.setattr("click.testing._NamedTextIOWrapper.isatty", lambda stream: True, raising=False)
+    exports = [("export", "--format", name) for name in ("csv", "fasttext", "vw")]
+    for words in (
+        ("top", "--format", "csv"),
+        ("export", "--as-input"),
+        ("labels", "--format", "label-studio"),
+        *exports,
+    ):
+        assert not set(sh(*words).stdout) & set("\x1b\x9b"), words

@@ -89,7 +89,7 @@ def take_header(
     names: dict[str, None] = {}
     for number, cell in enumerate(shape.header, 1):
         name = f"column_{number}" if is_blank(cell) else str(cell).strip()
-        if name in names and role_of(name, options):
+        if name in names and role_of(name, options) and not options.names_repeat:
             raise LabelsiftError(f"two columns are named {name!r}: rename or remove one of them")
         while name in names:
             name = f"{name}_{number}"

@@ -1,0 +1,60 @@
+"""`check` on what a notebook has at hand."""
+
+import datasets
+import numpy as np
+import pandas as pd
+import polars
+import pytest
+
+import labelsift
+from support import posts
+
+ROWS, _ = posts(120)
+NAMES = sorted({row["label"] for row in ROWS}, reverse=True)
+TEXTS, NUMBERS = [row["text"] for row in ROWS], [NAMES.index(row["label"]) for row in ROWS]
+QUICK = {"repeats": 1, "folds": 2, "models": ["generative"], "jobs": 1}
+
+
+def test_hugging_face_class_names_and_splits():
+    features = datasets.Features({"text": datasets.Value("string"), "label": datasets.ClassLabel(names=NAMES)})
+    whole = datasets.Dataset.from_dict({"text": TEXTS, "label": [-1, *NUMBERS[1:]]}, features)
+    splits = datasets.DatasetDict(train=whole.select(range(99, -1, -1)), test=whole.select(range(100, 120)))
+    with pytest.warns(UserWarning, match="1 without a label"):
+        ranked = labelsift.check(splits, **QUICK)
+    assert len(ranked) == 119
+    for (split, row), text, label in zip(ranked.index, ranked["text"], ranked["label"], strict=True):
+        assert splits[split][row] == {"text": text, "label": NAMES.index(label)}
+    assert labelsift.check(splits["test"], own_types=True, **QUICK)["label"].sort_index().tolist() == NUMBERS[100:]
+
+
+def test_polars_and_the_frames_own_types():
+    frame = polars.DataFrame({"text": TEXTS, "label": NUMBERS})
+    ranked = labelsift.check(frame, own_types=True, **QUICK).sort_index()
+    assert ranked["label"].tolist() == NUMBERS
+    assert (ranked["suggested"] == frame.to_pandas()["label"]).mean() > 0.5
+    assert labelsift.check(frame.lazy(), **QUICK).sort_index()["label"].tolist() == list(map(str, NUMBERS))
+
+
+def test_the_index_points_at_the_rows_of_a_list_a_file_and_a_frame_whose_index_repeats(tmp_path):
+    frame = pd.DataFrame(ROWS).drop(columns="id")
+    frame.to_csv(path := tmp_path / "rows.csv", index=False)
+    for data in (ROWS, path):
+        assert labelsift.check(data, **QUICK).sort_index()["text"].tolist() == TEXTS
+    with pytest.warns(UserWarning, match="index repeats"):
+        ranked = labelsift.check(frame.set_axis([0, 1] * 60), **QUICK)
+    assert frame.iloc[ranked["position"]]["text"].tolist() == ranked["text"].tolist()
+
+
+def test_probabilities_in_every_form_with_a_class_named_id(tmp_path):
+    frame, classes = pd.DataFrame({"id": range(119, -1, -1), "text": TEXTS, "label": ["id", "en"] * 60}), ["id", "en"]
+    array = np.array([[0.9, 0.1], [0.1, 0.9]] * 60)
+    array[7] = 0.99, 0.01
+    table = pd.DataFrame(array, columns=classes)
+    with_ids = pd.concat([frame["id"], table], axis=1)[::-1]
+    with_ids.to_csv(tmp_path / "p.csv", index=False)
+    only = QUICK | {"models": ["supplied"]}
+    assert labelsift.check(frame, probabilities=array, classes=np.array(classes), **only).index[0] == 7
+    for form in (table, table.set_index(frame["id"]), with_ids, tmp_path / "p.csv"):
+        assert labelsift.check(frame, probabilities=form, **only).index[0] == 7
+    with pytest.raises(labelsift.LabelsiftError, match="give `classes`"):
+        labelsift.check(frame, probabilities=array)
