@@ -7,11 +7,11 @@ from support import wait_for
 
 
 @contextmanager
-def replica_set(name, size, *flags):
+def replica_set(name, size, *flags, quick_elections=True):
     with ExitStack() as stack:
         servers = [stack.enter_context(mongod.running("--replSet", name, *flags)) for _ in range(size)]
         members = [{"_id": number, "host": server.host} for number, server in enumerate(servers)]
-        settings = {"electionTimeoutMillis": 2_000, "heartbeatIntervalMillis": 500}
+        settings = {"electionTimeoutMillis": 2_000, "heartbeatIntervalMillis": 500} if quick_elections else {}
         config = {"_id": name, "members": members, "settings": settings}
         servers[0].admin("replSetInitiate", config | ({"configsvr": True} if "--configsvr" in flags else {}))
         wait_for(lambda: primary(servers))

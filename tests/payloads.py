@@ -20,6 +20,11 @@ def skeet(number, text=None, operation="create", *, did=DID, rkey=None, **record
     return {"did": did, "time_us": NOW + number * 10_000, "kind": "commit", "commit": commit}
 
 
+def account(number, status=None, *, did=DID, kind="account"):
+    body = {"active": not status} | ({"status": status} if status else {})
+    return {"did": did, "time_us": NOW + number * 10_000, "kind": kind, kind: body}
+
+
 def as_v2(event, seq):
     kind = event["kind"]
     body = event["commit"] if kind == "commit" else {kind: event[kind]}

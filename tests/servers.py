@@ -5,6 +5,7 @@ import threading
 import time
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import TCPServer, ThreadingTCPServer
 from urllib.parse import parse_qs, urlsplit
 
 from websockets.exceptions import ConnectionClosed
@@ -15,7 +16,8 @@ from payloads import as_v2
 
 @contextmanager
 def _serving(server):
-    threading.Thread(target=server.serve_forever, daemon=True).start()
+    interval = [0.02] if isinstance(server, TCPServer) else []
+    threading.Thread(target=server.serve_forever, args=interval, daemon=True).start()
     try:
         yield server.socket.getsockname()[1]
     finally:
@@ -40,6 +42,9 @@ class Jetstream:
         self.events, self.faults, self.pause = events, list(faults), pause
         self.requests = []
         self.oldest = 0
+        # Messages that are sent once, just before the first fault.
+        self.strays = []
+        self.fault_at = 20
 
     def serving(self):
         return websocket_server(self._handle, self._refuse)
@@ -49,6 +54,9 @@ class Jetstream:
         self.requests.append(query)
         if int(query.get("cursor", [self.oldest])[0]) < self.oldest:
             return connection.respond(400, '{"error": "CursorTooOld"}')
+        if self.faults[:1] == ["missing"]:
+            del self.faults[0]
+            return connection.respond(404, "not here")
         if self.faults[:1] == ["busy"]:
             del self.faults[0]
             response = connection.respond(429, "slow down")
@@ -64,7 +72,9 @@ class Jetstream:
             if seq < self.oldest or (event["time_us"] if v1 or cursor >= 10**15 else seq) < cursor:
                 continue
             message = json.dumps(event if v1 else as_v2(event, seq), ensure_ascii=False).encode()
-            if (sent := sent + 1) == 20 and fault:
+            if (sent := sent + 1) == self.fault_at and fault:
+                while self.strays:
+                    connection.send(json.dumps(self.strays.pop(0)))
                 if fault == "cut":
                     # A frame that promises the whole message, and ends inside the two bytes of é.
                     header = b"\x81\x7e" + len(message).to_bytes(2, "big")
@@ -79,8 +89,19 @@ class Jetstream:
 
 
 @contextmanager
-def mastodon_server(connections, token):
-    """Each connection gets the next of `connections`, as server-sent events. The last stays open."""
+def raw_server(handler):
+    """Hands each connection's socket to `handler`, and closes it."""
+    with ThreadingTCPServer(("127.0.0.1", 0), lambda socket, *_: handler(socket)) as server, _serving(server) as port:
+        server.daemon_threads = True
+        yield f"127.0.0.1:{port}"
+
+
+@contextmanager
+def mastodon_server(connections, token, feeds="public"):
+    """Each connection gets the next of `connections`, as server-sent events. The last stays open.
+
+    A string among them is sent as a web page.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def log_message(self, *arguments):
@@ -94,10 +115,16 @@ def mastodon_server(connections, token):
                 return
             allowed = self.headers["Authorization"] == f"Bearer {token}" and self.path == "/api/v1/streaming/public"
             self.send_response(200 if allowed or self.path == "/api/v2/instance" else 401)
+            if allowed and connections and isinstance(connections[0], str):
+                self.send_header("Content-Type", "text/html")
+                self.end_headers()
+                self.wfile.write(connections.pop(0).encode())
+                return
             self.end_headers()
             if not allowed:
                 urls = {"streaming": f"ws://127.0.0.1:{self.server.server_port}"}
-                self.wfile.write(json.dumps({"configuration": {"urls": urls}}).encode())
+                access = {"live_feeds": {"local": feeds, "remote": feeds}}
+                self.wfile.write(json.dumps({"configuration": {"urls": urls, "timelines_access": access}}).encode())
                 return
             with suppress(OSError):
                 self.wfile.write(b":)\n" + (connections.pop(0) if connections else b""))

@@ -3,8 +3,12 @@
 import gc
 import logging
 import os
+import re
 import signal
+import sqlite3
 import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -14,9 +18,35 @@ from labelsift.cli import auditing, changing, ingesting, reporting, reviewing, s
 from labelsift.cli.terminal import safe, show_notes
 from labelsift.errors import LabelsiftError, UsageError
 
+# An address's password, up to the last @, and the value of an option such as tlsCertificateKeyFilePassword.
+_SECRET = re.compile(r"(?<=:)(?!//).+(?=@)|(?<=password=)[^&]+|(?<=token=)[^&]+", re.I)
+
+
+@contextmanager
+def _without_secrets(words: Sequence[str]) -> Iterator[None]:
+    """An address that is typed in the wrong place is quoted by whatever expected a command, a file or a number."""
+    try:
+        yield
+    except click.ClickException as error:
+        secrets = [secret for word in words for secret in _SECRET.findall(word)]
+        for secret in secrets:
+            # A path drops doubled slashes, and click quotes by `repr`.
+            for shown in (secret, repr(secret)[1:-1], re.sub("/+", "/", secret)):
+                vars(error)["message"] = re.sub(f"(?<=[:=]){re.escape(shown)}", "***", error.message)
+        raise
+
 
 class _Commands(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["words"] = list(args)
+        with _without_secrets(ctx.meta["words"]):
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
+        with _without_secrets(ctx.meta["words"]):
+            return self._invoked(ctx)
+
+    def _invoked(self, ctx: click.Context) -> Any:
         try:
             result = super().invoke(ctx)
             sys.stdout.flush()
@@ -29,6 +59,9 @@ class _Commands(click.Group):
             # Python flushes standard output once more as it exits.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(0)
+        except sqlite3.OperationalError as error:
+            # A store's own failures never come this far, so this is a scratch table's.
+            raise click.ClickException(f"{error}: free some space in the temporary folder, or set TMPDIR") from None
         except OSError as error:
             where = f" ({error.filename})" if error.filename else ""
             raise click.ClickException(

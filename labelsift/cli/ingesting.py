@@ -133,7 +133,7 @@ def follow(name: str, url: str | None, silence: float, **flags: Any) -> None:
 
     \b
     labelsift follow bluesky --sample 0.1 --watch
-    labelsift follow mastodon --url https://mastodon.social
+    labelsift follow mastodon --url https://YOUR.SERVER
     """
 
     link = service.link_to(name, url)

@@ -1,7 +1,8 @@
 """What an example's label is now, and why: versions, votes, verdicts, changes, rules, renames and undo."""
 
 from labelsift.labels.arrays import LabelArrays
-from labelsift.labels.arrivals import add_arrivals, delete_examples, deleted_among
+from labelsift.labels.arrivals import add_arrivals
+from labelsift.labels.blanks import DELETED
 from labelsift.labels.changes import (
     by_hand,
     change_to,
@@ -12,6 +13,14 @@ from labelsift.labels.changes import (
     renaming,
     require_known_labels,
     without_repeats,
+)
+from labelsift.labels.deletions import (
+    AccountNews,
+    AccountState,
+    blanks_among,
+    delete_examples,
+    under_account,
+    update_accounts,
 )
 from labelsift.labels.filters import Where
 from labelsift.labels.frozen import Frozen
@@ -27,7 +36,7 @@ from labelsift.labels.recording import (
     take_back,
     write_batches,
 )
-from labelsift.labels.retention import remove_expired
+from labelsift.labels.retention import remove_expired, remove_old_blanks
 from labelsift.labels.rules.applying import check_rule_labels, rules_proposal, ruling, save_rules, saved_rules
 from labelsift.labels.rules.files import Rule, as_toml, read_rules
 from labelsift.labels.rules.suggestions import suggest_rules
@@ -36,7 +45,10 @@ from labelsift.labels.versions import Fate, supersedes, votes_of
 from labelsift.labels.view import LabelView, Proposal
 
 __all__ = [
+    "DELETED",
     "MAX_NAME_CHARS",
+    "AccountNews",
+    "AccountState",
     "Fate",
     "Frozen",
     "Judged",
@@ -50,6 +62,7 @@ __all__ = [
     "add_arrivals",
     "as_toml",
     "batch_numbered",
+    "blanks_among",
     "by_hand",
     "change_to",
     "check_rule_labels",
@@ -57,7 +70,6 @@ __all__ = [
     "checked_label",
     "copies_of",
     "delete_examples",
-    "deleted_among",
     "examples_named",
     "judged",
     "label_name",
@@ -70,6 +82,7 @@ __all__ = [
     "read_rules",
     "record_batch",
     "remove_expired",
+    "remove_old_blanks",
     "renaming",
     "require_known_labels",
     "rules_proposal",
@@ -81,6 +94,8 @@ __all__ = [
     "suggest_rules",
     "supersedes",
     "take_back",
+    "under_account",
+    "update_accounts",
     "verdicts_proposal",
     "votes_of",
     "without_repeats",

@@ -19,6 +19,12 @@ def _has_recent(view: LabelView, since: float) -> bool:
     return any(max(chunk.columns[0], default=0) >= since for chunk in chunks)
 
 
+def remove_old_blanks(view: LabelView) -> None:
+    """Withheld posts go with them: an account that stays away for that long is taken as deleted."""
+    if days := view.store.settings.get().tombstone_days:
+        view.store.examples.remove(view.store.examples.blanks(time.time() - days * DAY))
+
+
 def remove_expired(view: LabelView, *, dry_run: bool = False) -> int:
     """Go by arrival, so that an old archive is not gone the night after it is ingested.
 
@@ -26,8 +32,8 @@ def remove_expired(view: LabelView, *, dry_run: bool = False) -> int:
     """
     store, now = view.store, time.time()
     settings, removed = store.settings.get(), 0
-    if settings.tombstone_days and not dry_run:
-        store.examples.remove(store.examples.blanks(now - settings.tombstone_days * DAY))
+    if not dry_run:
+        remove_old_blanks(view)
     if (days := settings.retention_days) and not _has_recent(view, now - days * DAY):
         log.warning(
             "nothing labelled has arrived for %g days, so retention would empty the store, and has removed nothing:"

@@ -4,13 +4,13 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from labelsift.errors import LabelsiftError
+from labelsift.temporary import remove_abandoned, temporary_folder
 
 _lock = threading.Lock()
 _idle: list["VwProcess"] = []
@@ -19,8 +19,9 @@ _keepers = 0
 
 class VwProcess:
     def __init__(self) -> None:
-        self._folder = tempfile.TemporaryDirectory(prefix="labelsift-")
-        self.data, self.model, self.predictions = (Path(self._folder.name, n) for n in ("data", "model", "predictions"))
+        self._folder = ExitStack()
+        folder = self._folder.enter_context(temporary_folder())
+        self.data, self.model, self.predictions = (folder / n for n in ("data", "model", "predictions"))
         command, pipe = [sys.executable, "-P", str(Path(__file__).with_name("vw_worker.py"))], subprocess.PIPE
         # Its weights are read at random, so huge pages save a quarter of its time where glibc can ask for them.
         environment = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", **os.environ}
@@ -47,6 +48,8 @@ def processes_kept() -> Iterator[None]:
     """Starting a process costs more than a small training, so within this block they are used again."""
     global _keepers
     with _lock:
+        if not _keepers:
+            remove_abandoned()
         _keepers += 1
     try:
         yield

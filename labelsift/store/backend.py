@@ -4,9 +4,20 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Literal, NamedTuple, Protocol
 
+from xxhash import xxh3_64_intdigest
+
+from labelsift.errors import LabelsiftError
 from labelsift.store.records import Change, Example, Row
 
-Key = Literal["seq", "id", "text_hash"]
+Key = Literal["seq", "id", "text_hash", "group"]
+
+
+class DamagedError(LabelsiftError):
+    def __init__(self, store: str, cause: object) -> None:
+        super().__init__(store, cause)
+
+    def __str__(self) -> str:
+        return f"the store {self.args[0]} is damaged ({self.args[1]}): restore a backup, or ingest into a new --store"
 
 
 class Update(NamedTuple):
@@ -38,11 +49,11 @@ class Backend(Protocol):
     def create(self) -> None:
         """Make the tables, columns and indexes that are missing."""
 
-    def index_texts(self) -> None:
-        """Make finding by `text_hash` quick. A first bulk ingest is much faster without that."""
+    def index(self, key: Key) -> None:
+        """Make finding by this column quick. A first bulk ingest is much faster without that."""
 
     def get(self, kind: str, keys: Sequence[str] | None = None) -> dict[str, bytes]:
-        """The documents of a kind that have these keys, or all of them."""
+        """The documents of a kind that have these keys, or all of them. Each is `verified`."""
 
     def put(self, kind: str, documents: Mapping[str, bytes]) -> None: ...
 
@@ -67,7 +78,7 @@ class Backend(Protocol):
         """The examples with `low <= seq < high` that are not deleted, in ascending `seq`."""
 
     def blanks(self, before: float) -> list[Row]:
-        """The whole rows that deletions before this time have left."""
+        """The whole rows that were deleted or withheld before this time."""
 
     def ids_under(self, prefix: str) -> list[str]: ...
 
@@ -75,6 +86,19 @@ class Backend(Protocol):
         """Add changes, in place of any with their batch and id."""
 
     def find_changes(self, key: Literal["id", "batch"], values: Sequence[Any]) -> list[Change]: ...
+
+
+def checksum(value: bytes) -> int:
+    return xxh3_64_intdigest(value) >> 1
+
+
+def verified(store: str, kind: str, key: Any, value: Any, stored_sum: Any) -> bytes:
+    """Format 1 stored no sums. The format's number is taken without one, as a later format may sum otherwise."""
+    if (kind, key) == ("store", "format") and isinstance(value, str | bytes):
+        return value.encode() if isinstance(value, str) else value
+    if isinstance(key, str) and isinstance(value, bytes) and stored_sum in (None, checksum(value)):
+        return value
+    raise DamagedError(store, f"its {kind} document {key!r} is not as it was written")
 
 
 def past(prefix: str) -> str:

@@ -5,7 +5,7 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from labelsift.store.backend import Backend
+from labelsift.store.backend import Backend, DamagedError
 
 T = TypeVar("T")
 
@@ -22,7 +22,10 @@ class Shelf(Generic[T]):
         self._type = type_
 
     def _decoded(self, data: bytes) -> T:
-        return msgspec.json.decode(data, type=self._type)
+        try:
+            return msgspec.json.decode(data, type=self._type)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            raise DamagedError(self._backend.name, f"one of its {self._kind} documents cannot be read") from None
 
     def read(self, keys: Iterable[object] | None = None) -> dict[str, T]:
         """Those with these keys, or all of them."""

@@ -4,18 +4,22 @@ Counts are kept for each block of `seq` numbers and recounted only when the bloc
 That stays right after a crash without transactions, and takes no scan of a large store.
 """
 
+import json
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from labelsift.store.backend import Backend, Key, Update
+import msgspec
+
+from labelsift.store.backend import Backend, DamagedError, Key, Update
 from labelsift.store.documents import Sequencer, Shelf
 from labelsift.store.records import DECIDED, Example, Row
 
 BLOCK = 16_384
 _BEING_WRITTEN = b"open"
+_skim = msgspec.json.Decoder(msgspec.Raw).decode
 
 # (given, correction, dropped, split, count)
 BlockCounts = list[tuple[str | None, str | None, int, str | None, int]]
@@ -30,10 +34,18 @@ def _storable(text: str) -> Any:
     return text
 
 
-def _example(row: Row) -> Example:
+def _example(row: Row, store: str) -> Example:
     example = Example._make(row)
-    if isinstance(row[2], bytes):
-        return example._replace(text=row[2].decode("utf-8", "surrogatepass"))
+    try:
+        for text in filter(None, (example.fields, example.votes)):
+            try:
+                _skim(text)
+            except msgspec.DecodeError:
+                json.loads(text)  # It also takes NaN and lone surrogates.
+        if isinstance(row[2], bytes):
+            return example._replace(text=row[2].decode("utf-8", "surrogatepass"))
+    except (ValueError, TypeError):
+        raise DamagedError(store, f"the example {example.id!r} cannot be read") from None
     return example
 
 
@@ -59,13 +71,16 @@ class Examples:
                     rows[place] = tuple(getattr(now, name) if name in DECIDED else value for name, value in values)
         return rows
 
+    def _examples(self, rows: list[Row]) -> list[Example]:
+        return [_example(row, self._backend.name) for row in rows]
+
     def columns_of(self, key: Key, values: Iterable[Any], columns: Sequence[str]) -> list[Row]:
         """Blanks are included."""
         return self._patched(self._backend.find(key, list(dict.fromkeys(values)), columns), columns)
 
     def find(self, key: Key, values: Iterable[Any], *, deleted: bool = False) -> list[Example]:
         rows = self.columns_of(key, values, Example._fields)
-        return [example for example in map(_example, rows) if deleted or not example.deleted]
+        return [example for example in self._examples(rows) if deleted or not example.deleted]
 
     def by_id(self, ids: Iterable[str], *, deleted: bool = False) -> dict[str, Example]:
         return {example.id: example for example in self.find("id", ids, deleted=deleted)}
@@ -74,7 +89,7 @@ class Examples:
         return {example.seq: example for example in self.find("seq", seqs)}
 
     def blanks(self, before: float) -> list[Example]:
-        return list(map(_example, self._backend.blanks(before)))
+        return self._examples(self._backend.blanks(before))
 
     def ids_under(self, prefix: str) -> list[str]:
         return self._backend.ids_under(prefix)
@@ -91,7 +106,7 @@ class Examples:
 
     def scan(self, start: int = 0) -> Iterator[list[Example]]:
         for rows in self.scan_columns(Example._fields, start):
-            yield [_example(row) for row in rows]
+            yield self._examples(rows)
 
     def first_seq_since(self, time: float) -> int:
         """A `seq` before which nothing arrived at `time` or later."""
@@ -152,8 +167,20 @@ class Examples:
     def aliased(self, aliases: Sequence[str]) -> list[str]:
         return [id_.decode() for id_ in self._backend.get("alias", aliases).values()]
 
+    def list_under(self, account: str, ids: Iterable[str]) -> None:
+        """Remember an account's posts, where nothing in their rows names it."""
+        self._backend.put(f"posts of {account}", dict.fromkeys(ids, b""))
+
+    def listed_under(self, account: str) -> list[str]:
+        return list(self._backend.get(f"posts of {account}"))
+
+    def of_groups(self, groups: Collection[str], columns: Sequence[str]) -> list[Row]:
+        if groups:
+            self._backend.index("group")
+        return self.columns_of("group", groups, columns)
+
     def index_texts(self) -> None:
-        self._backend.index_texts()
+        self._backend.index("text_hash")
 
     def block_counts(self, *, keep: bool = False) -> dict[int, BlockCounts]:
         """A writer gives `keep`, so that readers find the counting done."""

@@ -1,6 +1,7 @@
 """Opening a store, or making one."""
 
-import tempfile
+import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +12,9 @@ from labelsift.store.documents import Slot
 from labelsift.store.migration import FORMAT_VERSION, from_format_1
 from labelsift.store.repositories import Address, Store
 from labelsift.store.sqlite import SqliteBackend
+from labelsift.temporary import temporary_folder
+
+_LIKE_AN_ADDRESS = re.compile(r"://|^\W*mongo[\w+]*:|:[^\\].*@|password=|\?\w+=", re.I | re.S)
 
 
 def _connect(address: Address, create: bool) -> Backend:
@@ -18,10 +22,12 @@ def _connect(address: Address, create: bool) -> Backend:
         from labelsift.store.mongo import MongoBackend
 
         return MongoBackend(address.location)
-    if "://" in address.location:
-        scheme = address.location.partition("://")[0]
-        raise LabelsiftError(f"a store cannot be at {scheme}://...: give a file's path or mongodb://HOST/DATABASE")
     path = Path(address.location).expanduser().absolute()
+    if _LIKE_AN_ADDRESS.search(address.location) and not os.path.isfile(path):
+        # It may hold a password, so it is neither shown nor made the name of a file.
+        raise LabelsiftError(
+            "a store cannot be at that address: give a file's path or mongodb://[USER:PASSWORD@]HOST/DATABASE"
+        )
     if not create and not path.exists():
         raise _missing(str(path))
     if not path.parent.is_dir() or path.is_dir():
@@ -68,7 +74,7 @@ def open_store(location: str | Path, *, create: bool = False) -> Store:
 @contextmanager
 def scratch_store() -> Iterator[Store]:
     """A store that leaves nothing behind, and so never waits for the disk."""
-    with tempfile.TemporaryDirectory(prefix="labelsift-") as folder:
-        path = Path(folder, "scratch.db")
+    with temporary_folder() as folder:
+        path = folder / "scratch.db"
         with _opened(SqliteBackend(path, durable=False), Address(str(path)), create=True) as store:
             yield store

@@ -3,13 +3,14 @@
 import io
 import os
 from collections.abc import Mapping
+from tokenize import TokenError
 from typing import Any, Generic, TypeVar
 
 import msgspec
 import numpy as np
 
 from labelsift.arrays import Array
-from labelsift.store.backend import Backend
+from labelsift.store.backend import Backend, DamagedError
 from labelsift.store.documents import Shelf, read_blob, write_blob
 from labelsift.store.head import Basis, Edition, Head, OvertakenError
 
@@ -50,11 +51,23 @@ class Series(Generic[R]):
     def _bytes(self, name: str) -> bytes:
         data = read_blob(self._backend, f"{self._name} {name.partition('/')[0]}", name)
         if data is None:
+            tags = {
+                tag
+                for edition in Head(self._backend).refresh().of_series(self._name)
+                for tag in (edition.tag, *edition.needs)
+            }
+            if name.partition("/")[0] in tags:
+                raise DamagedError(self._backend.name, f"the part {name} of its {self._name} is missing")
             raise OvertakenError(f"newer jobs have replaced the {self._name} that was being read: run this again")
         return data
 
     def array(self, name: str) -> Array:
-        loaded: Array = np.load(io.BytesIO(self._bytes(name)))
+        data = self._bytes(name)
+        try:
+            loaded: Array = np.load(io.BytesIO(data))
+        except (ValueError, EOFError, SyntaxError, TypeError, TokenError):
+            # Only a part from format 1 gets this far, since it has no checksum.
+            raise DamagedError(self._backend.name, f"the part {name} of its {self._name} cannot be read") from None
         return loaded
 
     def value(self, name: str, type_: type[T]) -> T:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from labelsift.chunks import chunked
 from labelsift.errors import LabelsiftError, StoreUnavailableError
-from labelsift.store.backend import Key, Update, past
+from labelsift.store.backend import DamagedError, Key, Update, checksum, past, verified
 from labelsift.store.records import Change, Example, Row
 
 # `text` has no declared type: a text with lone surrogates is held as bytes.
@@ -30,6 +30,7 @@ _ADDED = {
         "annotator TEXT", "split TEXT", "origin TEXT", "votes TEXT", "touched REAL", "revision INTEGER DEFAULT 0",
     ),
     "changes": ("shown TEXT", "follows TEXT", "shadow INTEGER DEFAULT 0"),
+    "documents": ("sum INTEGER",),
 }  # fmt: skip
 _INSERTED = Example._fields[: Example._fields.index("correction")]
 _AS_READ = "seq = ? AND id = ? AND revision = ?"
@@ -38,6 +39,12 @@ _VALUES_PER_QUERY = 10_000
 _WAIT_SECONDS = 120
 # Holds the id index of a few million examples; ingest slows down when the index outgrows it.
 _CACHE_KIB = 131_072
+# How far into a file its tables' definitions lie, by which a store with a ruined header is still known.
+_SCHEMA_BYTES = 65_536
+_PASSING = {
+    getattr(sqlite3, f"SQLITE_{name}")
+    for name in ("BUSY", "LOCKED", "READONLY", "IOERR", "FULL", "CANTOPEN", "PERM", "PROTOCOL", "INTERRUPT")
+}
 
 
 def _names(columns: Sequence[str]) -> str:
@@ -50,7 +57,7 @@ def _slots(count: int) -> str:
 
 class SqliteBackend:
     def __init__(self, path: Path, *, durable: bool = True) -> None:
-        self.name = str(path)
+        self.name, self._durable = str(path), durable
         with self._translated():
             self._db = sqlite3.connect(path, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
             self._db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'OFF'}")
@@ -58,20 +65,36 @@ class SqliteBackend:
             self._db.execute("PRAGMA journal_size_limit = 0")
             # A deleted post must not linger in a free page.
             self._db.execute(f"PRAGMA secure_delete = {'ON' if durable else 'OFF'}")
-        self._durable = durable
 
     @contextmanager
     def _translated(self) -> Iterator[None]:
         try:
             yield
-        except sqlite3.OperationalError as error:
-            raise StoreUnavailableError(
+        except sqlite3.ProgrammingError:
+            raise
+        except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+            raise self._failure(error) from None
+
+    def _failure(self, error: Exception) -> LabelsiftError:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code in _PASSING and not self._durable:
+            # Nobody is waiting to make room for a store that is about to be thrown away.
+            return LabelsiftError(
+                f"cannot write to the temporary folder {Path(self.name).parent.parent} ({error}):"
+                " free some disk space there, or name another folder in TMPDIR"
+            )
+        if code in _PASSING:
+            return StoreUnavailableError(
                 f"cannot use the store {self.name}: {error}; check free disk space and permissions"
-            ) from error
-        except sqlite3.DatabaseError as error:
-            raise LabelsiftError(
-                f"{self.name} is not a labelsift store ({error}); give another path to --store"
-            ) from error
+            )
+        if code == sqlite3.SQLITE_NOTADB:
+            with Path(self.name).open("rb") as file:
+                if b"text_hash INTEGER" not in file.read(_SCHEMA_BYTES):
+                    return LabelsiftError(
+                        f"{self.name} is not a labelsift store ({error}); give another path to --store"
+                    )
+        # Python's own message, which has no code, quotes the text that it could not decode.
+        return DamagedError(self.name, error if code else "it holds a value that cannot be read")
 
     def _query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
         with self._translated():
@@ -117,20 +140,22 @@ class SqliteBackend:
                 for column in (column for column in columns if column.split()[0] not in present):
                     self._db.execute(f"ALTER TABLE {table} ADD COLUMN {column}")
 
-    def index_texts(self) -> None:
-        self._query("CREATE INDEX IF NOT EXISTS examples_text_hash ON examples (text_hash)")
+    def index(self, key: Key) -> None:
+        self._query(f'CREATE INDEX IF NOT EXISTS examples_{key} ON examples ("{key}")')
 
     def get(self, kind: str, keys: Sequence[str] | None = None) -> dict[str, bytes]:
-        if kind == "store" and not self._query("SELECT 1 FROM sqlite_master WHERE name = 'documents'"):
+        if kind == "store" and ("kind",) not in self._query("SELECT name FROM pragma_table_info('documents')"):
             return {}
-        sql = "SELECT key, value FROM documents WHERE kind = ?"
-        return dict(self._query(sql, [kind]) if keys is None else self._query_in(f"{sql} AND key", keys, kind))
+        # Format 1 has no column for the sum.
+        sql = "SELECT *, NULL FROM documents WHERE kind = ?"
+        rows = self._query(sql, [kind]) if keys is None else self._query_in(f"{sql} AND key", keys, kind)
+        return {row[1]: verified(self.name, kind, *row[1:4]) for row in rows}
 
     def put(self, kind: str, documents: Mapping[str, bytes]) -> None:
         with self.together():
             self._db.executemany(
-                "INSERT OR REPLACE INTO documents VALUES (?, ?, ?)",
-                [(kind, key, value) for key, value in documents.items()],
+                "INSERT OR REPLACE INTO documents VALUES (?, ?, ?, ?)",
+                [(kind, key, value, checksum(value)) for key, value in documents.items()],
             )
 
     def swap(self, kind: str, key: str, old: bytes | None, new: bytes) -> bool:
@@ -173,7 +198,7 @@ class SqliteBackend:
                     self._db.execute("DELETE FROM changes WHERE id = ?", [e.id])
 
     def find(self, key: Key, values: Sequence[Any], columns: Sequence[str]) -> list[Row]:
-        return self._query_in(f"SELECT {_names(columns)} FROM examples WHERE {key}", values)
+        return self._query_in(f'SELECT {_names(columns)} FROM examples WHERE "{key}"', values)
 
     def between(self, low: int, high: int, columns: Sequence[str]) -> list[Row]:
         return self._query(
@@ -182,9 +207,7 @@ class SqliteBackend:
         )
 
     def blanks(self, before: float) -> list[Row]:
-        return self._query(
-            f"SELECT {_names(Example._fields)} FROM examples WHERE deleted = 1 AND arrived < ?", [before]
-        )
+        return self._query(f"SELECT {_names(Example._fields)} FROM examples WHERE deleted AND arrived < ?", [before])
 
     def ids_under(self, prefix: str) -> list[str]:
         rows = self._query("SELECT id FROM examples WHERE id >= ? AND id < ?", [prefix, past(prefix)])

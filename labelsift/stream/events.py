@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from labelsift.errors import BadRecordError
+from labelsift.labels import AccountState
 
 MAX_RECORD_CHARS = 16_000_000
 MAX_TEXT_CHARS = 1_000_000
@@ -41,7 +42,7 @@ class Post(NamedTuple):
     edited: float | None = None
     # Other ids by which the post may be deleted.
     aliases: tuple[str, ...] = ()
-    # The prefix of its id by which its whole account may be deleted.
+    # The id by which its whole account may be deleted.
     account: str | None = None
     # The service's own object, where `--label` and `--keep` look for fields.
     origin: Record | None = None
@@ -53,8 +54,12 @@ class Post(NamedTuple):
 
 class Delete(NamedTuple):
     id: str
-    # Whether `id` is a prefix that stands for all of an account's posts.
-    account: bool = False
+    # What became of the account, if `id` names one. That can also be its return.
+    account: AccountState | None = None
+    # The service's time, where a post may be written again under its id.
+    time: float | None = None
+    # The group of the account's posts, where their ids do not start with `id`.
+    author: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,28 @@
 """Batching decoded records into the store, and accounting for every one of them."""
 
 import logging
+import math
 import secrets
 import threading
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from labelsift.errors import BadRecordError, LabelsiftError, StoreUnavailableError
-from labelsift.labels import Fate, LabelView, add_arrivals, delete_examples, deleted_among, label_name
+from labelsift.labels import (
+    DELETED,
+    AccountNews,
+    Fate,
+    LabelView,
+    add_arrivals,
+    blanks_among,
+    delete_examples,
+    label_name,
+    under_account,
+    update_accounts,
+)
 from labelsift.store import Example, Store
 from labelsift.stream.clashes import ClashGuard
 from labelsift.stream.decoder import Arrival, Decoded
@@ -41,7 +53,7 @@ class Tally:
     # Further annotators' labels for an example.
     votes: int = 0
     already_there: int = 0
-    # Posts that came after their own deletion.
+    # Posts that came after their own deletion, or while their account was withheld.
     deleted: int = 0
     deletes: int = 0
     notices: int = 0
@@ -108,6 +120,7 @@ class Ingester:
         self._labels = set(view.counts().labels)
         self._arrivals: list[Arrival] = []
         self._deletes: dict[str, Delete] = {}
+        self._accounts: dict[str, list[AccountNews]] = {}
         self._chars = 0
         self._unfinished = False
         self._oldest: float | None = None
@@ -123,9 +136,14 @@ class Ingester:
                 self._oldest = time.monotonic()
             if isinstance(item, Arrival):
                 id_, text, _, _, label, group = item.row[:6]
+                delete = self._deletes.get(id_)
+                if (delete and delete.time) or item.account in self._accounts:
+                    # A batch writes its posts first, so what bears on this one must be written before it.
+                    self.flush()
+                    delete, self._oldest = None, time.monotonic()
                 if sampled and self._sampled_out(group or id_):
                     tally.sampled_out += 1
-                elif id_ in self._deletes or item.account in self._deletes:
+                elif delete:
                     tally.deleted += 1
                 elif label not in self._labels and not self._admit(label):
                     self._reject(source, number, f"a store holds at most {MAX_LABELS:,} labels: check --label")
@@ -134,14 +152,28 @@ class Ingester:
                     self._chars += len(text) + len(item.row[9] or "")
             elif isinstance(item, Delete):
                 # Even of an author who is sampled out: an earlier ingest may have kept a larger share.
-                tally.deletes += 1
-                self._deletes[item.id] = item
+                self._take_delete(item)
             elif isinstance(item, BadRecordError):
                 self._reject(source, number, str(item))
             else:
                 tally.notices += 1
-            if len(self._arrivals) + len(self._deletes) >= BATCH_ROWS or self._chars >= _BATCH_CHARS:
+            if (
+                len(self._arrivals) + len(self._deletes) + len(self._accounts) >= BATCH_ROWS
+                or self._chars >= _BATCH_CHARS
+            ):
                 self.flush()
+
+    def _take_delete(self, delete: Delete) -> None:
+        if delete.account == "active":
+            self.tally.notices += 1
+        else:
+            self.tally.deletes += 1
+        if delete.account:
+            news = AccountNews(delete.id, delete.account, delete.time, delete.author, self.options.id_prefix)
+            self._accounts.setdefault(delete.id, []).append(news)
+        else:
+            both = self._deletes.get(delete.id, delete), delete
+            self._deletes[delete.id] = max(both, key=lambda each: each.time or math.inf)
 
     def _sampled_out(self, author: str) -> bool:
         return stable_hash(f"sample {author}") >= self.options.sample * 2**63
@@ -171,11 +203,12 @@ class Ingester:
             return
         self._unfinished = True
         arrivals, deletes = self._arrivals, list(self._deletes.values())
-        self._arrivals, self._deletes, self._chars, self._oldest = [], {}, 0, None
+        accounts = [news for told in self._accounts.values() for news in told]
+        self._arrivals, self._deletes, self._accounts, self._chars, self._oldest = [], {}, {}, 0, None
         started, wait = time.monotonic(), 0.0
         while True:
             try:
-                self._write(arrivals, deletes)
+                self._write(arrivals, deletes, accounts)
                 break
             except StoreUnavailableError as error:
                 if self.stop.is_set() or time.monotonic() - started > self.patience:
@@ -189,7 +222,7 @@ class Ingester:
         if wait:
             log.info("the store is back")
 
-    def _write(self, arrivals: list[Arrival], deletes: list[Delete]) -> None:
+    def _write(self, arrivals: list[Arrival], deletes: list[Delete], accounts: list[AccountNews]) -> None:
         store = self.store
         fates: Counter[Fate] = Counter()
         news: list[Example] = []
@@ -202,17 +235,16 @@ class Ingester:
         with store.together():
             if self.shape and arrivals:
                 keep_shape(store, self.shape)
-            if linked := [arrival for arrival in arrivals if arrival.aliases or arrival.account]:
-                barred = self._deleted_by_other_ids(linked)
-                fates["deleted"] = sum(example.id in barred for example in examples)
-                examples = [example for example in examples if example.id not in barred]
+            if any(arrival.aliases or arrival.account for arrival in arrivals):
+                examples = self._admitted(arrivals, examples)
+                fates["deleted"] = len(arrivals) - len(examples)
             if examples:
                 added, news = add_arrivals(self.view, examples)
                 fates += added
             if deletes:
-                delete_examples(
-                    self.view, [d.id for d in deletes if not d.account], [d.id for d in deletes if d.account]
-                )
+                delete_examples(self.view, [d.id for d in deletes], {d.id: d.time for d in deletes if d.time})
+            if accounts:
+                update_accounts(self.view, accounts)
             if news or deletes or fates["votes"]:
                 store.last_event.set(time.time())
         if time.monotonic() - self._recounted > _RECOUNT_SECONDS:
@@ -228,12 +260,22 @@ class Ingester:
         for listener in self.listeners:
             listener(news)
 
-    def _deleted_by_other_ids(self, arrivals: list[Arrival]) -> set[str]:
-        """The ids of posts whose account, or one of whose other ids, has been deleted."""
-        others = [(a.row[0], other) for a in arrivals for other in (*a.aliases, a.account) if other]
-        gone = deleted_among(self.view, (other for _, other in others))
-        barred = {id_ for id_, other in others if other in gone}
+    def _admitted(self, arrivals: list[Arrival], examples: list[Example]) -> list[Example]:
+        """The posts as their accounts' states have them, less those that are deleted that way or by another id."""
+        blanks = blanks_among(self.view, (other for a in arrivals for other in (*a.aliases, a.account) if other))
         self.store.examples.add_aliases({alias: a.row[0] for a in arrivals for alias in a.aliases})
+        barred = {a.row[0] for a in arrivals if not blanks.keys().isdisjoint(a.aliases)}
         if barred:
             delete_examples(self.view, sorted(barred))
-        return barred
+        admitted, strays = [], defaultdict(list)
+        for arrival, example in zip(arrivals, examples, strict=True):
+            if account := arrival.account:
+                # With --group, neither its id nor its group leads from the account to the post.
+                if not (example.id.startswith(account) or account.endswith(f":{example.group}/")):
+                    strays[account].append(example.id)
+                example = under_account(example, blanks[account]) if account in blanks else example
+            if example.deleted != DELETED and example.id not in barred:
+                admitted.append(example)
+        for account, ids in strays.items():
+            self.store.examples.list_under(account, ids)
+        return admitted

@@ -5,12 +5,14 @@ from pathlib import Path
 
 from benchmarks.common import Data
 
-NAMES = ("ranking", "weights", "detectors", "review", "nightly", "experiments", "speed", "stream", "scale")
+NAMES = ("ranking", "weights", "detectors", "review", "nightly", "experiments", "speed", "stream", "scale", "faults")
 
 parser = argparse.ArgumentParser(prog="scripts/benchmark")
 parser.add_argument("name", choices=NAMES)
 parser.add_argument("folder", type=Path, help="gzipped JSON Lines with id, text, label and gold")
-parser.add_argument("parts", nargs="*", help="only these sets, or for speed, stream and scale these parts")
+parser.add_argument(
+    "parts", nargs="*", help="only these sets, or for speed, stream and scale these parts; for faults a count"
+)
 arguments = parser.parse_args()
 with tempfile.TemporaryDirectory(prefix="labelsift-benchmark-") as work:
     import_module(f"benchmarks.{arguments.name}").run(Data(arguments.folder, Path(work)), arguments.parts)

@@ -5,8 +5,9 @@ import time
 import pytest
 
 from labelsift.labels import arrivals, recording
-from labelsift.labels.arrivals import add_arrivals, delete_examples
+from labelsift.labels.arrivals import add_arrivals
 from labelsift.labels.changes import change_to
+from labelsift.labels.deletions import AccountNews, delete_examples, update_accounts
 from labelsift.labels.recording import record_batch, take_back
 from labelsift.labels.retention import remove_expired
 from labelsift.labels.versions import votes_of
@@ -59,7 +60,8 @@ def test_a_delete_blanks_the_example_and_keeps_it_out(view):
     add(view, ("at://u/1", "secret", "x"), ("at://uu/1", "other", "x"), ("b", "aliased", "x"))
     view.store.vectors.put("model", {stable_hash("secret"): b"v", stable_hash("other"): b"w"})
     view.examples.add_aliases({"local": "b"})
-    delete_examples(view, ["early", "local"], ["at://u/"])
+    delete_examples(view, ["early", "local"])
+    update_accounts(view, [AccountNews("at://u/", "deleted")])
     assert add(view, ("at://u/1", "secret", "x"), ("early", "late", "x")) == {"deleted": 2}
     assert view.counts().labels == {"x": 1}
     assert view.examples.by_id(["at://u/1"], deleted=True)["at://u/1"].text == ""

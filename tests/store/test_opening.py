@@ -1,8 +1,17 @@
 import sqlite3
+import struct
+import traceback
+from socket import MSG_WAITALL
 
+import bson
 import pytest
+from click.testing import CliRunner
 
 import mongod
+from labelsift import LabelsiftError
+from labelsift.cli import cli
+from labelsift.store import open_store
+from servers import raw_server
 from support import Shell
 
 
@@ -45,3 +54,58 @@ def test_settings_are_checked_and_stored(both):
     assert "the settings are" in both.fails("config", "colour", "red")
     both("config", "rounds", "none")
     assert both.json("config", "rounds") == {"rounds": 5}
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "mongodb:/u:hunter2@HOST/db",
+        "mongodb//u:hunter2@HOST/db",
+        "u:hunter2@HOST/x",
+        "u:hunter2@HOST",
+        " mongodb://u:hunter2@HOST/db",
+        "postgres://u:hunter2@HOST/db",
+        "mongodb://u:hunter2/db",
+        "mongodb://u:a?hunter2@HOST/db",
+        "mongodb://u:a/hunter2@HOST/db",
+        "mongodb://u:a@hunter2@HOST/db",
+        "mongodb://HOST/db?tlsCertificateKeyFile=none.pem&tlsCertificateKeyFilePassword=a@hunter2",
+        "mongodb://HOST/db&tlsCertificateKeyFilePassword=hunter2",
+        "mongodb://HOST/db?tls=true,tlsCertificateKeyFilePassword:hunter2",
+        "mongodb://HOST/db?pasword=hunter2",
+        "HOST/db?tlsCertificateKeyFilePassword=hunter2",
+    ],
+)
+def test_a_mistyped_address_is_refused_without_its_password(tmp_path, monkeypatch, recwarn, form):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(LabelsiftError, match="address") as refusal:
+        open_store(form.replace("HOST", f"127.0.0.1:{mongod.free_port()}"), create=True)
+    assert "hunter2" not in "".join([*traceback.format_exception(refusal.value), *map(str, recwarn)])
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("place", ["{}", "status {}", "ingest {}", "top -n {}", "top --since {}", "--stor={} top"])
+def test_an_address_in_the_wrong_place_is_not_quoted_whole(sh, place):
+    sh.ingest("text,label\na,b\n")
+    address = f"mongodb://u:hunter2@127.0.0.1:{mongod.free_port()}/db?tlsCertificateKeyFilePassword=hunter2x"
+    result = CliRunner().invoke(cli, ["--store", sh.store, *place.format(address).split()])
+    assert result.exit_code
+    assert "hunter2" not in result.output
+
+
+@pytest.mark.parametrize(
+    ("wire_version", "cause"), [(8, "needs MongoDB 4.4 or later"), (21, "refused access: check the user")]
+)
+def test_an_old_server_and_atlas_refusals_are_named(tmp_path, wire_version, cause):
+    def answer(socket):
+        while header := socket.recv(16, MSG_WAITALL):
+            size, number, _, operation = struct.unpack("<4i", header)
+            hello = b"ismaster" in socket.recv(size - 16, MSG_WAITALL).lower()
+            refusal = {"ok": 0, "code": 8000, "errmsg": "bad auth : authentication failed"}
+            body = bson.encode({"ok": 1, "ismaster": True, "maxWireVersion": wire_version} if hello else refusal)
+            # The first question comes in the old form of message, and gets the old form of reply.
+            code, start = (1, struct.pack("<iqii", 0, 0, 0, 1)) if operation == 2004 else (2013, bytes(5))
+            socket.sendall(struct.pack("<4i", 16 + len(start + body), 0, number, code) + start + body)
+
+    with raw_server(answer) as host:
+        assert cause in Shell(f"mongodb://{host}/db", tmp_path).fails("status")

@@ -84,7 +84,7 @@ def test_bluesky(both, wire):
         skeet(5, did="did:plc:gone"),
         gone,
         skeet(6, did="did:plc:gone"),
-        gone | {"did": DID, "account": {"active": False, "status": "deactivated"}},
+        gone | {"did": DID, "account": {"active": False, "status": "throttled"}},
         skeet(7, operation="delete"),
         skeet(7),
     ]

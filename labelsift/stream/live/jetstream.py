@@ -5,9 +5,10 @@ import time
 from collections.abc import Iterator
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
+from labelsift.store import Position
 from labelsift.stream.events import Record
-from labelsift.stream.live.link import LinkDownError, Message, host_of, websocket
-from labelsift.stream.services.bluesky import COLLECTION
+from labelsift.stream.live.link import LinkDownError, Message, host_of, redirected
+from labelsift.stream.services.bluesky import COLLECTION, microseconds
 
 log = logging.getLogger(__name__)
 
@@ -23,15 +24,21 @@ _OLDEST = 10**15
 class JetstreamLink:
     service = "bluesky"
     replays = True
+    without_posts = "check the filters in --url"
 
     def __init__(self, url: str | None) -> None:
         self.host = host_of(url or PUBLIC_URL, ("wss", "ws"))
         parts = urlsplit(url or PUBLIC_URL)
         self._url = parts if parts.path.strip("/") else parts._replace(path=_V2_PATH)
         self._v1 = self._url.path.rstrip("/").endswith("/subscribe")
+        # Earlier versions kept one position for both formats.
+        self.keys: tuple[str, ...] = (f"bluesky {self.host} v{1 if self._v1 else 2}", f"bluesky {self.host}")
 
-    def messages(self, cursor: int | None, silence: float) -> Iterator[Message]:
-        if cursor and self._v1:
+    def messages(self, position: Position | None, silence: float) -> Iterator[Message]:
+        cursor = position.cursor if position else None
+        if position and cursor and (self._v1 or cursor >= _OLDEST):
+            # Both formats take a time. An earlier version may have saved a `seq` here, or a time that cannot be.
+            cursor = cursor if microseconds(cursor) else int(position.time * 1e6)
             if time.time() * 1e6 - cursor > _REPLAY_MICROSECONDS:
                 self._report_gap()
             cursor = max(1, cursor - _REWIND_MICROSECONDS)
@@ -44,12 +51,15 @@ class JetstreamLink:
             yield from self._from(_OLDEST, silence, gap_reported=True)
 
     def _from(self, cursor: int | None, silence: float, gap_reported: bool = False) -> Iterator[Message]:
+        from labelsift.stream.live.websocket import websocket
+
         query = [(key, value) for key, value in parse_qsl(self._url.query) if key != "cursor" or not cursor]
         collections = "wantedCollections" if self._v1 else "collections"
         query += [] if collections in dict(query) else [(collections, COLLECTION)]
         query += [("cursor", str(cursor))] if cursor else []
         # The network never rests for long, so a socket that answers pings and sends nothing is stuck too.
-        for message in websocket(self._url._replace(query=urlencode(query)).geturl(), silence, {}, lambda _: False):
+        url = self._url._replace(query=urlencode(query)).geturl()
+        for message in redirected(url, lambda url: websocket(url, silence, {}, lambda _: False)):
             if isinstance(message, dict):
                 if message.get("$type") == "error":
                     raise LinkDownError(f"the server said {message.get('error')}")
@@ -64,6 +74,8 @@ class JetstreamLink:
         )
 
     def cursor_after(self, record: Record) -> int | None:
+        if microseconds(record.get("time_us")):
+            return int(record["time_us"])
         payload = record.get("payload")
-        cursor = payload.get("seq") if isinstance(payload, dict) else record.get("time_us")
-        return cursor if isinstance(cursor, int) else None
+        seq = payload.get("seq") if isinstance(payload, dict) else None
+        return seq if type(seq) is int and 0 < seq < _OLDEST and not self._v1 else None

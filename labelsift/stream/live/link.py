@@ -1,24 +1,30 @@
-"""What `follow` needs from a service's connection, and the WebSocket that both services use."""
+"""What `follow` needs from a service's connection."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, Protocol
-from urllib.parse import urlsplit
+from typing import Protocol
+from urllib.parse import urljoin, urlsplit
 
 from labelsift.errors import BadRecordError, LabelsiftError
-from labelsift.stream.events import MAX_RECORD_CHARS, Notice, Record
-from labelsift.stream.formats.json import parse
+from labelsift.store import Position
+from labelsift.stream.events import Notice, Record
 
 Message = Record | BadRecordError | Notice
+# The status of an answer that is no refusal, and no stream either.
+BAD_ADDRESS = 400
+_MOST_REDIRECTS = 5
 
 
 class LinkDownError(Exception):
     """The connection ended or could not be made. `status` is the HTTP status of a refusal."""
 
-    def __init__(self, reason: str, status: int = 0, retry_after: str | None = None, body: str = "") -> None:
+    def __init__(
+        self, reason: str, status: int = 0, retry_after: str | None = None, body: str = "", location: str | None = None
+    ) -> None:
         super().__init__(reason)
         self.status = status
         self.retry_after = retry_after
         self.body = body
+        self.location = location
 
 
 class Link(Protocol):
@@ -26,8 +32,12 @@ class Link(Protocol):
     host: str
     # Whether what was sent while we were away can be asked for again.
     replays: bool
+    # What its position may be saved under. The first is the one to write.
+    keys: tuple[str, ...]
+    # Why a server may send nothing but deletes.
+    without_posts: str
 
-    def messages(self, cursor: int | None, silence: float) -> Iterator[Message]:
+    def messages(self, position: Position | None, silence: float) -> Iterator[Message]:
         """Connect and yield messages, the first being a `Notice`. Ends by raising `LinkDownError`."""
 
     def cursor_after(self, record: Record) -> int | None:
@@ -45,40 +55,21 @@ def host_of(url: str, schemes: tuple[str, ...]) -> str:
     raise LabelsiftError(f"--url must be an address that starts with {schemes[0]}://")
 
 
-def websocket(url: str, silence: float, headers: dict[str, str], alive: Callable[[Any], bool]) -> Iterator[Message]:
-    """Messages of a WebSocket. After `silence` seconds without one, `alive` says whether to wait on."""
-    from websockets.exceptions import ConnectionClosed, InvalidStatus, InvalidURI, WebSocketException
-    from websockets.sync.client import connect
-
-    try:
-        with connect(
-            url,
-            additional_headers=headers,
-            compression=None,
-            open_timeout=min(silence, 10),
-            close_timeout=1,
-            ping_interval=None,
-            max_size=MAX_RECORD_CHARS,
-        ) as socket:
-            yield Notice()
-            while True:
-                try:
-                    frame = socket.recv(silence, decode=False)
-                except TimeoutError:
-                    if alive(socket):
-                        continue
-                    raise LinkDownError(f"silent for {silence:g} s") from None
-                assert isinstance(frame, bytes)
-                value = parse(frame.decode("utf-8", "surrogateescape"))
-                yield (value if isinstance(value, dict | BadRecordError) else BadRecordError("it is not a JSON object"))
-    except InvalidURI:
-        raise LabelsiftError("--url is not a WebSocket address such as wss://HOST/PATH") from None
-    except InvalidStatus as error:
-        response = error.response
-        retry_after = next(iter(response.headers.get_all("Retry-After")), None)
-        body = bytes(response.body or b"").decode("utf-8", "replace")
-        raise LinkDownError(f"HTTP {response.status_code}", response.status_code, retry_after, body) from None
-    except ConnectionClosed:
-        raise LinkDownError("the connection was closed") from None
-    except (OSError, WebSocketException) as error:
-        raise LinkDownError(getattr(error, "strerror", None) or type(error).__name__) from None
+def redirected(url: str, connect: Callable[[str], Iterator[Message]]) -> Iterator[Message]:
+    """Follow redirects here, since the libraries drop the token on their way to a streaming host."""
+    for _ in range(_MOST_REDIRECTS):
+        try:
+            yield from connect(url)
+            return
+        except LinkDownError as error:
+            if not (300 <= error.status < 400 and error.location):
+                raise
+            try:
+                old, new = urlsplit(url), urlsplit(urljoin(url, error.location))
+            except ValueError:
+                raise error from None
+            # The protocol stays, and it never goes from encrypted to plain.
+            secure = not {old.scheme, new.scheme}.isdisjoint(("https", "wss"))
+            scheme = ("ws" if old.scheme.startswith("ws") else "http") + "s" * secure
+            url = new._replace(scheme=scheme, query=new.query or old.query).geturl()
+    raise LinkDownError("it redirects in circles", BAD_ADDRESS)

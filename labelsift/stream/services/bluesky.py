@@ -1,10 +1,13 @@
 """Bluesky's Jetstream, in its v1 and v2 wire formats."""
 
+from time import time as now
 from typing import Any
 
+from labelsift.labels import AccountState, name_of
 from labelsift.stream.cleaning import without_spans
 from labelsift.stream.columns import moment
 from labelsift.stream.events import NOTICE, Delete, Event, Post, Record
+from labelsift.times import DAY
 
 NAME = "bluesky"
 COLLECTION = "app.bsky.feed.post"
@@ -14,21 +17,41 @@ def recognises(record: Record) -> bool:
     return ("time_us" in record and "did" in record) or record.get("$type") in ("message", "error")
 
 
+def _believed(seconds: float | None) -> float | None:
+    """A post that is dated far ahead would outlive its own delete."""
+    return seconds if seconds and seconds < now() + DAY else None
+
+
+def microseconds(value: Any) -> float | None:
+    """The time that a v1 event or cursor gives, if it can be one."""
+    return _believed(value / 1e6) if isinstance(value, int | float) and 1e14 < value < 1e17 else None
+
+
+def _account_state(account: Record) -> AccountState | None:
+    if account.get("active"):
+        return "active"
+    if account.get("status") == "deleted":
+        return "deleted"
+    # These two are faults of delivery, and no word against the content. Any other status, a new one too, is.
+    return None if account.get("status") in ("desynchronized", "throttled") else "withheld"
+
+
 def decode(record: Record, server: str) -> list[Event]:
     if "time_us" in record:
         event, kind, commit = record, record.get("kind"), record.get("commit")
-        time = moment(record["time_us"] / 1e6)
+        time = microseconds(record["time_us"])
     else:
         event = commit = record.get("payload") or {}
-        kind, time = event.get("$type", "").rpartition("#")[2], moment(event.get("time"))
-    if kind == "account" and event["account"].get("status") == "deleted" and not event["account"].get("active"):
-        return [Delete(f"at://{event['did']}/", account=True)]
-    if kind != "commit" or not commit or commit["collection"] != COLLECTION:
+        kind, time = event.get("$type", "").rpartition("#")[2], _believed(moment(event.get("time")))
+    state = "voided" if kind == "sync" else _account_state(event["account"]) if kind == "account" else None
+    if not state and (kind != "commit" or not commit or commit["collection"] != COLLECTION):
         return [NOTICE]
-    did = event["did"]
+    did = name_of(event["did"], "id")
+    if state or not commit:
+        return [Delete(f"at://{did}/", state, time)]
     uri = f"at://{did}/{COLLECTION}/{commit['rkey']}"
     if commit["operation"] == "delete":
-        return [Delete(uri)]
+        return [Delete(uri, time=time)]
     post = commit["record"]
     return [
         Post(
@@ -39,7 +62,7 @@ def decode(record: Record, server: str) -> list[Event]:
             # The server's time: the client sets `createdAt` as it likes.
             time,
             _without_facets(post["text"], post.get("facets")),
-            edited=time if commit["operation"] == "update" else 0.0,
+            edited=time or (None if commit["operation"] == "update" else 0.0),
             account=f"at://{did}/",
             origin={**post, "record": post, **record},
         )

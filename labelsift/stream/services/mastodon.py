@@ -1,8 +1,10 @@
 """Mastodon's statuses, and the frames and events that its streams wrap them in."""
 
+import re
 from html.parser import HTMLParser
 
 from labelsift.errors import BadRecordError
+from labelsift.labels import name_of
 from labelsift.stream.columns import moment
 from labelsift.stream.events import NOTICE, Delete, Event, Post, Record
 from labelsift.stream.formats.json import parse
@@ -10,6 +12,8 @@ from labelsift.stream.formats.json import parse
 NAME = "mastodon"
 
 _BLOCKS = {"p", "li", "blockquote", "pre", "div", "h1", "h2", "h3"}
+# A bracket that opens no plain tag is text. Python's parser fails on `<![x[`, and takes hours over many a `<a `.
+_NO_TAG = re.compile(r"""<(?!/?[a-zA-Z](?:[^<>"']|"[^<"]*+"|'[^<']*+')*+>)""")
 
 
 class _Content(HTMLParser):
@@ -21,7 +25,7 @@ class _Content(HTMLParser):
         self.plain: list[str] = []
         # The open elements, each with whether it is the "RE: link" that a quote adds.
         self._open: list[tuple[str, bool]] = []
-        self.feed(html)
+        self.feed(_NO_TAG.sub("&lt;", html))
         self.close()
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
@@ -50,7 +54,7 @@ def recognises(record: Record) -> bool:
 
 def _local_id(server: str, id_: object) -> str:
     """A delete names a status only by the id that this server gave it."""
-    return f"mastodon:{server}:{id_}"
+    return f"mastodon:{server}:{name_of(id_, 'id')}"
 
 
 def decode(record: Record, server: str) -> list[Event]:

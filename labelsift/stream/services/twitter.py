@@ -3,15 +3,18 @@
 from datetime import datetime
 from functools import lru_cache
 
+from labelsift.labels import AccountState, name_of
 from labelsift.stream.cleaning import without_spans
+from labelsift.stream.columns import moment
 from labelsift.stream.events import NOTICE, Delete, Event, Post, Record
 
 NAME = "twitter"
 
 _NOTICES = {
     "delete", "scrub_geo", "limit", "status_withheld", "user_withheld", "warning", "disconnect", "friends",
-    "direct_message",
+    "direct_message", "user_delete", "user_undelete",
 }  # fmt: skip
+_ACCOUNT_NEWS: dict[str, AccountState] = {"user_delete": "deleted", "user_undelete": "active"}
 _CUT = ("user_mentions", "hashtags", "urls", "media", "symbols")
 _MONTHS = "JanFebMarAprMayJunJulAugSepOctNovDec"
 
@@ -47,6 +50,20 @@ def _id(item: Record) -> str:
     return str(item.get("id_str") or item["id"])
 
 
+def account_id(user: object) -> str:
+    return f"twitter:{name_of(user, 'id')}/"
+
+
+def account_news(record: Record) -> Delete | None:
+    """What the compliance stream says of a user, in v1 or v2."""
+    for key, state in _ACCOUNT_NEWS.items():
+        if isinstance(news := record.get(key), dict):
+            user = _id(news.get("user") or news)
+            when = moment(news.get("event_at") or news.get("timestamp_ms"))
+            return Delete(account_id(user), state, when, name_of(user, "id"))
+    return None
+
+
 def decode(record: Record, server: str) -> list[Event]:
     if "user" in record:
         return [_post(record.get("retweeted_status") or record)]
@@ -57,7 +74,7 @@ def decode(record: Record, server: str) -> list[Event]:
         return [event for status in record["statuses"] for event in decode(status, server)] or [NOTICE]
     if status := record.get("delete", {}).get("status"):
         return [Delete(_id(status))]
-    return [NOTICE]
+    return [account_news(record) or NOTICE]
 
 
 def _post(tweet: Record) -> Post:

@@ -5,7 +5,7 @@ from typing import Any
 from labelsift.stream.cleaning import without_spans
 from labelsift.stream.columns import moment
 from labelsift.stream.events import NOTICE, Delete, Event, Post, Record
-from labelsift.stream.services.twitter import unescaped
+from labelsift.stream.services.twitter import account_id, account_news, unescaped
 
 NAME = "x"
 
@@ -30,7 +30,8 @@ def recognises(record: Record) -> bool:
         if _is_post(first) or not record.keys().isdisjoint(("includes", "matching_rules", "__twarc")):
             return True
         if isinstance(first, dict) and "label" not in first:
-            return {"id", "text", "author_id"} <= first.keys() or isinstance(first.get("delete"), dict)
+            notices = ("delete", "user_delete", "user_undelete")
+            return {"id", "text", "author_id"} <= first.keys() or any(isinstance(first.get(n), dict) for n in notices)
     if "text" in record:
         return _is_post(record)
     meta = record.get("meta")
@@ -43,6 +44,8 @@ def decode(record: Record, server: str) -> list[Event]:
     if isinstance(data, dict) and "delete" in data:
         tweet = _field(data["delete"], "tweet")
         return [Delete(str(tweet["id"]))]
+    if isinstance(data, dict) and (news := account_news(data)):
+        return [news]
     context = {post["id"]: post for post in _field(record.get("includes") or {}, "tweets") or ()}
     posts = data if isinstance(data, list) else [data]
     return [_post(_original(post, context)) if "text" in post else NOTICE for post in posts] or [NOTICE]
@@ -72,5 +75,6 @@ def _post(post: Record) -> Post:
         plain=unescaped(without_spans(body["text"], spans)),
         edited=float(chain.index(str(post["id"])) if str(post["id"]) in chain else len(chain)),
         aliases=tuple(chain[1:]),
+        account=account_id(post["author_id"]) if post.get("author_id") else None,
         origin=post,
     )
