@@ -4,8 +4,8 @@ environment() {
     cd "$(dirname "${BASH_SOURCE[0]}")/.."
     local python=${PYTHON:-python3} stamp=".venv/installed-$1"
     if ! cmp -s setup.cfg "$stamp"; then
-        if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
-            echo "labelsift needs Python 3.11 or later: name one in PYTHON" >&2
+        if ! "$python" -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))'; then
+            echo "labelsift needs Python 3.11 to 3.14: name one in PYTHON" >&2
             exit 1
         fi
         echo "installing labelsift[$1] into .venv" >&2

@@ -60,7 +60,7 @@ def test_a_flipped_bit_in_any_document_is_named(both, audited):
 
 
 def test_a_corrupt_file_is_called_damaged(sh):
-    sh.ingest([row | {"note": "kept"} for row in posts(60)[0]])
+    sh.ingest([row | {"note": "kept"} for row in posts(60)[0]], "--keep", "note")
     whole, rng = Path(sh.store).read_bytes(), random.Random(0)
     surely = [flipped(whole, place, 0x80) for place in (0, 100, whole.index(b"the "), whole.index(b'{"note"'))]
     surely += [whole[: len(whole) // 2], whole.replace(b'{"note"', b'["note"')]
