@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from labelsift import frames, notebook, service
-from labelsift.audit import DETECTOR_NAMES, SUSPECT_FIELDS, Plan, Suspect
+from labelsift.audit import DEFAULT_SIMILARITY, DETECTOR_NAMES, FINDING_FIELDS, SUSPECT_FIELDS, Plan, Suspect
 from labelsift.frames import Conditions, Data
 from labelsift.labels import LabelView, label_name
 from labelsift.nightly import PREDICTION_FIELDS, NightOptions
-from labelsift.report import CHANGE_FIELDS, batch_summary, change_row, format_for, run_summary
+from labelsift.report import CHANGE_FIELDS, PEOPLE_FIELDS, batch_summary, change_row, format_for, run_summary
 from labelsift.review import QUESTION_FIELDS, Filter
 from labelsift.stream import ReadOptions
 
@@ -222,6 +222,17 @@ class Dataset:
 
     def causes(self, by: Sequence[str] = ()) -> dict[str, Any]:
         return service.causes(self._view(), frames.several(by))
+
+    def findings(
+        self, n: int | None = 20, *, kind: str | Sequence[str] = (), similarity: float = DEFAULT_SIMILARITY
+    ) -> pd.DataFrame:
+        return frames.frame_of(service.findings(self._view(), frames.several(kind), n, similarity), FINDING_FIELDS)
+
+    def evaluate(self, gold: str | Path | None = None) -> dict[str, Any]:
+        return service.evaluate(self._view(), gold)
+
+    def annotators(self) -> pd.DataFrame:
+        return frames.frame_of(service.annotators(self._view()), PEOPLE_FIELDS)
 
     def report(self, path: str | Path) -> None:
         service.report(self._view(), path)

@@ -5,6 +5,7 @@ from hypothesis import settings
 
 import clusters
 import mongod
+import synthetic
 from labelsift.models.vw_processes import processes_kept
 from support import Shell, posts
 
@@ -18,6 +19,22 @@ ON_CLUSTERS = [pytest.param(kind, marks=pytest.mark.cluster) for kind in ("repli
 def warm_workers():
     with processes_kept():
         yield
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    """A tiny untrained one that reads single characters."""
+    import torch
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    folder = tmp_path_factory.mktemp("encoder")
+    letters = sorted(set(str(synthetic.PHRASES)))
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *(f"##{letter}" for letter in letters)]
+    BertTokenizer(vocab={word: i for i, word in enumerate(words)}, do_lower_case=False).save_pretrained(folder)
+    sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 32}
+    torch.manual_seed(0)
+    BertModel(BertConfig(vocab_size=len(words), initializer_range=0.1, **sizes)).save_pretrained(folder)
+    return str(folder)
 
 
 @pytest.fixture(scope="session")

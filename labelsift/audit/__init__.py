@@ -6,6 +6,8 @@ from labelsift.audit.detectors.losses import training_losses
 from labelsift.audit.detectors.mixture import fit_mixture, noise_odds, noise_reduction
 from labelsift.audit.detectors.registry import DEFAULT_DETECTOR, DETECTOR_NAMES
 from labelsift.audit.engines import engine_for
+from labelsift.audit.findings.duplicates import DEFAULT_SIMILARITY
+from labelsift.audit.findings.listing import FINDING_FIELDS, KINDS, Findings
 from labelsift.audit.fold_tree import Engine
 from labelsift.audit.folds import split_folds, training_order
 from labelsift.audit.increment import extend
@@ -24,12 +26,16 @@ from labelsift.audit.watch.watcher import Watcher
 __all__ = [
     "AUDIT_SETTINGS",
     "DEFAULT_DETECTOR",
+    "DEFAULT_SIMILARITY",
     "DETECTOR_NAMES",
+    "FINDING_FIELDS",
+    "KINDS",
     "NOISES",
     "SUSPECT_FIELDS",
     "AuditOptions",
     "Corpus",
     "Engine",
+    "Findings",
     "FoldModels",
     "Plan",
     "Posterior",

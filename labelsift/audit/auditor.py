@@ -19,7 +19,7 @@ from labelsift.audit.scores import Scores, paged
 from labelsift.audit.summary import summarise, tiny_classes, warn_of
 from labelsift.audit.table import build_table
 from labelsift.labels import LabelView
-from labelsift.models import Setup, pooled
+from labelsift.models import Setup, membership, pooled
 from labelsift.progress import Progress
 from labelsift.store import Author, Layout, Run, Settings
 
@@ -44,9 +44,11 @@ def score_store(
     if keep_models and repeats_for(settings, len(corpus), len(classes)) == 1:
         models.kept = {}
     signals = models.averaged(corpus, settings, progress)
-    blend = fit_blend(signals.by_model)
+    blend = fit_blend(signals.by_model, models.setup.tags)
     counts = np.bincount(corpus.labels, minlength=len(classes))
-    table = build_table(corpus, signals.by_model, blend, signals.barred, signals.supported, tiny_classes(counts))
+    table = build_table(
+        corpus, signals.by_model, blend, signals.barred, signals.supported, tiny_classes(classes, counts)
+    )
     if not by_blend:
         detector = DETECTORS[options.detector]
         p = training_losses(corpus, settings.seed, progress) if detector.in_training else pooled(signals.by_model)
@@ -62,17 +64,23 @@ def score_store(
     )  # fmt: skip
     pages, arrays = paged(tag, table)
     del table
-    arrays |= {
-        f"{tag}/noise": blend.noise,
-        **{f"{tag}/calibration {n}": each for n, each in blend.calibrations.items()},
-    }
+    arrays |= blend.saved(tag)
     arrays |= {f"{tag}/fold {fold}": panel.saved() for fold, panel in (models.kept or {}).items()}
-    layout = Layout(list(classes), pages, last_seq, regroupings, tag, settings.embed, has_models=bool(models.kept))
+    layout = Layout(
+        list(classes),
+        pages,
+        last_seq,
+        regroupings,
+        tag,
+        settings.embed,
+        has_models=bool(models.kept),
+        encoder=settings.finetune,
+    )
     return Scores(store, edition, run, layout, arrays)
 
 
 def fold_models(
     view: LabelView, corpus: Corpus, options: AuditOptions, settings: Settings, engine: Engine, progress: Progress
 ) -> FoldModels:
-    setup = Setup(len(corpus.classes), options.exact, options.classifier)
+    setup = Setup(len(corpus.classes), options.exact, options.classifier, membership(corpus.classes), settings.finetune)
     return FoldModels(engine, options.models, setup, inputs_for(view, corpus, options, settings.embed, progress))

@@ -9,7 +9,7 @@ import numpy as np
 from labelsift.arrays import Array
 from labelsift.errors import LabelsiftError
 from labelsift.features import Texts
-from labelsift.labels import LabelView
+from labelsift.labels import LabelView, is_tag_set, tag_set, tags_of
 from labelsift.models import Rows
 from labelsift.strings import stable_hash
 
@@ -48,14 +48,17 @@ class Corpus:
         return replace(self, classes=tuple(classes), **arrays)
 
 
-def load_corpus(view: LabelView, *, start: int = 0, seqs: Array | None = None) -> Corpus:
+def load_corpus(view: LabelView, *, start: int = 0, seqs: Array | None = None, as_given: bool = False) -> Corpus:
     """Every labelled example that is not dropped: from `seq` = `start` on, or with one of these `seqs`."""
     numbers: dict[str, int] = {}
     parts: list[list[Array]] = [[np.zeros(0, kind)] for kind in (*repeat(np.int64, 4), *repeat(np.int16, 3))]
 
     def texts() -> Iterator[Sequence[str]]:
         for chunk in view.arrays(
-            ["id", "clean", "text_hash", "group"], start=start, seqs=None if seqs is None else seqs.tolist()
+            ["id", "clean", "text_hash", "group"],
+            start=start,
+            seqs=None if seqs is None else seqs.tolist(),
+            as_given=as_given,
         ):
             for name in chunk.names:
                 numbers.setdefault(name, len(numbers))
@@ -70,7 +73,10 @@ def load_corpus(view: LabelView, *, start: int = 0, seqs: Array | None = None) -
     spilled = Texts.spilled(texts())
     corpus = Corpus(tuple(numbers), spilled, *[np.concatenate(parts.pop(0)) for _ in range(len(parts))])
     in_use = np.flatnonzero(np.bincount(np.concatenate([corpus.labels, corpus.current])))
-    return corpus.with_classes(sorted(corpus.classes[i] for i in in_use)).take(np.argsort(corpus.id_hashes))
+    classes = {corpus.classes[i] for i in in_use}
+    if any(map(is_tag_set, classes)):  # Any one tag, or none, can be suggested.
+        classes |= {tag_set([]), *(tag_set([tag]) for name in classes for tag in tags_of(name))}
+    return corpus.with_classes(sorted(classes)).take(np.argsort(corpus.id_hashes))
 
 
 def require_auditable(corpus: Corpus, folds: int) -> None:

@@ -11,7 +11,7 @@ from importlib.metadata import version
 import numpy as np
 
 from labelsift.arrays import Array, positions_in
-from labelsift.audit.blend import Blend, shares_of
+from labelsift.audit.blend import Blend
 from labelsift.audit.corpus import Corpus, load_corpus
 from labelsift.audit.detectors.registry import DEFAULT_DETECTOR
 from labelsift.audit.fold_tree import FoldResult
@@ -22,8 +22,8 @@ from labelsift.audit.out_of_fold import gathered
 from labelsift.audit.scores import Scores, labels_now, paged
 from labelsift.audit.summary import summarise, tiny_classes
 from labelsift.audit.table import build_table, copy_keys
-from labelsift.labels import LabelView
-from labelsift.models import MODELS, Panel
+from labelsift.labels import LabelView, is_tag_set
+from labelsift.models import Panel
 from labelsift.store import BLOCK, Run
 
 # Past either bound a full audit is due: the fold models have not learnt from what came since.
@@ -44,6 +44,7 @@ def _is_current(view: LabelView, scores: Scores) -> bool:
     return (
         (tuple(run.models), run.detector, layout.embed) == (options.models, DEFAULT_DETECTOR, settings.embed)
         and (run.folds, run.seed, run.ignore_groups) == (settings.folds, settings.seed, settings.ignore_groups)
+        and layout.encoder == settings.finetune
         and settings.repeats <= 1
         and (settings.ignore_groups or layout.regroupings == store.examples.regroupings.get())
         and run.versions["vowpalwabbit"] == version("vowpalwabbit")
@@ -81,13 +82,10 @@ def _scored(view: LabelView, scores: Scores, corpus: Corpus, known: Array, live:
     for fold in np.unique(of).tolist():
         tested, panel = folds.tested(fold), Panel.load(scores.array(f"{base}/fold {fold}"))
         taught = known["classes"][(known["barred"] >> fold & 1 == 0) & known["supported"], 0]
-        supported[tested] = np.isin(corpus.labels[tested], taught)
+        supported[tested] = np.isin(corpus.labels[tested], taught) | is_tag_set(corpus.classes[0])
         results.append(FoldResult(fold, panel.score(rows.take(tested)), None))
-    calibrations = {
-        name: scores.array(f"{base}/calibration {name}") for name in run.models if MODELS[name].noise_matrix
-    }
-    signals, blend = gathered(results, folds), Blend(shares_of(run.models), calibrations, scores.noise)
-    tiny = tiny_classes(np.bincount(known["classes"][:, 0]))
+    signals, blend = gathered(results, folds), Blend.load(scores.array, base, run.models)
+    tiny = tiny_classes(scores.layout.classes, np.bincount(known["classes"][:, 0]))
     table = build_table(corpus, {name: signals[name] for name in run.models}, blend, folds.barred, supported, tiny)
     shared = live[np.isin(live["text_hash"], table["text_hash"])]
     earlier, keys = (copy_keys(each["text_hash"], each["label"], each["id_hash"]) for each in (shared, table))

@@ -6,15 +6,17 @@ from typing import Any
 
 from labelsift.audit.detectors.registry import DEFAULT_DETECTOR, DETECTOR_NAMES
 from labelsift.errors import LabelsiftError, listing
+from labelsift.labels import refuse_with_tags
 from labelsift.models import MODELS, Need, models_given
 from labelsift.store import Settings
 from labelsift.stream import Matrix
 
-AUDIT_SETTINGS = ("folds", "repeats", "seed", "ignore_groups", "embed")
+AUDIT_SETTINGS = ("folds", "repeats", "seed", "ignore_groups", "embed", "finetune")
 _NEEDS: dict[Need, str] = {
     "vectors": "--vectors or --embed",
     "probabilities": "--probabilities",
     "classifier": "a classifier, given through the Python API",
+    "encoder": "--finetune",
 }
 # Examples times classes up to which an audit averages three fold splits. One split of a small set is
 # noisy, and two more cost little.
@@ -42,13 +44,18 @@ class AuditOptions:
             raise LabelsiftError(f"there is no detector {self.detector!r}: choose from {', '.join(DETECTOR_NAMES)}")
         if unknown := [name for name in self.models if name not in MODELS]:
             raise LabelsiftError(f"there is no model {listing(unknown)}: choose from {', '.join(MODELS)}")
-        has = (self.vectors or settings.embed, self.probabilities, self.classifier is not None)
+        has = (self.vectors or settings.embed, self.probabilities, self.classifier is not None, settings.finetune)
         usable = models_given(*compress(_NEEDS, has))
         for name in self.models:
             if name not in usable and (need := MODELS[name].needs):
                 raise LabelsiftError(f"the model {name} needs {_NEEDS[need]}")
+        if settings.tags:
+            refuse_with_tags(self.detector != DEFAULT_DETECTOR, f"the detector {self.detector}")
+            for name in (name for name in usable if name in self.models or MODELS[name].needs not in (None, "vectors")):
+                refuse_with_tags(not MODELS[name].tags, f"the model {name}")
+            usable = tuple(name for name in usable if MODELS[name].tags)
         return replace(self, models=tuple(name for name in usable if name in (self.models or usable))), settings
 
 
 def repeats_for(settings: Settings, examples: int, classes: int) -> int:
-    return settings.repeats or (3 if examples * classes <= _SMALL else 1)
+    return settings.repeats or (3 if examples * classes <= _SMALL and not settings.finetune else 1)

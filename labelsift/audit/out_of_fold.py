@@ -58,11 +58,17 @@ class FoldModels:
         if online:
             setup, nodes = replace(self.setup, classifier=None), nodes_for(self.engine.slots, folds.count)
             results += self.engine.run(
-                [Job(node, folds, corpus.labels, online, setup, keep) for node in nodes], corpus, done
+                [Job(node, folds, corpus.labels, online, setup, keep) for node in nodes],
+                corpus,
+                (lambda share: None) if self.setup.encoder else done,
             )
         rows = corpus.rows(self.inputs)
+
+        def fold_done(before: int, share: float) -> None:
+            done((before + share) / folds.count)
+
         for fold in range(folds.count) if others.learners else ():
-            panel = others.learn(rows.take(folds.training(fold)))
+            panel = others.learn(replace(rows.take(folds.training(fold)), done=partial(fold_done, fold)))
             results.append(FoldResult(fold, panel.score(rows.take(folds.tested(fold))), panel if keep else None))
         if keep:
             self.kept = {
@@ -87,8 +93,9 @@ class FoldModels:
             folds = split_folds(
                 corpus, settings.folds, settings.seed * 1_000 + turn, ignore_groups=settings.ignore_groups
             )
-            require_usable(corpus, folds, ignore_groups=settings.ignore_groups)
-            supported &= folds.supported(corpus.labels, len(corpus.classes))
+            if self.setup.tags is None:  # A set of tags need not have been seen whole.
+                require_usable(corpus, folds, ignore_groups=settings.ignore_groups)
+                supported &= folds.supported(corpus.labels, len(corpus.classes))
             for name, latest in self.signals(corpus, folds, partial(done, turn)).items():
                 mean[name] = mean_logs([mean[name], latest], [turn, 1]) if turn else latest
         return Signals(mean, repeats, folds.barred, supported)

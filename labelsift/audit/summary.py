@@ -2,7 +2,8 @@
 
 import difflib
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from labelsift.arrays import Array
 from labelsift.audit.metrics import kappa
 from labelsift.audit.table import consensus
 from labelsift.errors import listing
+from labelsift.labels import by_tag
 
 log = logging.getLogger(__name__)
 
@@ -19,9 +21,18 @@ NEAR_CHANCE = 0.1
 _FEW = 10
 
 
-def tiny_classes(counts: Array) -> Array:
-    """The classes with too few examples to be learnt, beside one that is far larger."""
-    return np.flatnonzero((counts > 0) & (counts < _FEW) & (counts * 5 <= counts.max()))
+def _tiny(counts: Mapping[str, int]) -> dict[str, int]:
+    most = max(counts.values(), default=0)
+    return {name: count for name, count in sorted(counts.items()) if 0 < count < _FEW and count * 5 <= most}
+
+
+def _by_name(classes: Sequence[str], counts: Array) -> dict[str, int]:
+    return by_tag(zip(classes, counts.tolist(), strict=False))
+
+
+def tiny_classes(classes: Sequence[str], counts: Array) -> Array:
+    """The classes with too few examples to be learnt, beside one that is far larger. A rare set of tags is none."""
+    return np.flatnonzero(np.isin(np.array(classes, object), list(_tiny(_by_name(classes, counts)))))
 
 
 def summarise(table: Array, models: Sequence[str], classes: Sequence[str]) -> dict[str, Any]:
@@ -33,21 +44,19 @@ def summarise(table: Array, models: Sequence[str], classes: Sequence[str]) -> di
         "agreement": float((best == p.labels).mean()),
         "kappa": kappa(p.labels, best, len(classes)),
         "unsupported": int((~table["supported"]).sum()),
-        "tiny_classes": {classes[i]: int(counts[i]) for i in tiny_classes(counts).tolist()},
+        "tiny_classes": _tiny(_by_name(classes, counts)),
     }
 
 
-def _misspellings(classes: Sequence[str], counts: Array) -> dict[int, int]:
-    """Rare labels that are spelt almost like a far more common one, by position in `classes`."""
-    found = {}
-    for rare in np.flatnonzero(counts <= max(_FEW, counts.max() // 50))[:200].tolist():
-        common = {classes[i].casefold(): i for i in np.flatnonzero(counts >= 5 * max(counts[rare], 1)).tolist()}
-        name = classes[rare].casefold()
-        for match in difflib.get_close_matches(name, common, n=1, cutoff=0.8):
+def _misspellings(counts: Mapping[str, int]) -> Iterator[tuple[str, str]]:
+    """Rare labels, each with a far more common one that is spelt almost alike."""
+    few = max(_FEW, max(counts.values(), default=0) // 50)
+    for rare in [name for name, count in counts.items() if count <= few][-200:]:
+        common = {name.casefold(): name for name, count in counts.items() if count >= 5 * max(counts[rare], 1)}
+        for match in difflib.get_close_matches(rare.casefold(), common, n=1, cutoff=0.8):
             # `class_10` is no misspelling of `class_1`.
-            if [c for c in match if c.isdigit()] == [c for c in name if c.isdigit()]:
-                found[rare] = common[match]
-    return found
+            if list(filter(str.isdigit, match)) == list(filter(str.isdigit, rare)):
+                yield rare, common[match]
 
 
 def warn_of(table: Array, classes: Sequence[str], figures: dict[str, Any], counts: Array) -> None:
@@ -58,8 +67,7 @@ def warn_of(table: Array, classes: Sequence[str], figures: dict[str, Any], count
             " that the text and label columns are the right ones",
             figures["kappa"],
         )
-    for rare, common in list(_misspellings(classes, counts).items())[:_FEW]:
-        names = classes[rare], classes[common]
+    for names in islice(_misspellings(_by_name(classes, counts)), _FEW):
         log.warning("the rare label %r may be a misspelling of %r; `labelsift labels merge` would join them", *names)
     if lonely := [classes[i] for i in np.unique(table["classes"][~table["supported"], 0])]:
         log.warning(

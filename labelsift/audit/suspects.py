@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from labelsift.labels import LabelView
+from labelsift.labels import LabelView, is_tag_set, shown, tags_of
 from labelsift.store import Example
 
 # The fields of `Suspect.row`, in order.
@@ -31,5 +31,9 @@ class Suspect:
 
     def row(self) -> dict[str, Any]:
         example, score = self.example, None if self.score is None else round(self.score, 10)
-        values = (example.id, example.text, self.label, example.given, self.suggested, score)
-        return dict(zip(SUSPECT_FIELDS, (*values, self.copies, self.supported, self.provisional), strict=True))
+        values = (example.id, example.text, *map(shown, (self.label, example.given, self.suggested)), score)
+        row = dict(zip(SUSPECT_FIELDS, (*values, self.copies, self.supported, self.provisional), strict=True))
+        if is_tag_set(self.label) and self.alternative:
+            has, should = set(tags_of(self.label)), set(tags_of(self.alternative))
+            row |= {"missing_tags": sorted(should - has), "wrong_tags": sorted(has - should)}
+        return row

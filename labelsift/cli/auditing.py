@@ -11,6 +11,7 @@ from labelsift import service
 from labelsift.audit import DETECTOR_NAMES, NOISES, Plan
 from labelsift.cli import options
 from labelsift.cli.terminal import note, plural, progress_bar, say, show_json, show_rows, show_suspects, show_table
+from labelsift.labels import spelt_out
 from labelsift.nightly import PREDICTION_FIELDS
 from labelsift.report import run_summary
 from labelsift.review import WrongLabels
@@ -28,7 +29,12 @@ def _describe(run: Run, wrong: WrongLabels, line: Callable[[str], None]) -> None
             + f" and {len(tiny) - 20:,} more" * (len(tiny) > 20)
         )
     if run.confused:
-        line("most confused: " + ", ".join(f"{label} -> {true} ({count:,})" for label, true, count in run.confused[:5]))
+        line(
+            "most confused: "
+            + ", ".join(
+                f"{spelt_out(label)} -> {spelt_out(true)} ({count:,})" for label, true, count in run.confused[:5]
+            )
+        )
 
 
 @click.command()
@@ -50,6 +56,7 @@ def check(file: str, count: int, format_: str, **flags: Any) -> None:
         with progress_bar() as progress:
             found = stack.enter_context(service.check(file, options.read_options(flags), asked, progress))
         _describe(found.run, found.wrong, note)
+        note(f"other findings: {service.findings_text(found.findings.counts())}; `findings` lists them from a store")
         show_suspects((each.row() for each in islice(found.suspects, count or None)), format_)
 
 
@@ -105,25 +112,27 @@ def explain(id_: str, format_: str) -> None:
     if format_ == "json":
         show_json(why)
         return
-    given = f" (given as {why['given_label']})" if why["given_label"] != why["label"] else ""
-    other = why["alternative"]
+    label, given, other = (spelt_out(why[name]) for name in ("label", "given_label", "alternative"))
+    given = f" (given as {given or 'none'})" if given != label else ""
     facts = {
         "id": why["id"],
         "text": why["text"],
-        "label": f"{why['label'] or 'none'}{given}{', dropped' * why['dropped']}",
-        "suggested": why["suggested"],
+        "label": f"{label or 'none'}{given}{', dropped' * why['dropped']}",
+        "suggested": spelt_out(why["suggested"]),
+        "missing tags": ", ".join(why.get("missing_tags", ())),
+        "wrong tags": ", ".join(why.get("wrong_tags", ())),
         "score": "none yet; run `labelsift audit`" if why["score"] is None else f"{why['score']:.3f}",
         "note": None if why["supported"] else "its label has too few other examples to be learnt",
         "group": why["group"],
         "split": why["split"],
-        "votes": ", ".join(f"{annotator}: {label}" for annotator, label in why["votes"].items()),
+        "votes": ", ".join(f"{annotator}: {spelt_out(vote)}" for annotator, vote in why["votes"].items()),
         f"toward {other}": "  ".join(f"'{gram}'" for gram in why["pulls"]),
     }
     show_table(
         [{"name": name, "value": value} for name, value in facts.items() if value], ["name", "value"], header=False
     )
     if why["signals"]:
-        names = [f"p({why['label']})", f"p({other})"]
+        names = [f"p({label})", f"p({other})"]
         rows = [
             each | dict(zip(names, (each["p_label"], each["p_alternative"]), strict=True)) for each in why["signals"]
         ]

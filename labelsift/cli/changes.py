@@ -6,13 +6,15 @@ from typing import Any
 
 from labelsift import service
 from labelsift.cli.terminal import show_table
-from labelsift.labels import LabelView
+from labelsift.labels import LabelView, spelt_out
 
 _PREVIEW_ROWS = 20
 
 
 def show_kinds(changes: Sequence[Mapping[str, Any]]) -> None:
-    kinds = Counter((c["previous"], c["label"] or "(dropped)", c["reason"]) for c in changes).most_common()
+    kinds = Counter(
+        (spelt_out(c["previous"]), spelt_out(c["label"]) or "(dropped)", c["reason"]) for c in changes
+    ).most_common()
     rows = [{"changes": count, "from": old, "to": new, "rule": rule} for (old, new, rule), count in kinds]
     show_table(rows, ["changes", "from", "to", *["rule"] * any(row["rule"] for row in rows)])
 

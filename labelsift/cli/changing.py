@@ -11,7 +11,7 @@ from labelsift.cli import options
 from labelsift.cli.changes import show_kinds, show_preview
 from labelsift.cli.terminal import note, plural, show_json, show_rows, show_table, standard_output
 from labelsift.id_lines import id_in
-from labelsift.report import CHANGE_FIELDS, change_row, labelling_config
+from labelsift.report import CHANGE_FIELDS, change_row
 
 
 def _ids_from_stdin() -> list[str]:
@@ -21,7 +21,7 @@ def _ids_from_stdin() -> list[str]:
 
 
 @click.command()
-@click.option("--to", metavar="LABEL", help="Give this label to the ids on standard input.")
+@click.option("--to", metavar="LABEL", help="Give this label, or tags such as a,b, to the ids on standard input.")
 @click.option("--drop", is_flag=True, help="Drop the ids on standard input.")
 @click.option(
     "--top",
@@ -95,11 +95,11 @@ def labels(ctx: click.Context, format_: str) -> None:
     """
     if ctx.invoked_subcommand:
         return
-    rows = service.label_counts(options.opened())
+    rows = service.label_counts(view := options.opened())
     if format_ == "json":
         show_json({row["label"]: row["examples"] for row in rows})
     elif format_ == "label-studio":
-        standard_output().write(labelling_config([row["label"] for row in rows]).encode())
+        standard_output().write(service.label_studio_config(view).encode())
     else:
         show_table(rows, ["examples", "share", "label", *["also_for"] * any(row["also_for"] for row in rows)])
 

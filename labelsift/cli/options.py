@@ -80,6 +80,7 @@ _label_cells = together(
     option(
         "--missing", multiple=True, metavar="WORD", help="What means no label. May repeat.  [default: NaN, null, ...]"
     ),
+    option("--tags", is_flag=True, help="An example has any number of labels. The store remembers this."),
     option("--tag-separator", metavar="S", help="What stands between several labels in a cell; or `none`."),
 )
 _id_prefix = option("--id-prefix", default="", metavar="PREFIX", help="Put this before each id.")
@@ -134,6 +135,7 @@ modelling = together(
         help="Use only these.  [default: all]",
     ),
     option("--embed", metavar="MODEL", help="Add vectors from an ONNX model: a Hugging Face name, or a folder."),
+    option("--finetune", metavar="MODEL", help="Add an encoder, fine-tuned out of fold. Slow without a GPU."),
     option("--vectors", type=FILE, metavar="FILE", help="Add your own vectors."),
     option("--probabilities", type=FILE, metavar="FILE", help="Add your own out-of-sample probabilities."),
     option("--exact", is_flag=True, help="One against all even above 80 labels, in place of a label tree."),

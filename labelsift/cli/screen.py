@@ -10,6 +10,7 @@ from rich.text import Text
 
 from labelsift.cli.keys import ESCAPE, keyboard
 from labelsift.cli.terminal import console, note, plural, safe
+from labelsift.labels import is_tag_set, spelt_out, tag_set, tags_of
 from labelsift.review import Question, Sitting
 
 _WHY = {
@@ -60,14 +61,17 @@ def _facts(sitting: Sitting, question: Question) -> tuple[list[RenderableType], 
     example, label = suspect.example, str(suspect.label)
     other, signals = explainer.signals(example, suspect.alternative)
     doubted = suspect.suggested != label
-    lines = [_fact("label", label, "bold yellow")]
+    lines = [_fact("label", spelt_out(label), "bold yellow")]
     if other:
         score = "" if suspect.score is None else f"   (score {suspect.score:.2f})"
-        lines.append(_fact("suggested" if doubted else "next best", other + score, "bold green" if doubted else ""))
+        lines.append(
+            _fact("suggested" if doubted else "next best", spelt_out(other) + score, "bold green" if doubted else "")
+        )
         lines.append(
             _fact(
                 "models",
-                ", ".join(f"{each['model']} {each['p_alternative']:.0%}" for each in signals) + f" for {other}",
+                ", ".join(f"{each['model']} {each['p_alternative']:.0%}" for each in signals)
+                + f" for {spelt_out(other)}",
             )
         )
         if pulls := explainer.pulls(example, label, other):
@@ -117,6 +121,11 @@ def _pick(out: Console, read: Callable[[], str], labels: list[str], above: list[
             typed, cursor = typed + key, 0
 
 
+def _with_pick(label: str | None, picked: str) -> str:
+    """Picking a tag adds it, or takes it away."""
+    return tag_set(set(tags_of(label)) ^ {picked}) if is_tag_set(label) else picked
+
+
 def _ask(out: Console, read: Callable[[], str], sitting: Sitting) -> None:
     keys = Text.assemble(*(part for key, name in _KEYS.items() for part in ((f"  {key}", "bold cyan"), f" {name}")))
     while question := sitting.question():
@@ -131,7 +140,7 @@ def _ask(out: Console, read: Callable[[], str], sitting: Sitting) -> None:
                 sitting.answer("label", other)
             case "l":
                 if label := _pick(out, read, sitting.labels(), above):
-                    sitting.answer("label", label)
+                    sitting.answer("label", _with_pick(question.suspect.label, label))
             case "m":
                 sitting.answer("ambiguous")
             case "d":

@@ -11,6 +11,7 @@ from typing import IO, TYPE_CHECKING, Any, cast
 
 from labelsift.audit import SUSPECT_FIELDS
 from labelsift.chunks import chunked
+from labelsift.labels import spelt_out
 from labelsift.progress import Progress, no_progress
 from labelsift.report import WRITERS, Table, json_text
 
@@ -78,6 +79,8 @@ def wrong_labels_text(wrong: Mapping[str, Any] | None) -> str:
 
 
 def _cell(value: Any) -> str:
+    if isinstance(value, list):
+        value = spelt_out(value)
     if isinstance(value, bool) or value is None:
         return "yes" if value else ""
     text = f"{value:,}" if isinstance(value, int) else f"{value:.3f}" if isinstance(value, float) else str(value)
@@ -145,6 +148,10 @@ def show_suspects(rows: Iterable[Mapping[str, Any]], format_: str, *, header: bo
 
 
 def _remark(row: Mapping[str, Any]) -> str:
+    if "wrong_tags" in row:
+        return "; ".join(
+            f"{how}: {spelt_out(row[f'{how}_tags'])}" for how in ("missing", "wrong") if row[f"{how}_tags"]
+        )
     return "provisional" if row["provisional"] else "" if row["supported"] else "rare label"
 
 
@@ -189,7 +196,7 @@ def progress_bar(*, bar: bool = True, beside_output: bool = False) -> Iterator[P
     from rich.console import Console
 
     columns = [progress.SpinnerColumn(), progress.TextColumn("{task.description}", markup=False)]
-    columns += [progress.BarColumn(), progress.TaskProgressColumn()] * bar
+    columns += [progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeRemainingColumn()] * bar
     errors = Console(stderr=True, markup=False, highlight=False, emoji=False)
     with progress.Progress(*columns, console=errors, transient=True, redirect_stdout=False) as shown:
         task = shown.add_task("", total=1)

@@ -1,13 +1,14 @@
 """Cleaned texts to hashed n-grams, Vowpal Wabbit lines and embeddings."""
 
-from labelsift.features.embeddings import Embedder
+from labelsift.features.embeddings import Embedder, loading
 from labelsift.features.jit import compiled
 from labelsift.features.ngrams import SIZE, WIDTH, Features, featurize, training_lines
-from labelsift.features.reference import readable_features
+from labelsift.features.reference import NAMESPACES, readable_features
 from labelsift.features.texts import MODEL_CHARS, Texts
 
 __all__ = [
     "MODEL_CHARS",
+    "NAMESPACES",
     "SIZE",
     "WIDTH",
     "Embedder",
@@ -15,6 +16,7 @@ __all__ = [
     "Texts",
     "compiled",
     "featurize",
+    "loading",
     "readable_features",
     "training_lines",
 ]

@@ -1,71 +1,136 @@
-"""Sentence embeddings on ONNX Runtime, from a folder or a Hugging Face repository."""
+"""Sentence embeddings of a model in a folder or on Hugging Face, by sentence-transformers or by ONNX Runtime."""
 
-from collections.abc import Sequence
+import json
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from labelsift.arrays import Array
+from labelsift.chunks import chunked
 from labelsift.errors import LabelsiftError
 
-_MODEL_FILES = ("onnx/model.onnx", "model.onnx")
-_MAX_TOKENS = 256
+_ONNX_FILES = ("onnx/model.onnx", "model.onnx")
+_TORCH_FILES = ("model.safetensors", "pytorch_model.bin")
+_DEFAULT_TOKENS = 256
 _BATCH = 16
+_POOLINGS: dict[str, Callable[[Array], Array]] = {
+    "mean": lambda tokens: tokens.mean(1),
+    "cls": lambda tokens: tokens[:, 0],
+}
+_LIBRARY = "sentence-transformers, from the `encoders` extra: pip install '.[encoders]' in the checkout"
 
 
-def _locate(model: str, names: Sequence[str]) -> str:
+def _find(model: str, *names: str) -> str | None:
+    """The path of the first of these files that the model has."""
     if Path(model).is_dir():
-        for name in names:
-            if Path(model, name).is_file():
-                return str(Path(model, name))
-        raise LabelsiftError(f"the folder {model} has no {' or '.join(names)}: give --embed an ONNX export")
-
+        return next((str(path) for name in names if (path := Path(model, name)).is_file()), None)
     from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError
 
     for name in names:
         try:
             return str(hf_hub_download(model, name))
+        except EntryNotFoundError:
+            continue
         except Exception as error:  # The client's errors share no base class across its versions.
-            cause = type(error).__name__
-    raise LabelsiftError(
-        f"cannot get {names[0]} of {model!r} from Hugging Face ({cause}): give --embed a folder, or the name"
-        " of a model with ONNX weights, such as Xenova/all-MiniLM-L6-v2"
-    )
+            raise LabelsiftError(
+                f"cannot get {model!r} from Hugging Face ({type(error).__name__}): give a folder, or the name of a"
+                " model such as sentence-transformers/all-MiniLM-L6-v2"
+            ) from None
+    return None
 
 
-class Embedder:
-    """Mean-pooled, unit-length vectors of the first 256 tokens of a text."""
+def _config(model: str, name: str) -> Any:
+    return json.loads(Path(path).read_bytes()) if (path := _find(model, name)) else {}
 
+
+def _pooling(model: str) -> Callable[[Array], Array]:
+    """An export with no configuration is pooled by the mean, as sentence-transformers would."""
+    modes, refused = ["mean"], []
+    for module in _config(model, "modules.json") or [{"type": "Pooling", "path": "1_Pooling"}]:
+        if (kind := module["type"].rpartition(".")[2]) == "Pooling":
+            config = _config(model, f"{module['path']}/config.json")
+            flags = [name for name, on in config.items() if on is True and name.startswith("pooling_mode_")]
+            stated = config.get("pooling_mode") or [re.sub("^pooling_mode_|_tokens?$", "", name) for name in flags]
+            modes = [stated] if isinstance(stated, str) else stated or modes
+        elif kind not in ("Transformer", "Normalize"):
+            refused.append(f"a {kind} layer")
+    refused += [f"{' and '.join(modes)} pooling"] * (len(modes) > 1 or modes[0] not in _POOLINGS)
+    refused += ["a prompt"] * bool(_config(model, "config_sentence_transformers.json").get("default_prompt_name"))
+    if refused:
+        raise LabelsiftError(f"{model} has {refused[0]}, which its ONNX weights lack: use its own with {_LIBRARY}")
+    return _POOLINGS[modes[0]]
+
+
+class _Onnx:
     def __init__(self, model: str) -> None:
-        try:
-            from onnxruntime import InferenceSession
-            from tokenizers import Tokenizer, Truncation
-        except ImportError:
-            raise LabelsiftError("--embed needs the `embed` extra: pip install '.[embed]' in the checkout") from None
-        weights, vocabulary = _locate(model, _MODEL_FILES), _locate(model, ["tokenizer.json"])
-        try:
-            self._tokenizer = Tokenizer.from_file(vocabulary).compile()
-            self._session = InferenceSession(weights, providers=["CPUExecutionProvider"])
-        except Exception as error:  # Both libraries raise plain exceptions.
-            raise LabelsiftError(f"cannot load {model!r} ({error}): give --embed an ONNX export") from error
-        self._truncation = Truncation(_MAX_TOKENS)
+        from onnxruntime import InferenceSession
+        from tokenizers import Tokenizer
 
-    def __call__(self, texts: Sequence[str]) -> Array:
+        if not ((weights := _find(model, *_ONNX_FILES)) and (vocabulary := _find(model, "tokenizer.json"))):
+            raise LabelsiftError(f"{model} has no {_ONNX_FILES[0]} with a tokenizer.json: any other needs {_LIBRARY}")
+        _find(model, *(f"{name}_data" for name in _ONNX_FILES))  # A large model's weights, fetched to lie beside it.
+        self._pool, self._tokenizer = _pooling(model), Tokenizer.from_file(vocabulary)
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(
+            _config(model, "sentence_bert_config.json").get("max_seq_length") or _DEFAULT_TOKENS
+        )
+        self._session = InferenceSession(weights, providers=["CPUExecutionProvider"])
+
+    def encode(self, texts: list[str]) -> Array:
         # Only texts of one length share a batch: padding would make a vector depend on its neighbours.
-        by_length: dict[int, list[tuple[int, list[int]]]] = {}
-        encodings = self._tokenizer.encode_batch(list(texts), padding=None, truncation=self._truncation)
-        for position, encoding in enumerate(encodings):
-            by_length.setdefault(len(encoding.ids), []).append((position, list(encoding.ids)))
+        by_length = defaultdict(list)
+        for position, encoding in enumerate(self._tokenizer.encode_batch(texts)):
+            by_length[len(encoding.ids)].append((position, encoding.ids))
         vectors: dict[int, Array] = {}
-        for alike in by_length.values():
-            for start in range(0, len(alike), _BATCH):
-                positions, ids = zip(*alike[start : start + _BATCH], strict=True)
-                vectors.update(zip(positions, self._embed(np.array(ids, np.int64)), strict=True))
-        return np.array([vectors[position] for position in range(len(texts))], np.float32)
+        for batch in (batch for alike in by_length.values() for batch in chunked(alike, _BATCH)):
+            positions, ids = zip(*batch, strict=True)
+            vectors.update(zip(positions, self._embed(np.array(ids, np.int64)), strict=True))
+        return np.array([vectors[position] for position in range(len(texts))])
 
     def _embed(self, ids: Array) -> Any:
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         output = self._session.run(None, {each.name: inputs[each.name] for each in self._session.get_inputs()})[0]
-        pooled = output.mean(axis=1) if output.ndim == 3 else output
-        return pooled / np.linalg.norm(pooled, axis=1, keepdims=True)
+        return self._pool(output) if output.ndim == 3 else output
+
+
+@contextmanager
+def loading(model: str, flag: str, extra: str) -> Iterator[None]:
+    """Names what goes wrong as a pretrained model is loaded. Its libraries raise plain exceptions."""
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    try:
+        yield
+    except LabelsiftError:
+        raise
+    except ImportError:
+        raise LabelsiftError(f"{flag} needs the `{extra}` extra: pip install '.[{extra}]' in the checkout") from None
+    except Exception as error:
+        cause = " ".join(str(error).split())[:200]
+        raise LabelsiftError(f"cannot load {model!r} ({cause}): give {flag} a model's name or folder") from error
+
+
+class Embedder:
+    """Vectors of unit length, with the model's own pooling, prompt and length."""
+
+    def __init__(self, model: str) -> None:
+        with loading(model, "--embed", "embed"):
+            if find_spec("sentence_transformers") and (_find(model, *_TORCH_FILES) or not _find(model, *_ONNX_FILES)):
+                from sentence_transformers import SentenceTransformer
+
+                self._encode: Any = partial(SentenceTransformer(model).encode, show_progress_bar=False)
+            else:
+                self._encode = _Onnx(model).encode
+
+    def __call__(self, texts: Sequence[str]) -> Array:
+        vectors = np.asarray(self._encode(list(texts)), np.float32)
+        result: Array = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+        return result

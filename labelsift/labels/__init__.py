@@ -6,7 +6,6 @@ from labelsift.labels.blanks import DELETED
 from labelsift.labels.changes import (
     by_hand,
     change_to,
-    checked_label,
     copies_of,
     examples_named,
     never_undone,
@@ -25,7 +24,7 @@ from labelsift.labels.deletions import (
 from labelsift.labels.filters import Where
 from labelsift.labels.frozen import Frozen
 from labelsift.labels.lines import Line, lines_of
-from labelsift.labels.names import MAX_NAME_CHARS, label_name, name_of
+from labelsift.labels.names import MAX_NAME_CHARS, checked_label, label_name, name_of
 from labelsift.labels.precedence import last_words
 from labelsift.labels.recording import (
     batch_numbered,
@@ -40,6 +39,7 @@ from labelsift.labels.retention import remove_expired, remove_old_blanks
 from labelsift.labels.rules.applying import check_rule_labels, rules_proposal, ruling, save_rules, saved_rules
 from labelsift.labels.rules.files import Rule, as_toml, read_rules
 from labelsift.labels.rules.suggestions import suggest_rules
+from labelsift.labels.tags import by_tag, is_tag_set, refuse_with_tags, shown, spelt_out, tag_set, tags_of
 from labelsift.labels.verdicts import Judged, Verdict, checked_examples, judged, late_copies, verdicts_proposal
 from labelsift.labels.versions import Fate, supersedes, votes_of
 from labelsift.labels.view import LabelView, Proposal
@@ -64,6 +64,7 @@ __all__ = [
     "batch_numbered",
     "blanks_among",
     "by_hand",
+    "by_tag",
     "change_to",
     "check_rule_labels",
     "checked_examples",
@@ -71,6 +72,7 @@ __all__ = [
     "copies_of",
     "delete_examples",
     "examples_named",
+    "is_tag_set",
     "judged",
     "label_name",
     "last_words",
@@ -81,6 +83,7 @@ __all__ = [
     "publish_batches",
     "read_rules",
     "record_batch",
+    "refuse_with_tags",
     "remove_expired",
     "remove_old_blanks",
     "renaming",
@@ -90,9 +93,13 @@ __all__ = [
     "save_rules",
     "saved_rules",
     "settle",
+    "shown",
+    "spelt_out",
     "standing_between",
     "suggest_rules",
     "supersedes",
+    "tag_set",
+    "tags_of",
     "take_back",
     "under_account",
     "update_accounts",

@@ -3,12 +3,12 @@
 import difflib
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 
-from labelsift.errors import BadRecordError, LabelsiftError, listing
-from labelsift.labels.names import label_name
+from labelsift.errors import LabelsiftError, listing
 from labelsift.labels.precedence import Entry, last_words, outcome_of
+from labelsift.labels.tags import spelt_out, tags_of
 from labelsift.labels.view import LabelView, Proposal
 from labelsift.store import Action, Author, Change, Example
 
@@ -40,19 +40,11 @@ def copies_of(view: LabelView, examples: Sequence[Example]) -> Iterator[tuple[Ex
             yield original, other
 
 
-def checked_label(value: object) -> str:
-    """A label as the user typed it, in the spelling that ingest would give it."""
-    with suppress(BadRecordError):
-        if name := label_name(value):
-            return name
-    raise LabelsiftError(f"{listing([value])} cannot be a label: give a short name")
-
-
 def require_known_labels(
     view: LabelView, labels: Iterable[str], cure: str = "give --new-labels to add to them"
 ) -> None:
     known = view.known_labels()
-    if unknown := [label for label in dict.fromkeys(labels) if view.name(label) not in known]:
+    if unknown := [label for label in dict.fromkeys(chain(*map(tags_of, labels))) if view.name(label) not in known]:
         close = difflib.get_close_matches(unknown[0], known, n=1)
         hint = f" (did you mean {close[0]!r}?)" if close else ""
         raise LabelsiftError(f"unknown label {listing(unknown)}{hint}; the labels are {listing(known)}: {cure}")
@@ -76,7 +68,7 @@ def by_hand(view: LabelView, ids: Sequence[str], label: str | None, *, copies: b
     others = [change for change in others if change.previous != change.label or action == "drop"]
     if others and not copies:
         log.info("%s copies of these examples keep their label; --copies includes them", f"{len(others):,}")
-    reason = "dropped by hand" if label is None else f"set to {label} by hand"
+    reason = "dropped by hand" if label is None else f"set to {spelt_out(label)} by hand"
     return Proposal("relabel", Author.PERSON, changes + (others if copies else []), reason)
 
 

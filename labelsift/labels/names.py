@@ -1,10 +1,11 @@
 """One spelling for each label, id and group."""
 
 import re
+from contextlib import suppress
 from typing import Any
 from unicodedata import normalize
 
-from labelsift.errors import BadRecordError
+from labelsift.errors import BadRecordError, LabelsiftError, listing
 from labelsift.strings import well_formed
 
 MAX_NAME_CHARS = 500
@@ -40,3 +41,11 @@ def label_name(value: Any) -> str | None:
     name = name.strip("\u200b\ufeff")
     whole = _WHOLE_NUMBER.fullmatch(name)
     return whole[1] if whole else " ".join(normalize("NFC", name).split())
+
+
+def checked_label(value: object) -> str:
+    """A label as the user typed it, in the spelling that ingest would give it."""
+    with suppress(BadRecordError):
+        if name := label_name(value):
+            return name
+    raise LabelsiftError(f"{listing([value])} cannot be a label: give a short name")

@@ -9,7 +9,9 @@ from operator import attrgetter
 
 from labelsift.chunks import chunked
 from labelsift.labels.arrays import STATE, LabelArrays
+from labelsift.labels.names import checked_label
 from labelsift.labels.precedence import Entry, decide, in_force, outcome_of
+from labelsift.labels.tags import by_tag, is_tag_set, tag_set, tags_of
 from labelsift.store import BLOCK, Author, Batch, BatchKind, Change, Example, Examples, Layout, Store
 
 # Above every real number, so that a staged batch is the newest.
@@ -27,6 +29,11 @@ class Counts:
     @property
     def labelled(self) -> int:
         return sum(self.labels.values())
+
+    @property
+    def by_tag(self) -> dict[str, int]:
+        """The same as `labels`, unless those are sets of tags."""
+        return by_tag(self.labels.items())
 
 
 @dataclass(frozen=True)
@@ -91,10 +98,21 @@ class LabelView:
 
     def name(self, label: str | None) -> str | None:
         """What a label is called now, after renames and merges."""
+        if self.renames and is_tag_set(label):
+            return tag_set(self.names(tags_of(label)))
         return label and self.renames.get(label, label)
 
     def names(self, labels: Iterable[str]) -> list[str]:
-        return [self.renames.get(label, label) for label in labels]
+        return [self.name(label) or label for label in labels]
+
+    def typed(self, value: object) -> str:
+        """A label as a user gives it. Tags come as a list, or in one string with commas between them."""
+        if not self.store.settings.get().tags:
+            return checked_label(value)
+        if isinstance(value, str) and not is_tag_set(value) and value not in self.known_labels():
+            value = [tag for tag in value.split(",") if tag.strip()]
+        tags = tags_of(value) if isinstance(value, str) else value if isinstance(value, Iterable) else [value]
+        return tag_set(map(checked_label, tags))
 
     def earlier_names(self, label: str) -> list[str]:
         return [old for old, new in self.renames.items() if new == label != old]
@@ -115,14 +133,16 @@ class LabelView:
         return example.text_hash or example.id, self.label(example)
 
     def arrays(
-        self, columns: Sequence[str] = (), *, start: int = 0, seqs: Iterable[int] | None = None
+        self, columns: Sequence[str] = (), *, start: int = 0, seqs: Iterable[int] | None = None, as_given: bool = False
     ) -> Iterator[LabelArrays]:
-        """Chunks of the examples from `start` on, or of those with these `seqs`."""
+        """Chunks of the examples from `start` on, or of those with these `seqs`. `as_given` ignores every change."""
         wanted = [*STATE, *columns]
         if seqs is None:
             chunks = self.examples.scan_columns(wanted, start)
         else:
             chunks = (self.examples.columns_of("seq", chunk, wanted) for chunk in chunked(seqs, BLOCK))
+        if as_given:
+            chunks = ([(*row[:2], None, 0, 0, 0, *row[len(STATE) :]) for row in rows] for rows in chunks)
         return (LabelArrays.of(rows, len(columns), self.name) for rows in chunks)
 
     def arrays_of(self, examples: Iterable[Example], columns: Sequence[str] = ()) -> LabelArrays:
@@ -145,10 +165,10 @@ class LabelView:
         return Counts({label: count for label, count in ordered if label is not None}, tally[None], dropped)
 
     def known_labels(self) -> list[str]:
-        """Most frequent first. A label that has lost its last example stays known until the next audit."""
+        """Or tags, the most frequent first. One that has lost its last example stays known until the next audit."""
         run = self.store.runs.latest()
         audited = self.store.runs.value(f"{run.tag}/layout", Layout).classes if run else []
-        return list(dict.fromkeys([*self.counts().labels, *self.names(audited)]))
+        return list(dict.fromkeys(chain(self.counts().by_tag, *map(tags_of, self.names(audited)))))
 
     def history(self, ids: Iterable[str], *, undone: bool = False, shadows: bool = False) -> dict[str, list[Entry]]:
         """Each example's standing changes, oldest first, and if asked the undone ones and the shadows too."""

@@ -4,6 +4,7 @@ from labelsift.models.contract import Need, Rows, Setup
 from labelsift.models.panel import Panel, Tick, pooled
 from labelsift.models.probabilities import Probabilities, candidates, mean_logs, with_class
 from labelsift.models.registry import MODELS, models_given, online_models
+from labelsift.models.tags import membership
 from labelsift.models.trained import Trained
 from labelsift.models.vw import VwModel
 from labelsift.models.vw_processes import processes_kept
@@ -20,6 +21,7 @@ __all__ = [
     "VwModel",
     "candidates",
     "mean_logs",
+    "membership",
     "models_given",
     "online_models",
     "pooled",

@@ -15,7 +15,7 @@ from labelsift.models.probabilities import Probabilities
 _PORTION_BYTES, _PORTION_ROWS = 3_000_000, 200_000
 _CELLS_AT_ONCE = 1 << 22
 
-Need = Literal["vectors", "probabilities", "classifier"]
+Need = Literal["vectors", "probabilities", "classifier", "encoder"]
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,10 @@ class Setup:
     # Whether to spare no cost on many classes.
     exact: bool = False
     classifier: Any = None
+    # Where the classes are sets of tags, their `membership`.
+    tags: Array | None = None
+    # The name or folder of a pretrained encoder.
+    encoder: str | None = None
 
     @property
     def many_classes(self) -> bool:
@@ -42,13 +46,15 @@ class Rows:
     # Tables of numbers by `Need`, and each example's row in them if that is not its own position.
     inputs: Mapping[str, Array] = field(default_factory=dict)
     places: Array | None = None
+    # A model that is slow to learn tells this what share of its work is done.
+    done: Callable[[float], None] = lambda share: None
 
     def __len__(self) -> int:
         return len(self.texts)
 
     def take(self, rows: Array | slice) -> "Rows":
         places = (np.arange(len(self)) if self.places is None else self.places)[rows] if self.inputs else None
-        return Rows(self.texts.take(rows), self.labels[rows], self.size, self.inputs, places)
+        return Rows(self.texts.take(rows), self.labels[rows], self.size, self.inputs, places, self.done)
 
     def portions(self) -> Iterator["Rows"]:
         return map(self.take, self.texts.spans(_PORTION_BYTES, _PORTION_ROWS))
@@ -87,3 +93,5 @@ class Model:
     online: bool = False
     # Whether a noise matrix can undo the systematic errors that it learns.
     noise_matrix: bool = False
+    # Whether it can learn sets of tags.
+    tags: bool = False

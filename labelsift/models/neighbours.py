@@ -45,4 +45,5 @@ MODEL = Model(
     lambda saved: Neighbours(**saved),
     weight=0.2,
     needs="vectors",
+    tags=True,
 )

@@ -25,7 +25,7 @@ class Panel:
 
     @staticmethod
     def new(names: Iterable[str], setup: Setup) -> "Panel":
-        return Panel({name: MODELS[name].new(setup) for name in names})
+        return Panel({name: MODELS[name].new(setup) for name in names if setup.tags is None or MODELS[name].tags})
 
     def only(self, names: Collection[str]) -> "Panel":
         return Panel({name: learner for name, learner in self.learners.items() if name in names})

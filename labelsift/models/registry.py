@@ -1,6 +1,6 @@
 """Every model. An audit uses all that have what they need."""
 
-from labelsift.models import classifier, generative, linear, neighbours, supplied, vw
+from labelsift.models import classifier, encoder, generative, linear, neighbours, supplied, vw
 from labelsift.models.contract import Model, Need
 
 MODELS: dict[str, Model] = {
@@ -8,6 +8,7 @@ MODELS: dict[str, Model] = {
     "generative": generative.MODEL,
     "linear": linear.MODEL,
     "neighbours": neighbours.MODEL,
+    "encoder": encoder.MODEL,
     "supplied": supplied.MODEL,
     "classifier": classifier.MODEL,
 }

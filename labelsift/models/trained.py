@@ -12,6 +12,7 @@ from labelsift.features import Texts
 from labelsift.models.contract import Rows, Setup
 from labelsift.models.panel import Panel, pooled
 from labelsift.models.probabilities import Probabilities
+from labelsift.models.tags import membership
 from labelsift.store import Basis, Card, Edition, Series
 
 
@@ -24,10 +25,11 @@ class Trained:
     examples: int = 0
 
     @staticmethod
-    def empty(models: Sequence[str], classes: Sequence[str], *, closed: bool) -> "Trained":
+    def empty(models: Sequence[str], classes: Sequence[str], *, closed: bool, encoder: str | None = None) -> "Trained":
         """`closed` promises that no other label will come. Vowpal Wabbit cannot add a class later."""
-        slots = max(2, len(classes) if closed else len(classes) + max(2, len(classes) // 4))
-        return Trained(Panel.new(models, Setup(slots)), list(classes), slots)
+        tags = membership(classes)
+        slots = max(2, len(classes) if closed or tags is not None else len(classes) + max(2, len(classes) // 4))
+        return Trained(Panel.new(models, Setup(slots, tags=tags, encoder=encoder)), list(classes), slots)
 
     def learn(self, rows: Rows) -> "Trained":
         return replace(self, panel=self.panel.learn(replace(rows, size=self.slots)), examples=self.examples + len(rows))

@@ -11,7 +11,7 @@ import numpy as np
 from labelsift.audit import AuditOptions, Corpus, inputs_for, load_corpus, require_auditable, training_order
 from labelsift.chunks import chunked
 from labelsift.features import Embedder, Texts
-from labelsift.labels import Frozen, LabelView
+from labelsift.labels import Frozen, LabelView, shown
 from labelsift.models import Trained, online_models, processes_kept
 from labelsift.nightly.gold import frozen_set
 from labelsift.store import BLOCK, Edition, Example
@@ -35,7 +35,11 @@ def _trained_anew(view: LabelView, frozen: Frozen, *, keep: bool) -> Trained:
     corpus = load_corpus(view)
     require_auditable(corpus.take(~frozen.keeps_out(corpus.seqs, corpus.text_hashes)), 2)
     return _learn(
-        Trained.empty(options.models, corpus.classes, closed=bool(settings.binary)), frozen, view, corpus, keep=keep
+        Trained.empty(options.models, corpus.classes, closed=bool(settings.binary), encoder=settings.finetune),
+        frozen,
+        view,
+        corpus,
+        keep=keep,
     )
 
 
@@ -63,9 +67,8 @@ def _trained_on(view: LabelView, frozen: Frozen) -> Trained | None:
         [seq for (seq,) in view.examples.columns_of("id", ids, ["seq"]) if seq <= card.last_seq], np.int64
     )
     arrived, changed_part = load_corpus(view, start=card.last_seq + 1), load_corpus(view, seqs=changed)
-    same_models = (
-        tuple(trained.panel.learners) == online_models() == AuditOptions().resolved(view.store.settings.get())[0].models
-    )
+    models_now = AuditOptions().resolved(view.store.settings.get())[0].models
+    same_models = tuple(trained.panel.learners) == models_now and set(models_now) <= set(online_models())
     if not (same_models and {*arrived.classes, *changed_part.classes} <= set(trained.classes)):
         return None
     trained = _learn(trained, frozen, view, arrived, keep=True)
@@ -112,6 +115,6 @@ def predictions(view: LabelView, examples: Iterable[Example]) -> Iterator[dict[s
                 yield {
                     "id": example.id,
                     "text": example.text,
-                    "label": names[label],
+                    "label": shown(names[label]),
                     "probability": round(probability, 6),
                 }

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from labelsift.errors import LabelsiftError, listing
-from labelsift.labels import Frozen, LabelView
+from labelsift.labels import Frozen, LabelView, tags_of
 from labelsift.store import Example
 from labelsift.stream import ReadOptions, named_columns, read_examples, with_settings
 
@@ -28,7 +28,7 @@ def _gold_examples(view: LabelView, path: str) -> list[Example]:
 def read_gold(view: LabelView, path: str) -> list[Example]:
     """The file is only ever read."""
     examples = _gold_examples(view, path)
-    labels = {str(view.given(example)) for example in examples}
+    labels = {tag for example in examples for tag in tags_of(view.given(example))}
     unknown = sorted(labels.difference(view.known_labels()))
     if len(unknown) == len(labels):
         raise LabelsiftError(f"no row of {path} has a label of this store: give --gold a file labelled the same way")

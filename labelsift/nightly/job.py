@@ -23,6 +23,7 @@ from labelsift.labels import (
     never_undone,
     publish_batches,
     record_batch,
+    refuse_with_tags,
     remove_expired,
     rules_proposal,
     saved_rules,
@@ -99,6 +100,7 @@ class _Job:
         )
         self.recorded = self.before = self.view = view
         self.strategy = POLICIES[settings.policy]
+        refuse_with_tags(settings.tags and self.strategy.learns_from_itself, f"the policy {settings.policy}")
         self.edition = view.store.nights.next_edition(Basis())
         self.night = Night(self.edition.number, time.time(), settings.policy, options.dry_run)
         self.gold = read_gold(view, settings.gold) if settings.gold else []

@@ -91,7 +91,7 @@ class Tracker:
 
     @cached_property
     def _known(self) -> list[str]:
-        return self._frozen.view.known_labels()
+        return list(self._frozen.view.counts().labels)
 
     def out_of_fold(self, sample: Corpus, shuffle: int = 0) -> dict[str, Probabilities]:
         settings = self._settings

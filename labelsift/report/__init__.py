@@ -6,6 +6,7 @@ from labelsift.report.export import export_table, format_for, queue_table, repla
 from labelsift.report.formats import WRITERS, Table, json_text
 from labelsift.report.label_studio import labelling_config
 from labelsift.report.page import write_report
+from labelsift.report.people import PEOPLE_FIELDS, people_of
 from labelsift.report.status import overdue, status_of
 from labelsift.report.summaries import (
     CHANGE_FIELDS,
@@ -20,6 +21,7 @@ from labelsift.report.summaries import (
 
 __all__ = [
     "CHANGE_FIELDS",
+    "PEOPLE_FIELDS",
     "WRITERS",
     "AsInput",
     "Table",
@@ -34,6 +36,7 @@ __all__ = [
     "labelling_config",
     "night_summary",
     "overdue",
+    "people_of",
     "queue_table",
     "replacing",
     "run_summary",

@@ -8,7 +8,7 @@ from typing import Any
 
 from labelsift.audit import Suspect
 from labelsift.errors import LabelsiftError, listing
-from labelsift.labels import LabelView
+from labelsift.labels import LabelView, shown, spelt_out
 from labelsift.report.summaries import wrong_summary
 from labelsift.review import CurrentScores, all_scored, wrong_labels
 from labelsift.times import iso_time
@@ -92,7 +92,7 @@ def causes_of(current: CurrentScores, fields: Sequence[str] = ()) -> dict[str, A
         "errors": round(sum(pairs.values())),
         "corrected": corrected,
         "pairs": [
-            {"label": label, "suggested": true, "errors": round(count), "rate": count / given[label]}
+            {"label": shown(label), "suggested": shown(true), "errors": round(count), "rate": count / given[label]}
             for (label, true), count in Counter(pairs).most_common(_SHOWN)
             if round(count)
         ],
@@ -108,8 +108,14 @@ def _conflicts(view: LabelView, by_text: Counter[tuple[int, str | None]]) -> dic
         if spread[text_hash] > 1:
             labels[text_hash][label] = count
     worst = sorted(labels, key=lambda key: (max(labels[key].values()) - labels[key].total(), key))[:_SHOWN]
-    shown = {e.text_hash: e for e in sorted(view.examples.find("text_hash", worst), reverse=True)}
+    first = {e.text_hash: e for e in sorted(view.examples.find("text_hash", worst), reverse=True)}
     rows = [
-        {"id": shown[k].id, "text": shown[k].text, "labels": dict(labels[k].most_common())} for k in worst if k in shown
+        {
+            "id": first[k].id,
+            "text": first[k].text,
+            "labels": {spelt_out(name) or None: n for name, n in labels[k].most_common()},
+        }
+        for k in worst
+        if k in first
     ]
     return {"conflicting_texts": len(labels), "conflicts": rows}

@@ -50,7 +50,7 @@ def replacing(path: str | Path, store: Store) -> Iterator[IO[bytes]]:
 def export_table(view: LabelView, where: Where, *, changes: bool = False) -> Table:
     where.require_some(view)
     counts = view.counts()
-    labels = list(counts.labels)
+    labels = list(counts.by_tag)
     if changes:
         return Table(lambda: rows.changed(view, where), rows.CHANGED_FIELDS, labels)
     size = counts.labelled + counts.unlabelled

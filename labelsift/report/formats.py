@@ -16,6 +16,7 @@ import msgspec
 from labelsift.chunks import chunked
 from labelsift.features import readable_features
 from labelsift.id_lines import id_line
+from labelsift.labels import refuse_with_tags
 from labelsift.progress import Progress
 from labelsift.report.label_studio import label_studio_task
 from labelsift.report.rows import Item
@@ -139,6 +140,8 @@ def write_parquet(table: Table, file: IO[bytes]) -> None:
     plain = {(int,): "int64", (float,): "float64", (float, int): "float64", (bool,): "bool"}
     types = {name: plain.get(tuple(sorted(found, key=str)), "string") for name, found in kinds.items()}
 
+    types |= {name: pyarrow.list_(pyarrow.string()) for name in table.fields if kinds[name] == {list}}  # Tags.
+
     def typed(value: Any, type_: str) -> Any:
         if value is None or type_ != "string":
             return float(value) if type_ == "float64" and value is not None else value
@@ -162,6 +165,7 @@ def write_vw(table: Table, file: IO[bytes]) -> None:
     log.info("Vowpal Wabbit's labels: %s", ", ".join(f"{number} = {label}" for label, number in numbers.items()))
 
     def line(item: Item) -> str:
+        refuse_with_tags(isinstance(item.row["label"], list), "the format vw")
         tag = re.sub(r"[\s|:\0]", "_", item.row["id"])
         return f"{numbers.get(item.row['label'], '')} id_{tag}{readable_features(item.clean)}\n"
 
@@ -178,8 +182,8 @@ def write_fasttext(table: Table, file: IO[bytes]) -> None:
 
     def line(item: Item) -> str:
         words = re.sub("_+label__+", "_label_", item.row["text"].replace("\0", " ")).replace("</s>", "</ s>").split()
-        label = names.get(item.row["label"]) or "_".join(item.row["label"].split())
-        return " ".join([f"__label__{label}", *words]) + "\n"
+        labels = item.row["label"] if isinstance(item.row["label"], list) else [item.row["label"]]
+        return " ".join([*(f"__label__{names.get(each) or '_'.join(each.split())}" for each in labels), *words]) + "\n"
 
     _lines(map(line, _labelled(table)), file)
 

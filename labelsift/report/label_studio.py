@@ -10,8 +10,9 @@ from labelsift.stream import TASK_ID
 
 def label_studio_task(row: Mapping[str, Any]) -> dict[str, Any]:
     data = {name: value for name, value in row.items() if name not in ("id", "label")}
-    predicted = row.get("suggested") or row["label"]
-    result = [{"from_name": "verdict", "to_name": "text", "type": "choices", "value": {"choices": [predicted]}}]
+    predicted = row["label"] if row.get("suggested") is None else row["suggested"]
+    choices = predicted if isinstance(predicted, list) else [predicted]
+    result = [{"from_name": "verdict", "to_name": "text", "type": "choices", "value": {"choices": choices}}]
     prediction = {"model_version": "labelsift", "score": row.get("score") or 0, "result": result}
     return {
         "data": {TASK_ID: row["id"], "current": row["label"] or "", **data},
@@ -19,9 +20,10 @@ def label_studio_task(row: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def labelling_config(labels: Sequence[str]) -> str:
+def labelling_config(labels: Sequence[str], *, tags: bool) -> str:
     choices = "".join(f'    <Choice value="{escape(label)}"/>\n' for label in [*labels, AMBIGUOUS, DROP])
+    kind = "multiple" if tags else "single"
     return (
         '<View>\n  <Text name="text" value="$text"/>\n  <Header value="Current label: $current"/>\n'
-        f'  <Choices name="verdict" toName="text" choice="single" showInline="true">\n{choices}  </Choices>\n</View>\n'
+        f'  <Choices name="verdict" toName="text" choice="{kind}" showInline="true">\n{choices}  </Choices>\n</View>\n'
     )

@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from labelsift.audit import Scores, consensus
+from labelsift.audit import Findings, Scores, consensus
+from labelsift.labels import spelt_out
+from labelsift.nightly import evaluation, frozen_set
 from labelsift.report.causes import causes_of
 from labelsift.report.export import replacing
 from labelsift.report.status import status_of
@@ -17,7 +19,7 @@ from labelsift.review import CurrentScores, Filter, expected_errors, suspects
 from labelsift.strings import well_formed
 from labelsift.times import iso_time
 
-_SUSPECTS = 500
+_SUSPECTS, _FINDINGS = 500, 8
 # The most classes whose names can be read across one page.
 _HEAT_CLASSES = 80
 
@@ -50,7 +52,7 @@ def _heat_map(current: CurrentScores, labels: Mapping[str, int]) -> dict[str, An
     counts = counts[np.ix_(order, order)]
     largest = max(1, int((counts - np.diag(counts.diagonal())).max()))
     return {
-        "names": [names[shown[i]] for i in order],
+        "names": [spelt_out(names[shown[i]]) for i in order],
         "rows": [[(count, float(np.sqrt(min(count / largest, 1)))) for count in row] for row in counts.tolist()],
         "largest": largest,
         "left_out": len(names) - len(shown),
@@ -70,6 +72,7 @@ def write_report(current: CurrentScores, path: str | Path) -> None:
 
     view, store, scores = current.view, current.view.store, current.scores
     state, nights, points = status_of(view, current), store.nights.history(), project(current)
+    found = Findings(frozen := frozen_set(view), scores)
     templates = Environment(
         loader=PackageLoader("labelsift.report", "."),
         autoescape=True,
@@ -78,6 +81,7 @@ def write_report(current: CurrentScores, path: str | Path) -> None:
         lstrip_blocks=True,
     )
     templates.filters["day"] = lambda seconds: str(iso_time(seconds))[:10]
+    templates.filters["label"] = spelt_out
     templates.filters["n"] = "{:,}".format
     templates.filters["pct"] = "{:.1%}".format
     page = templates.get_template("page.html").render(
@@ -91,6 +95,8 @@ def write_report(current: CurrentScores, path: str | Path) -> None:
         sample_map=points and plots.sample_map(points, list(state["labels"])),
         sample_size=points and len(points.labels),
         causes=causes_of(current),
+        findings={kind: (count, list(found.rows(kind, _FINDINGS))) for kind, count in found.counts().items()},
+        helped=evaluation(view, None) if store.settings.get().gold or len(frozen.split_seqs) else None,
         suspects=[suspect.row() for suspect in islice(suspects(view, Filter(), current), _SUSPECTS)],
     )
     with replacing(path, store) as file:

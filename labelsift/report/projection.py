@@ -9,6 +9,7 @@ from sklearn.preprocessing import normalize
 
 from labelsift.arrays import scrambled, softmax
 from labelsift.features import WIDTH, featurize
+from labelsift.labels import spelt_out
 from labelsift.report.plots import Points
 from labelsift.review import CurrentScores
 from labelsift.store import Author
@@ -46,4 +47,8 @@ def project(current: CurrentScores) -> Points | None:
         np.hstack([normalize(text), beliefs])
     )
     labels = [str(view.label(example)) for example in chosen]
-    return Points(places, labels, np.array([label != view.given(e) for label, e in zip(labels, chosen, strict=True)]))
+    return Points(
+        places,
+        list(map(spelt_out, labels)),
+        np.array([label != view.given(e) for label, e in zip(labels, chosen, strict=True)]),
+    )

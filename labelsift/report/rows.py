@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from labelsift.audit import Suspect
-from labelsift.labels import LabelView, Where, votes_of
+from labelsift.labels import LabelView, Where, shown, votes_of
 from labelsift.review import all_scored, current_scores
 from labelsift.times import iso_time
 
@@ -40,7 +40,8 @@ def _kept(suspect: Suspect) -> dict[str, Any]:
 def data_set(view: LabelView, where: Where) -> Iterator[Item]:
     for suspect in all_scored(view, current_scores(view)):
         if where.admits(example := suspect.example):
-            row, votes = suspect.row(), {"votes": votes_of(example)} if example.votes else {}
+            row = suspect.row()
+            votes = {"votes": {who: shown(vote) for who, vote in votes_of(example).items()}} if example.votes else {}
             yield Item({name: row[name] for name in EXPORT_FIELDS} | votes | _kept(suspect), example.clean)
 
 
@@ -51,7 +52,7 @@ def changed(view: LabelView, where: Where) -> Iterator[Item]:
         for example in (example for example in chunk if example.id in why and where.admits(example)):
             change, batch, _ = why[example.id]
             values = (
-                example.id, example.text, view.label(example), example.given, bool(example.dropped), batch.by,
-                batch.number, iso_time(batch.time), change.reason or batch.reason,
+                example.id, example.text, shown(view.label(example)), shown(example.given), bool(example.dropped),
+                batch.by, batch.number, iso_time(batch.time), change.reason or batch.reason,
             )  # fmt: skip
             yield Item(dict(zip(CHANGED_FIELDS, values, strict=True)), example.clean)

@@ -25,7 +25,7 @@ def status_of(view: LabelView, current: CurrentScores | None) -> dict[str, Any]:
     return {
         "store": store.name,
         "examples": counts.labelled + counts.unlabelled,
-        "labels": counts.labels,
+        "labels": counts.by_tag,
         "unlabelled": counts.unlabelled,
         "dropped": counts.dropped,
         "reviewed": len(said),

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from statistics import fmean, stdev
 from typing import Any
 
-from labelsift.labels import LabelView, batch_numbered
+from labelsift.labels import LabelView, batch_numbered, shown
 from labelsift.review import WrongLabels
 from labelsift.store import Batch, Change, Night, Run
 from labelsift.times import iso_time
@@ -13,7 +13,9 @@ CHANGE_FIELDS = ("batch", "id", "action", "previous", "label", "score", "reason"
 
 
 def run_summary(run: Run) -> dict[str, Any]:
-    confused = [{"label": label, "suggested": true, "count": count} for label, true, count in run.confused]
+    confused = [
+        {"label": shown(label), "suggested": shown(true), "count": count} for label, true, count in run.confused
+    ]
     return asdict(run) | {"time": iso_time(run.time), "confused": confused}
 
 
@@ -47,7 +49,11 @@ def night_summary(night: Night) -> dict[str, Any]:
 
 
 def change_row(change: Change) -> dict[str, Any]:
-    return {name: getattr(change, name) for name in CHANGE_FIELDS} | {"copy": bool(change.copy)}
+    return {name: getattr(change, name) for name in CHANGE_FIELDS} | {
+        "previous": shown(change.previous),
+        "label": shown(change.label),
+        "copy": bool(change.copy),
+    }
 
 
 def wrong_summary(wrong: WrongLabels | None) -> dict[str, Any] | None:

@@ -6,6 +6,7 @@ from labelsift.review.explanation import explain
 from labelsift.review.queue import QUESTION_FIELDS, Asking, Question, next_questions
 from labelsift.review.ranking import Filter, all_scored, audited_suspects, scored, suspects
 from labelsift.review.rescoring import CurrentScores, Lessons, current_scores, require_current, warn_if_stale
+from labelsift.review.reviewers import reviewer_records
 from labelsift.review.sampling import asked_at_random, hits
 from labelsift.review.sitting import Sitting
 from labelsift.review.verdict_files import AMBIGUOUS, DROP, SHEET_FIELDS, VERDICT_WORDS, Imported, import_verdicts
@@ -39,6 +40,7 @@ __all__ = [
     "next_questions",
     "release",
     "require_current",
+    "reviewer_records",
     "scored",
     "suspects",
     "warn_if_stale",

@@ -9,7 +9,7 @@ import numpy as np
 
 from labelsift.arrays import Array, scrambled
 from labelsift.features import MODEL_CHARS, SIZE, WIDTH, featurize, reference
-from labelsift.labels import LabelView, examples_named, votes_of
+from labelsift.labels import LabelView, examples_named, shown, votes_of
 from labelsift.review.ranking import scored
 from labelsift.review.rescoring import CurrentScores, current_scores
 from labelsift.store import Example
@@ -103,7 +103,7 @@ class Explainer:
         return other if other != label else None, [
             {
                 "model": model,
-                "best": names[int(np.argmax(p))],
+                "best": shown(names[int(np.argmax(p))]),
                 "p_label": share(p, label),
                 "p_alternative": share(p, other),
             }
@@ -123,7 +123,7 @@ def explain(view: LabelView, id_: str) -> dict[str, Any]:
     history = [
         {
             "batch": batch.number, "time": iso_time(batch.time), "by": batch.by, "action": change.action,
-            "previous": change.previous, "label": change.label, "reason": change.reason or batch.reason,
+            "previous": shown(change.previous), "label": shown(change.label), "reason": change.reason or batch.reason,
             "undone": undone,
         }
         for change, batch, undone in view.history([example.id], undone=True)[example.id]
@@ -131,13 +131,13 @@ def explain(view: LabelView, id_: str) -> dict[str, Any]:
     return suspect.row() | {
         "group": example.group,
         "split": example.split,
-        "votes": votes_of(example),
+        "votes": {annotator: shown(vote) for annotator, vote in votes_of(example).items()},
         "dropped": bool(example.dropped),
-        "alternative": other,
+        "alternative": shown(other),
         "signals": signals,
         "pulls": pulls,
         "nearest": [{"id": e.id, "text": e.text, "similarity": round(cosine, 3)} for e, cosine in nearest],
         "same_text_count": len(others),
-        "same_text": [{"id": e.id, "label": view.label(e)} for e in others[:_COPIES]],
+        "same_text": [{"id": e.id, "label": shown(view.label(e))} for e in others[:_COPIES]],
         "history": history,
     }

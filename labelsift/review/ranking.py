@@ -9,7 +9,7 @@ import numpy as np
 
 from labelsift.arrays import Array, sigmoid
 from labelsift.audit import Suspect, by_rank
-from labelsift.labels import LabelView, Where, checked_label, require_known_labels
+from labelsift.labels import LabelView, Where, checked_label, require_known_labels, tags_of
 from labelsift.review.rescoring import CurrentScores, current_scores, require_current
 from labelsift.store import BLOCK, Author, Example
 from labelsift.times import parse_since
@@ -30,8 +30,8 @@ class Filter:
     def admits(self, suspect: Suspect) -> bool:
         example = suspect.example
         return (
-            self.label in (None, suspect.label)
-            and self.suggested in (None, suspect.suggested)
+            self.label in (None, *tags_of(suspect.label))
+            and self.suggested in (None, *tags_of(suspect.suggested))
             and (self.since is None or (example.time or example.arrived) >= self.since)
             and self.where.admits(example)
         )
@@ -70,11 +70,10 @@ def _suspect(current: CurrentScores, example: Example, row: Any, score: float) -
 
 def audited_suspects(current: CurrentScores, only: Filter, first_seq: int = 0) -> Iterator[Suspect]:
     """The run's examples that are not yet reviewed, the most doubtful first, copies and all."""
-    names = np.array(current.names, object)
     for rows in ranked_parts(current, first_seq):
         wanted = rows["seq"] >= first_seq
         for column, name in (("label", only.label), ("suggested", only.suggested)):
-            wanted &= name is None or (names == name)[rows[column]]
+            wanted &= name is None or np.array([name in tags_of(each) for each in current.names])[rows[column]]
         for example, row in open_examples(current.view, rows[wanted]):
             yield _suspect(current, example, row.item(), float(sigmoid(np.asarray(row["doubt"]))))
 

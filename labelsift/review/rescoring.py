@@ -1,14 +1,16 @@
 """A run's scores as they are now: under the current labels, and after the verdicts."""
 
 import logging
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from labelsift.arrays import Array, positions_in
+from labelsift.arrays import Array, positions_in, softmax
 from labelsift.audit import DEFAULT_DETECTOR, Posterior, Scores, by_rank, latest_scores, require_scores
 from labelsift.errors import StoreUnavailableError
 from labelsift.labels import LabelArrays, LabelView, judged
@@ -175,6 +177,16 @@ class CurrentScores:
                 edition = store.rankings.next_edition(self.view.basis)
                 parts = {f"{edition.tag}/rows": self.ranked}
                 store.publish(editions=[store.rankings.write(edition, self.scores.edition.tag, parts)])
+
+    def beliefs(self, examples: Sequence[Example]) -> dict[int, dict[str | None, float]]:
+        """By seq, the chance of each class that is worth naming."""
+        found, beliefs = self.of_examples(examples), defaultdict[int, Any](Counter)
+        chances = softmax(found.belief.logits)
+        for row, column in np.argwhere(chances > 1e-3).tolist():
+            beliefs[int(found.now["seq"][row])][self.names[found.belief.classes[row, column]]] += float(
+                chances[row, column]
+            )
+        return beliefs
 
     def preferences(self, examples: Sequence[Example]) -> dict[int, list[str]]:
         found = self.of_examples(examples)

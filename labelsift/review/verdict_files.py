@@ -4,16 +4,19 @@ import difflib
 import logging
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from labelsift.errors import BadRecordError, LabelsiftError, listing
 from labelsift.labels import (
     LabelView,
     Verdict,
+    is_tag_set,
     label_name,
     name_of,
     record_batch,
     require_known_labels,
+    tag_set,
+    tags_of,
     verdicts_proposal,
 )
 from labelsift.progress import Progress, no_progress
@@ -22,7 +25,7 @@ from labelsift.review.matching import Answer, matched
 from labelsift.review.ranking import scored
 from labelsift.review.rescoring import current_scores
 from labelsift.store import Batch, Example
-from labelsift.stream import TASK_ID, Post, Reading, ReadOptions, Record, Source, answers_in, lookup
+from labelsift.stream import TASK_ID, Post, Reading, ReadOptions, Record, Source, answers_in, lookup, unpacked
 from labelsift.strings import unguarded
 
 log = logging.getLogger(__name__)
@@ -56,10 +59,17 @@ def _answer(line: int, post: Post, reading: Reading, options: ReadOptions) -> An
     verdict = lookup(row, "verdict") if loose or (shape.roles and shape.roles.label == "verdict") else None
     if row.get("dropped") in (True, "true") and "given_label" in row:  # As `export --changes` writes it.
         verdict = "drop"
-    if word := None if isinstance(verdict, list) else label_name(verdict):
+    word = None if isinstance(verdict, list) else label_name(verdict)
+    if options.tags and word and word.lower().strip("[]") not in VERDICT_WORDS:
+        verdict, word = unpacked(word) if word[0] == "[" else word.split(","), None
+    if word:
         words: tuple[str, ...] = (word,)
+    elif options.tags and isinstance(verdict, list):
+        words = reading.decoder.labels_of(verdict)
     else:
         words = reading.decoder.labels_of(lookup(row, "label") if loose and post.label in (None, "") else post.label)
+    if words in ((tag_set([AMBIGUOUS]),), (tag_set([DROP]),)):
+        words = tuple(tags_of(words[0]))
     if len(words) > 1:
         raise BadRecordError(f"it has several labels, {listing(words)}: leave one")
     who = name_of(post.annotator or (None if options.annotator else lookup(row, "reviewer")), "annotator")
@@ -86,6 +96,9 @@ class _Words:
             self._alike["-" * label.startswith("-") + _plain(label)].append(label)
 
     def label(self, word: str) -> str | None:
+        if is_tag_set(word):
+            tags = [self.label(tag) for tag in tags_of(word)]
+            return tag_set(filter(None, tags)) if all(tags) else None
         for each in (word, unguarded(word)):
             if self._view.name(each) in self.labels:
                 return each
@@ -98,12 +111,15 @@ class _Words:
         return word.strip("[]") if allowed and word.strip("[]") in VERDICT_WORDS else None
 
     def unknown(self, word: str) -> BadRecordError:
+        word = next((tag for tag in tags_of(word) if not self.label(tag)), word)
         close = difflib.get_close_matches(word.lower(), [*self.labels, *VERDICT_WORDS], n=1)
         cure = f"did you mean {close[0]!r}?" if close else "correct it, or give --new-labels if it is a new one"
         return BadRecordError(f"{listing([word])} is no label; {cure}")
 
 
 def _cell(row: Record, name: str) -> str | None:
+    if isinstance(tags := unpacked(lookup(row, name)), list):
+        return tag_set(filter(None, map(label_name, tags)))
     return unguarded(label_name(lookup(row, name)) or "") or None
 
 
@@ -163,6 +179,7 @@ def import_verdicts(
     progress: Progress = no_progress,
 ) -> Imported:
     """A batch for each reviewer. A row that cannot be used is reported, but a program's unknown label stops all."""
+    options = replace(options, tags=view.store.settings.get().tags)
     reading, words = answers_in(source, options), _Words(view)
     shape, answers, blank = reading.shape, list[Answer](), 0
     unmatched: list[tuple[int, str]] = []

@@ -2,15 +2,17 @@
 
 from labelsift.labels import suggest_rules
 from labelsift.report import batch_changes, history_of
-from labelsift.service.auditing import audit, explanation, nightly, predict, top
+from labelsift.service.auditing import audit, evaluate, explanation, nightly, predict, top
 from labelsift.service.changing import RelabelOptions, keep_rules, kept_rules, relabel, rename, texts_of, undo
 from labelsift.service.checking import check, simulate
+from labelsift.service.finding import annotators, findings, findings_text
 from labelsift.service.ingesting import Intake, follow, ingest, link_to
 from labelsift.service.reporting import (
     as_input,
     causes,
     exported,
     label_counts,
+    label_studio_config,
     report,
     require_recent,
     status,
@@ -24,6 +26,7 @@ from labelsift.service.stores import config, opened
 __all__ = [
     "Intake",
     "RelabelOptions",
+    "annotators",
     "as_input",
     "asking",
     "audit",
@@ -31,14 +34,18 @@ __all__ = [
     "causes",
     "check",
     "config",
+    "evaluate",
     "explanation",
     "exported",
+    "findings",
+    "findings_text",
     "follow",
     "history_of",
     "ingest",
     "keep_rules",
     "kept_rules",
     "label_counts",
+    "label_studio_config",
     "link_to",
     "nightly",
     "opened",

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from labelsift.audit import AuditOptions, engine_for, score_store
 from labelsift.labels import LabelView, name_of, settle
-from labelsift.nightly import NightOptions, predictions, run_night
+from labelsift.nightly import NightOptions, evaluation, predictions, run_night
 from labelsift.progress import Progress, no_progress
 from labelsift.report import change_row, night_summary, wrong_summary
 from labelsift.review import Filter, WrongLabels, completed, explain, suspects, warn_if_stale
@@ -55,3 +56,7 @@ def predict(
     settings = view.store.settings.get()
     read = replace(read, unlabelled=True, binary=settings.binary, cut_tags=settings.cut_tags)
     return predictions(view, read_examples(source, read, progress))
+
+
+def evaluate(view: LabelView, gold: str | Path | None, progress: Progress = no_progress) -> dict[str, Any]:
+    return evaluation(view, gold, progress)

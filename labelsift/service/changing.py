@@ -71,7 +71,7 @@ def _proposal(view: LabelView, ids: Iterable[Any], options: RelabelOptions) -> P
         check_rule_labels(view, rules, new_labels=options.new_labels)
         proposal = rules_proposal(frozen_set(view), rules, current.preferences if current else None)
         return replace(proposal, reason=f"the rules in {Path(options.rules).name}")
-    named, label = [name_of(id_, "id") or "" for id_ in ids], None if options.drop else checked_label(options.to)
+    named, label = [name_of(id_, "id") or "" for id_ in ids], None if options.drop else view.typed(options.to)
     return by_hand(view, named, label, copies=options.copies, new_labels=options.new_labels)
 
 
@@ -112,7 +112,7 @@ def rename(
 ) -> tuple[Batch | None, int]:
     """The batch, and how many examples it moves."""
     proposal = renaming(view, [checked_label(name) for name in old], checked_label(new), merge=merge)
-    moved = sum(count for label, count in view.counts().labels.items() if label in proposal.renames)
+    moved = sum(count for label, count in view.counts().by_tag.items() if label in proposal.renames)
     batch = None if dry_run else record_batch(view, proposal)
     rerank_after(view, moved if batch else 0)
     return batch, moved

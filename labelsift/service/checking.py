@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-from labelsift.audit import AuditOptions, Plan, Suspect, engine_for, run_trials, score_store
+from labelsift.audit import AuditOptions, Findings, Plan, Suspect, engine_for, run_trials, score_store
 from labelsift.errors import BadRecordError
 from labelsift.labels import LabelView
+from labelsift.nightly import frozen_set
 from labelsift.progress import Progress, no_progress
 from labelsift.review import Filter, WrongLabels, audited_suspects, completed, suspects
 from labelsift.service.ingesting import Intake, ingest
@@ -26,6 +27,7 @@ class Check:
     wrong: WrongLabels
     # The most doubtful first.
     suspects: Iterator[Suspect]
+    findings: Findings
 
 
 @contextmanager
@@ -49,6 +51,7 @@ def check(
             current.scores.run,
             wrong,
             audited_suspects(current, Filter()) if copies else suspects(view, Filter(), current),
+            Findings(frozen_set(view), current.scores),
         )
 
 

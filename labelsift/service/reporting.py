@@ -44,7 +44,7 @@ def label_counts(view: LabelView) -> list[dict[str, Any]]:
             "label": label,
             "also_for": ", ".join(view.earlier_names(label)),
         }
-        for label, count in counts.labels.items()
+        for label, count in counts.by_tag.items()
     ]
 
 
@@ -92,5 +92,9 @@ def write_questions(
     if format_ != "label-studio" or not isinstance(output, str | Path):
         return None
     with replacing(config := Path(output).with_suffix(".config.xml"), view.store) as file:
-        file.write(labelling_config(view.known_labels()).encode())
+        file.write(label_studio_config(view).encode())
     return config
+
+
+def label_studio_config(view: LabelView) -> str:
+    return labelling_config(view.known_labels(), tags=view.store.settings.get().tags)

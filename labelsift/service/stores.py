@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from labelsift.errors import LabelsiftError
 from labelsift.labels import LabelView
 from labelsift.store import open_store
 
@@ -18,6 +19,8 @@ def opened(location: str | Path, *, create: bool = False) -> Iterator[LabelView]
 
 def config(view: LabelView, values: Mapping[str, Any]) -> dict[str, Any]:
     """Store these settings, and return them all."""
+    if "tags" in values and view.counts().labelled:
+        raise LabelsiftError("a store that has labels cannot change `tags`: ingest into another --store")
     settings = view.store.configure(values) if values else view.store.settings.get()
     if "gold" in values:
         view.store.gold_hashes.set([])

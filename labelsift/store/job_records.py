@@ -49,6 +49,7 @@ class Layout:
     # The embedding model behind the vectors.
     embed: str | None = None
     has_models: bool = False
+    encoder: str | None = None
     # (label, likeliest other class, sum of the scores) of the rows beyond the shortlist, if that is known.
     beyond: list[tuple[int, int, float]] | None = None
 

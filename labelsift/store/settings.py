@@ -24,12 +24,14 @@ def _found(name: str | Path) -> str:
 @dataclass(frozen=True)
 class Settings:
     binary: Annotated[str | None, Meta(description="arriving labels become this or not_this")] = None
+    tags: Annotated[bool, Meta(description="an example has any number of labels; set by --tags")] = False
     cut_tags: Annotated[bool, Meta(description="cut mentions, hashtags and links from arriving texts")] = True
     folds: Annotated[int, Meta(ge=2, le=30, description="folds of an audit")] = 4
     repeats: Annotated[int, Meta(ge=0, le=50, description="fold splits to average; 0 chooses by size")] = 0
     seed: Annotated[int, Meta(ge=0, lt=2**32, description="seed of the folds and the training order")] = 0
     ignore_groups: Annotated[bool, Meta(description="split folds by text alone")] = False
     embed: Annotated[str | None, Meta(description="embedding model that audits use")] = None
+    finetune: Annotated[str | None, Meta(description="encoder that audits fine-tune")] = None
     reviewers: Annotated[int, Meta(ge=1, description="verdicts that close an example")] = 1
     target: Annotated[int, Meta(ge=0, description="examples that the team means to review; 0 for no target")] = 0
     claim_minutes: Annotated[float, Meta(gt=0, le=1e6, description="how long a screen keeps its questions")] = 30

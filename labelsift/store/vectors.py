@@ -7,7 +7,8 @@ from labelsift.strings import stable_hash
 
 
 def _kind(model: str) -> str:
-    return f"vectors {stable_hash(model):x}"
+    """Format 1's `vectors` were all pooled by the mean, rightly or not. They are never read, only forgotten."""
+    return f"embeddings {stable_hash(model):x}"
 
 
 class Vectors:

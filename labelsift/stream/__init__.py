@@ -2,7 +2,7 @@
 
 from labelsift.stream.answers import answers_in
 from labelsift.stream.cleaning import clean_text, text_hash
-from labelsift.stream.columns import find_columns, lookup, names_a_language
+from labelsift.stream.columns import find_columns, lookup, names_a_language, unpacked
 from labelsift.stream.events import Post, Record
 from labelsift.stream.formats.fasttext import fasttext_line
 from labelsift.stream.ingester import Ingester, Tally, named_columns, with_settings
@@ -51,5 +51,6 @@ __all__ = [
     "read_matrix",
     "record_of",
     "text_hash",
+    "unpacked",
     "with_settings",
 ]

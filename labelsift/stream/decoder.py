@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import msgspec
 
 from labelsift.errors import BadRecordError, DoubtError
-from labelsift.labels import label_name, name_of
+from labelsift.labels import label_name, name_of, tag_set
 from labelsift.store import Example
 from labelsift.stream import events
 from labelsift.stream.cleaning import clean_text, text_hash
-from labelsift.stream.columns import lookup, names_a_language
+from labelsift.stream.columns import lookup, names_a_language, unpacked
 from labelsift.stream.events import Delete, Notice, Numbered, Post, Record
 from labelsift.stream.label_cells import labels_of, missing_spellings
 from labelsift.stream.options import ReadOptions
@@ -84,7 +84,7 @@ class Decoder:
         self._options = options
         self._binary = label_name(options.binary)
         self._missing = missing_spellings(options.missing)
-        self._separator = None if options.tag_separator == "none" else options.tag_separator
+        self._separator = self.shape.tag_separator = None if options.tag_separator == "none" else options.tag_separator
         self._language_tags = options.language_tags
         self._occurrences: sqlite3.Connection | None = None
 
@@ -112,7 +112,12 @@ class Decoder:
     def labels_of(self, cell: Any) -> tuple[str, ...]:
         if self._language_tags is None:
             self._language_tags = self._are_language_tags()
-        return labels_of(cell, self._language_tags, self._binary, self._missing, self._separator)
+        labels = labels_of(cell, self._language_tags, self._binary, self._missing, self._separator)
+        if not self._options.tags:
+            return labels
+        # An empty list says that no tag applies, and so does an empty cell where tags are joined in one.
+        answered = labels or isinstance(unpacked(cell), list) or (cell == "" and self._separator)
+        return (tag_set(labels),) if answered else ()
 
     def arrival(self, post: Post) -> Arrival:
         """Raises `BadRecordError`. A post with no id gets one by its turn, so call this once for each, in order."""

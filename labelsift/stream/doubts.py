@@ -93,7 +93,8 @@ class Doubts:
             if joined:
                 raise DoubtError(
                     f"{self._shape.name} has labels such as {listing(joined, 2)} that look like several in one cell:"
-                    f" give --tag-separator {separator!r} to split them, or --tag-separator none if each is a class"
+                    f" give --tags --tag-separator {separator!r} to split them, or --tag-separator none if each"
+                    " is a class"
                 )
 
     def _check_header(self, posts: list[Post]) -> None:

@@ -79,15 +79,18 @@ def with_settings(view: LabelView, options: ReadOptions) -> ReadOptions:
     """Remember the options that must be the same for every example of a store, and fill them in."""
     settings = view.store.settings.get()
     asked: dict[str, Any] = {"binary": label_name(options.binary), "cut_tags": options.cut_tags}
+    asked["tags"] = options.tags or None
     asked = {name: value for name, value in asked.items() if value not in (None, getattr(settings, name))}
     if asked and view.counts().labelled:
         name, value = next(iter(asked.items()))
         raise LabelsiftError(
             f"the examples in this store were read with {name}={getattr(settings, name)}, not {value}:"
-            f" use another --store, or change that for later arrivals with `labelsift config {name} {value}`"
+            " use another --store"
+            + f", or change that for later arrivals with `labelsift config {name} {value}`"
+            * (name != "tags")
         )
     settings = view.store.configure(asked) if asked else settings
-    return replace(options, binary=settings.binary, cut_tags=settings.cut_tags)
+    return replace(options, binary=settings.binary, cut_tags=settings.cut_tags, tags=settings.tags)
 
 
 def named_columns(store: Store) -> ReadOptions:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal, get_args
 
 from labelsift.errors import LabelsiftError
+from labelsift.labels import refuse_with_tags
 
 InputFormat = Literal["json", "csv", "tsv", "xlsx", "parquet", "fasttext", "rasa", "label-first", "lines"]
 # As the annotator, it stands for the name of each file.
@@ -32,6 +33,8 @@ class ReadOptions:
     keep: tuple[str, ...] = ()
     # What in a label's cell means no label, beside nothing at all. None is the spellings that programs write.
     missing: tuple[str, ...] | None = None
+    # Whether an example has any number of labels.
+    tags: bool = False
     # What stands between several labels in one cell, or `none`.
     tag_separator: str | None = None
     binary: str | None = None
@@ -68,6 +71,7 @@ class ReadOptions:
         labels = _strings(self.label)
         object.__setattr__(self, "label", labels if len(labels) > 1 else next(iter(labels), None) or None)
         object.__setattr__(self, "missing", _strings(self.missing) or None)
+        refuse_with_tags(self.tags and self.binary is not None, "--binary")
         try:
             io.TextIOWrapper(io.BytesIO(), self.encoding)
         except LookupError:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from labelsift.errors import BadRecordError
-from labelsift.labels import label_name
+from labelsift.errors import BadRecordError, listing
+from labelsift.labels import is_tag_set, label_name, tags_of
 from labelsift.stream.columns import lookup, plain_name, unpacked
 from labelsift.stream.events import Record
 from labelsift.stream.shape import Shape
@@ -39,7 +39,7 @@ def _assigned(holder: Any, path: str, value: Any) -> Any:
 def _like(cell: Any, its_label: str, label: str) -> Any:
     """A cell for a label that the file never had, after the model of another label's."""
     if isinstance(cell, list):
-        return [_like(cell[0], its_label, label)] if cell else [label]
+        return [_like(cell[0], its_label, tag) if cell else tag for tag in tags_of(label)]
     if isinstance(cell, dict):
         return {name: _like(value, its_label, label) for name, value in cell.items()}
     if isinstance(cell, str) and isinstance(inner := unpacked(cell), list | dict) and cell.strip() != its_label:
@@ -76,12 +76,19 @@ class Speller:
         # Any of several labels stands behind not_X, so none of their cells is right.
         if label in known and label != f"not_{self._shape.binary}":
             return known[label].strip() if isinstance(known[label], str) else known[label]
-        its_label, cell = next(iter(known.items()), ("", ""))
+        its_label, cell = max(known.items(), key=lambda item: len(tags_of(item[0])), default=("", ""))
         if (names := self.classes.get(path)) is not None:
-            names += [label] * (label not in map(label_name, names))
-            number = [label_name(name) for name in names].index(label)
-            return [number] if isinstance(cell, list) else number
+            names += [tag for tag in tags_of(label) if tag not in map(label_name, names)]
+            numbers = [[label_name(name) for name in names].index(tag) for tag in tags_of(label)]
+            return numbers if isinstance(cell, list) or is_tag_set(label) else numbers[0]
+        if is_tag_set(label) and isinstance(cell, str) and not isinstance(unpacked(cell), list | dict):
+            return self._joined(cell, tags_of(label))
         return _like(cell, its_label, label)
+
+    def _joined(self, cell: str, tags: Sequence[str]) -> str:
+        if (separator := self._shape.tag_separator) is None and len(tags) != 1:
+            raise BadRecordError("its cells hold one tag each")
+        return (f"{separator} " if f"{separator} " in cell else separator or "").join(tags)
 
     def relabelled(self, record: Record, label: str) -> Record:
         """Raises `BadRecordError` if the file has no way to say it."""
@@ -90,10 +97,10 @@ class Speller:
         if shape.writer in RELABELLERS:
             return RELABELLERS[shape.writer](record, label)
         if roles.one_hot:
-            if label not in map(label_name, roles.one_hot):
-                raise BadRecordError(f"it has no one-hot column for {label!r}")
+            if lacking := set(tags_of(label)).difference(map(label_name, roles.one_hot)):
+                raise BadRecordError(f"it has no one-hot column for {listing(lacking)}")
             cells = [cell for spelt in self._cells.values() for name, cell in spelt.items() if name] or [0]
-            values = {path: _box(cells, label_name(path) == label) for path in roles.one_hot}
+            values = {path: _box(cells, label_name(path) in tags_of(label)) for path in roles.one_hot}
         elif roles.label:
             values = {roles.label: self._cell(roles.label, label)}
         else:

@@ -29,6 +29,7 @@ class Shape:
     titles: list[list[Any]] = field(default_factory=list)
     separator: str | None = None
     quotes_all: bool = False
+    tag_separator: str | None = None
     sheet: str | None = None
     # Whether JSON's records stand in an array, and not one a line.
     array: bool = False

@@ -153,13 +153,15 @@ def ingest_sources(ingester: Ingester, sources: Iterable[Source]) -> Tally:
 def _advise(ingester: Ingester) -> None:
     """Point out what was read as told and is probably not as meant."""
     tally, options = ingester.tally, ingester.options
-    labels = ingester.view.counts().labels
+    labels = ingester.view.counts().by_tag
     if tally.updated and tally.stored and ingester.saw_own_ids and not options.update:
         log.info(
             "%s records replaced an example with the same id; if ids are not unique here, use --id none",
             f"{tally.updated:,}",
         )
-    if tally.stored and tally.unlabelled >= tally.stored and not options.unlabelled:
+    if tally.several_labels:
+        log.warning("rows with several labels are not audited; if a text may have several, read them anew with --tags")
+    elif tally.stored and tally.unlabelled >= tally.stored and not options.unlabelled:
         log.warning("none of these examples has a label: name a field that holds one, as in --label lang")
     elif options.binary and labels and options.binary not in labels:
         log.warning("no label is %r: check --binary", options.binary)

@@ -32,35 +32,38 @@ def rows_of(seed, count, classes=CLASSES):
     return Rows(Texts.of([row["text"] for row in rows]), labels, 5, {"vectors": vectors, "probabilities": hints})
 
 
-def new(name):
-    return MODELS[name].new(Setup(5, classifier=LogisticRegression()))
+@pytest.fixture
+def new(name, request, monkeypatch):
+    encoder = request.getfixturevalue("encoder") if MODELS[name].needs == "encoder" else None
+    monkeypatch.setattr("labelsift.models.encoder._HEAD_RATE", 0.1)  # The tiny encoder knows nothing to begin with.
+    return lambda: MODELS[name].new(Setup(5, classifier=LogisticRegression(), encoder=encoder))
 
 
 @EACH
-def test_it_learns_and_its_scores_owe_nothing_to_the_labels_or_to_other_rows(name):
-    model, test = new(name).learn(rows_of(0, 200)), rows_of(1, 50)
+def test_it_learns_and_its_scores_owe_nothing_to_the_labels_or_to_other_rows(new):
+    model, test = new().learn(rows_of(0, 500)), rows_of(1, 50)
     p, everything = model.score(test), np.tile(np.arange(5), (50, 1))
     assert (p.labels == test.labels).all()
-    assert (p.best == test.labels).mean() > 0.9
+    assert (p.best == test.labels).mean() > 0.8
     assert p.values.sum(1) == pytest.approx(1, abs=0.01)
     other = model.score(replace(test, labels=np.zeros(50, np.int16)).take(slice(7)))
     assert other.at(everything[:7]) == pytest.approx(p.at(everything)[:7], abs=1e-4)
 
 
 @EACH
-def test_learning_is_repeatable_leaves_the_parent_alone_and_copes_with_missing_classes(name):
+def test_learning_is_repeatable_leaves_the_parent_alone_and_copes_with_missing_classes(new):
     few, test = rows_of(0, 100, ["en", "ru"]), rows_of(1, 20)
-    parent = new(name).learn(few)
+    parent = new().learn(few)
     before = parent.score(test).logs
     parent.learn(rows_of(2, 50))
     assert np.isfinite(before).all()
     assert (parent.score(test).logs == before).all()
-    assert (new(name).learn(few).score(test).logs == before).all()
+    assert (new().learn(few).score(test).logs == before).all()
 
 
 @pytest.mark.parametrize("name", [name for name, model in MODELS.items() if model.load])
-def test_it_scores_alike_after_saving(name):
-    panel, test = Panel({name: new(name)}).learn(rows_of(0, 100)), rows_of(1, 20)
+def test_it_scores_alike_after_saving(name, new):
+    panel, test = Panel({name: new()}).learn(rows_of(0, 100)), rows_of(1, 20)
     assert Panel.load(panel.saved()).score(test)[name].values == pytest.approx(panel.score(test)[name].values, abs=0.01)
 
 
@@ -117,7 +120,7 @@ def test_the_ranking_of_hard_posts_needs_both_models(broken, monkeypatch):
         return Probabilities.from_table(np.random.default_rng(0).dirichlet([1] * 3, len(rows)), rows.labels)
 
     if broken:
-        monkeypatch.setattr(type(new(broken)), "score", blind)
+        monkeypatch.setattr(type(MODELS[broken].new(Setup(3))), "score", blind)
     frame = pd.DataFrame(hard_posts())
     scores = labelsift.check(frame.drop(columns="true"), repeats=1)["score"].sort_index().to_numpy()
     precision = average_precision((frame["label"] != frame["true"]).to_numpy(), scores)

@@ -1,8 +1,12 @@
 """Vectors, embeddings, the user's own probabilities and classifiers, and `simulate`."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
+from huggingface_hub import hf_hub_download
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
@@ -89,11 +93,30 @@ def test_each_text_is_embedded_once(both, monkeypatch):
     assert_finds_errors(both.rows("top", "-n", 10))
 
 
+TEXTS = ["my card was stolen", "someone took my visa", "it will rain tomorrow"]
+
+
 def test_embeddings_know_meaning_and_a_folder_must_hold_a_model(tmp_path):
-    card, lost, rain = Embedder(MINILM)(["my card was stolen", "someone took my visa", "it will rain tomorrow"])
+    card, lost, rain = Embedder(MINILM)(TEXTS)
     assert card @ lost > card @ rain + 0.2
-    with pytest.raises(labelsift.LabelsiftError, match=r"has no onnx/model\.onnx"):
+    with pytest.raises(labelsift.LabelsiftError, match=r"cannot load .* give --embed a model's name or folder"):
         Embedder(str(tmp_path))
+
+
+def test_an_onnx_folder_is_pooled_as_it_says_or_refused(tmp_path):
+    for name in ("onnx/model.onnx", "tokenizer.json"):
+        (tmp_path / Path(name).name).symlink_to(hf_hub_download(MINILM, name))
+    (tmp_path / "1_Pooling").mkdir()
+
+    def pooled(**config):
+        (tmp_path / "1_Pooling" / "config.json").write_text(json.dumps(config))
+        return Embedder(str(tmp_path))(TEXTS)
+
+    mean = pooled(pooling_mode_mean_tokens=True, pooling_mode_cls_token=False)
+    assert mean == pytest.approx(Embedder(MINILM)(TEXTS), abs=1e-5)
+    assert (pooled(pooling_mode_cls_token=True) * mean).sum(1).max() < 0.9
+    with pytest.raises(labelsift.LabelsiftError, match="has lasttoken pooling"):
+        pooled(pooling_mode="lasttoken")
 
 
 def test_simulate_scores_planted_and_real_errors(sh):

@@ -22,7 +22,7 @@ from labelsift.audit.simulation.planting import NOISES, partners, plant
 from labelsift.audit.summary import tiny_classes
 from labelsift.audit.table import build_table
 from labelsift.errors import LabelsiftError, listing
-from labelsift.labels import LabelView
+from labelsift.labels import LabelView, refuse_with_tags
 from labelsift.models import Probabilities, pooled
 from labelsift.progress import Progress, no_progress
 from labelsift.store import Settings
@@ -68,7 +68,7 @@ def _doubts(
     for name in names:
         if name == DEFAULT_DETECTOR:
             blend = fit_blend(signals.by_model)
-            tiny = tiny_classes(np.bincount(corpus.labels))
+            tiny = tiny_classes(corpus.classes, np.bincount(corpus.labels))
             yield name, build_table(corpus, signals.by_model, blend, signals.barred, signals.supported, tiny)["doubt"]
         elif DETECTORS[name].in_training:
             losses = losses or training_losses(corpus, seed)
@@ -106,6 +106,7 @@ def run_trials(
     With `truth`, the right label by `seq`, nothing is planted and the real errors are scored.
     """
     options, settings = options.resolved(view.store.settings.get())
+    refuse_with_tags(settings.tags, "`simulate`")
     corpus = load_corpus(view)
     require_auditable(corpus, settings.folds)
     cases = [("real", 0.0)] if truth is not None else [(noise, rate) for noise in plan.noises for rate in plan.rates]

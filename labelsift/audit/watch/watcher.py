@@ -17,7 +17,7 @@ from labelsift.audit.watch.drift import DriftMonitor
 from labelsift.audit.watch.online import WARM_UP, OnlineScorer
 from labelsift.chunks import chunked
 from labelsift.errors import StoreUnavailableError
-from labelsift.labels import LabelView
+from labelsift.labels import LabelView, refuse_with_tags
 from labelsift.models import Trained, processes_kept
 from labelsift.store import BLOCK, Basis, Card, Edition, Example, OvertakenError, Series, Store, WatchState
 
@@ -37,6 +37,7 @@ class Watcher:
     def __init__(
         self, store: Store, on_suspects: Callable[[list[Suspect]], object], *, live: bool, threshold: float = 0.9
     ) -> None:
+        refuse_with_tags(store.settings.get().tags, "--watch")
         self._origin = store
         self._on_suspects = on_suspects
         self._threshold = threshold

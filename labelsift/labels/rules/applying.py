@@ -12,6 +12,7 @@ from labelsift.labels.changes import change_to, require_known_labels
 from labelsift.labels.frozen import Frozen
 from labelsift.labels.rules.files import Rule
 from labelsift.labels.rules.scripts import letters_by_script
+from labelsift.labels.tags import refuse_with_tags
 from labelsift.labels.verdicts import checked_examples
 from labelsift.labels.view import LabelView, Proposal
 from labelsift.store import Author, Change, Example
@@ -51,6 +52,7 @@ def ruling(view: LabelView, rules: Sequence[Rule], example: Example) -> Ruling:
 
 
 def check_rule_labels(view: LabelView, rules: Sequence[Rule], *, new_labels: bool) -> None:
+    refuse_with_tags(bool(rules) and view.store.settings.get().tags, "a rule")
     for rule in rules:
         try:
             require_known_labels(view, [] if new_labels else rule.labels())

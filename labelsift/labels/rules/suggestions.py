@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from labelsift.labels.rules.files import DEFAULT_LETTERS, DEFAULT_SHARE, Rule, as_toml, is_written_in
 from labelsift.labels.rules.scripts import letters_by_script
+from labelsift.labels.tags import refuse_with_tags
 from labelsift.labels.view import LabelView
 
 # A script is a label's own if this share of its texts with any letters use it.
@@ -82,5 +83,6 @@ def _suggestions(view: LabelView) -> Iterator[tuple[int, str]]:
 
 def suggest_rules(view: LabelView) -> str:
     """A rules file, with the rule that would change the most first."""
+    refuse_with_tags(view.store.settings.get().tags, "`rules suggest`")
     found = [text for _, text in sorted(_suggestions(view), reverse=True)]
     return "\n".join([_HEADER, *found]) if found else "# No script is foreign to any label.\n"

@@ -1,0 +1,100 @@
+"""The findings of a store as rows, by kind."""
+
+import shlex
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from labelsift.arrays import positions_in
+from labelsift.audit.corpus import Corpus, load_corpus
+from labelsift.audit.findings.duplicates import DEFAULT_SIMILARITY, Duplicates, Pair
+from labelsift.audit.findings.outliers import outlier_scores
+from labelsift.audit.findings.overlaps import overlapping
+from labelsift.audit.inputs import inputs_for
+from labelsift.audit.options import AuditOptions
+from labelsift.audit.scores import Scores
+from labelsift.audit.table import consensus
+from labelsift.chunks import chunked
+from labelsift.errors import LabelsiftError, chosen
+from labelsift.labels import Frozen, is_tag_set, shown
+from labelsift.models import Probabilities
+from labelsift.store import BLOCK
+
+KINDS = ("leak", "near-duplicate", "outlier", "overlap")
+FINDING_FIELDS = ("kind", "score", "id", "other_id", "label", "other_label", "why", "group", "text", "other_text")
+
+
+class Findings:
+    """Without scores there are no outliers and no overlaps."""
+
+    def __init__(self, frozen: Frozen, scores: Scores | None, similarity: float = DEFAULT_SIMILARITY) -> None:
+        if not 0.6 <= similarity <= 1:
+            raise LabelsiftError("--similarity is a share from 0.6 to 1, such as 0.8")
+        self._view, self._frozen, self._scores, self._similarity = frozen.view, frozen, scores, similarity
+        self._found: dict[str, list[Any]] = {}
+
+    @cached_property
+    def _corpus(self) -> Corpus:
+        return load_corpus(self._view)
+
+    @cached_property
+    def _duplicates(self) -> Duplicates:
+        return Duplicates(self._corpus, np.isin(self._corpus.seqs, self._frozen.seqs), self._similarity)
+
+    def _outliers(self, scores: Scores) -> list[tuple[Pair, None]]:
+        keys, view = scores.columns("seq", "doubt"), self._view
+        places = positions_in(keys["seq"], self._corpus.seqs)
+        known = np.flatnonzero(places >= 0)
+        corpus, embed = self._corpus.take(known), scores.layout.embed
+        vectors = inputs_for(view, corpus, AuditOptions(models=("linear",)), embed, keep=False).get("vectors")
+        found = outlier_scores(corpus, keys["doubt"][places[known]], vectors)
+        rows = np.argsort(-found, kind="stable")[: (found > 0).sum()]
+        settled = {e.seq for e in view.examples.find("seq", corpus.seqs[rows].tolist()) if e.reviewed}
+        return [(Pair(known[i], -1, found[i], "fits no class"), None) for i in rows if corpus.seqs[i] not in settled]
+
+    def _overlaps(self, scores: Scores) -> list[dict[str, Any]]:
+        names = self._view.names(scores.layout.classes)
+        if is_tag_set(names[0]):  # Tags may overlap as they like.
+            return []
+        p = Probabilities.joined([consensus(page, scores.run.models, len(names)) for page in islice(scores.pages(), 8)])
+        return [
+            {"score": score, "label": names[small], "other_label": names[large]}
+            | {"why": shlex.join(["labelsift", "labels", "merge", names[small], names[large]])}
+            for small, large, score in overlapping(p)
+            if names[small] != names[large]
+        ]
+
+    def _of_kind(self, kind: str) -> list[Any]:
+        finders: dict[str, Callable[[], list[Any]]] = {
+            "leak": lambda: [(pair, None) for pair in self._duplicates.leaks()],
+            "near-duplicate": lambda: self._duplicates.near(),
+            "outlier": lambda: self._outliers(self._scores) if self._scores else [],
+            "overlap": lambda: self._overlaps(self._scores) if self._scores else [],
+        }
+        if kind not in self._found:
+            self._found[kind] = chosen(finders, kind, "kind of finding")()
+        return self._found[kind]
+
+    def counts(self, kinds: Iterable[str] = KINDS) -> dict[str, int]:
+        return {kind: len(self._of_kind(kind)) for kind in kinds}
+
+    def rows(self, kind: str, count: int | None = None) -> Iterator[dict[str, Any]]:
+        """The worst first."""
+        for chunk in chunked(self._of_kind(kind)[:count], BLOCK):
+            for row in chunk if kind == "overlap" else self._of_examples(chunk):
+                yield dict.fromkeys(FINDING_FIELDS) | row | {"kind": kind, "score": round(float(row["score"]), 6)}
+
+    def _of_examples(self, found: Sequence[tuple[Pair, int | None]]) -> Iterator[dict[str, Any]]:
+        view, seqs = self._view, self._corpus.seqs
+        examples = view.examples.by_seq(int(seqs[place]) for pair, _ in found for place in pair[:2])
+        for pair, group in found:
+            row = {"score": pair.score, "why": pair.why, "group": group}
+            for prefix, place in (("", pair.row), ("other_", pair.other)):
+                if place >= 0 and (example := examples.get(int(seqs[place]))):
+                    values = {"id": example.id, "text": example.text, "label": shown(view.label(example))}
+                    row |= {prefix + name: value for name, value in values.items()}
+            if "id" in row:  # Unless it has been deleted meanwhile.
+                yield row
