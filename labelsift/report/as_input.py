@@ -54,9 +54,9 @@ def _difference(one: Shape, other: Shape) -> str | None:
     def aspects(shape: Shape) -> dict[str, Any]:
         roles = shape.roles and (shape.roles.text, shape.roles.label, shape.roles.one_hot)
         return {
-            "format": (shape.format, shape.separator, shape.writer, shape.header is None),
+            "formats": (shape.format, shape.separator, shape.writer, shape.header is None),
             "columns": shape.columns or (shape.keys if not shape.format else None),
-            "text or label column": roles,
+            "text or label columns": roles,
             "class names": shape.classes,
             "column types": shape.schema and _types(shape.schema),
         }
@@ -98,7 +98,7 @@ class AsInput:
         self._rows: Counter[str] = Counter()
         shapes = self._shapes()
         self._names = list(dict.fromkeys(shape.name for shape in shapes))
-        self._speller = Speller(shapes)
+        self._first, self._speller = shapes[0], Speller(shapes)
         suffixes = Path(path or "").name.lower().split(".")[1:]
         self._compressor = _COMPRESSORS.get(f".{suffixes[-1]}") if suffixes else None
         suffix = "".join(f".{each}" for each in suffixes[: -1 if self._compressor else None][-1:])
@@ -138,7 +138,7 @@ class AsInput:
             if suffix == ".tsv":
                 raise LabelsiftError("rows from memory are written as .csv, .jsonl, .json, .xlsx or .parquet: name one")
             keys = shape.keys
-            return replace(shape, format=asked or "json", array=suffix == ".json", columns=keys, header=list(keys))
+            return replace(shape, format=asked or "json", array=suffix == ".json", columns=keys, top=[list(keys)])
         tabs = shape.separator == "\t"
         if (
             suffix != Path(shape.name.lower()).suffix
@@ -192,7 +192,11 @@ class AsInput:
     def _tell(self) -> None:
         if len(self._names) > 1:
             log.info("the rows of %s are joined, in that order", listing(self._names))
+        if self.shape.other_sheets:
+            log.warning("only the sheet that was read is written, and not %s", listing(self.shape.other_sheets))
         for name, shapes in self._kept.by_name.items():
+            if self._rows[name] and (aspect := _difference(shapes[-1], self._first)):
+                log.warning("%s was last read with other %s, and is written as it was read before", name, aspect)
             if shapes and not self._where and (lacking := shapes[-1].rows - self._rows[name]) > 0:
                 log.warning(
                     "%s rows of %s are left out: they were rejected, deleted or expired, or another file has their ids",

@@ -27,9 +27,7 @@ def _write_text(pieces: Iterable[str], shape: Shape, file: IO[bytes]) -> None:
 
 
 def _table(records: Iterable[Record], shape: Shape) -> Iterator[list[Any]]:
-    yield from shape.titles
-    if shape.header:
-        yield shape.header
+    yield from shape.top
     for record in records:
         cells = [record.get(name) for name in shape.columns]
         beyond = {int(name.removeprefix("column_")): record[name] for name in record.keys() - shape.columns}

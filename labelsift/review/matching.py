@@ -36,6 +36,11 @@ def _letters(text: str) -> str:
     return ("".join(filter(str.isalnum, start)) or "".join(unguarded(start).split()))[:_COMPARED]
 
 
+def _spellings(id_: str) -> tuple[str, ...]:
+    """A spreadsheet may have a guard before it, and pandas writes 7 as 7.0 in a column with a gap."""
+    return id_, unguarded(id_), id_.removesuffix(".0")
+
+
 def _with_texts(view: LabelView, texts: Iterable[str]) -> dict[str, list[Example]]:
     """The examples that have these texts, in order of arrival, by `_letters`."""
     hashes = {text_hash(clean_text(text, cut_tags=cut)) for text in texts for cut in (True, False)}
@@ -58,8 +63,8 @@ def _by_text(answers: Sequence[Answer], alike: list[Example]) -> list[Match]:
 
 def matched(view: LabelView, answers: Sequence[Answer], source: str) -> list[Match]:
     """For each answer. Raises if the ids mean other examples than they do in the store."""
-    by_id = view.examples.by_id(id_ for a in answers if a.id for id_ in (a.id, unguarded(a.id)))
-    named = [by_id.get(a.id) or by_id.get(unguarded(a.id)) if a.id else None for a in answers]
+    by_id = view.examples.by_id(id_ for a in answers if a.id for id_ in _spellings(a.id))
+    named = [next((by_id[id_] for id_ in _spellings(a.id) if id_ in by_id), None) if a.id else None for a in answers]
     checked = {i: (a.text, e) for i, (a, e) in enumerate(zip(answers, named, strict=True)) if e and a.text}
     differing = {i for i, (text, e) in checked.items() if text != e.text and _letters(text) != _letters(e.text)}
     having = _with_texts(view, (a.text for i, a in enumerate(answers) if a.text and (i in differing or not a.id)))

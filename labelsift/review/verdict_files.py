@@ -5,6 +5,7 @@ import logging
 import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from unicodedata import normalize
 
 from labelsift.errors import BadRecordError, LabelsiftError, listing
 from labelsift.labels import (
@@ -81,7 +82,9 @@ def _answer(line: int, post: Post, reading: Reading, options: ReadOptions) -> An
 
 
 def _plain(word: str) -> str:
-    return re.sub(r"[\s_-]+", "", word).casefold()
+    """The sign of a number is no mere spelling."""
+    word = normalize("NFKC", word).casefold().removesuffix(".")
+    return word[:1] + re.sub(r"[\s_-]+", "", word[1:])
 
 
 class _Words:
@@ -92,8 +95,7 @@ class _Words:
         self.labels = dict.fromkeys(view.known_labels())
         self._alike: dict[str, list[str]] = defaultdict(list)
         for label in self.labels:
-            # The sign of a number is no mere spelling.
-            self._alike["-" * label.startswith("-") + _plain(label)].append(label)
+            self._alike[_plain(label)].append(label)
 
     def label(self, word: str) -> str | None:
         if is_tag_set(word):
@@ -102,11 +104,11 @@ class _Words:
         for each in (word, unguarded(word)):
             if self._view.name(each) in self.labels:
                 return each
-        alike = self._alike.get("-" * word.startswith("-") + _plain(word), [])
+        alike = self._alike.get(_plain(word), [])
         return alike[0] if len(alike) == 1 else None
 
     def keyword(self, answer: Answer) -> str | None:
-        word = answer.word.lower()
+        word = _plain(answer.word)
         allowed = answer.word not in self.labels and (answer.is_verdict or word in (AMBIGUOUS, DROP))
         return word.strip("[]") if allowed and word.strip("[]") in VERDICT_WORDS else None
 
@@ -162,7 +164,7 @@ def _reviewers(answers: list[Answer], source: str, named: str | None, login: str
 
 def _seen(view: LabelView, said: list[tuple[Answer, Example]], reviewer: str) -> dict[str, _Seen]:
     claims = claims_on(view, [example for _, example in said], reviewer)
-    accepted = [e for answer, e in said if answer.word.lower() == "accept" and e.id not in claims]
+    accepted = [e for answer, e in said if _plain(answer.word) == "accept" and e.id not in claims]
     ranked = scored(view, current_scores(view) if accepted else None, accepted)
     seen: dict[str, _Seen] = {each.example.id: (each.label, each.suggested) for each in ranked}
     return seen | {id_: (view.name(each.label), view.name(each.suggested)) for id_, each in claims.items()}
@@ -228,6 +230,8 @@ def import_verdicts(
                 unmatched.append((answer.line, str(error)))
     for line, why in (unmatched := sorted(unmatched)):
         log.warning("line %d was not matched: %s", line, why)
+    if not (answers or unmatched):
+        log.warning("no record was found")
     if not by_reviewer and (unmatched or blank):
         need = "each row needs an example's `id` or its text, and a `label` or a `verdict`"
         raise LabelsiftError(

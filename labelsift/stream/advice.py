@@ -5,6 +5,7 @@ import re
 import shlex
 from collections import defaultdict
 from collections.abc import Mapping
+from unicodedata import normalize
 
 from labelsift.errors import listing
 from labelsift.stream.columns import plain_name
@@ -36,7 +37,7 @@ def advise_on_labels(labels: Mapping[str, int], options: ReadOptions) -> None:
         log.warning("%s look like language tags, which --language-tags would merge", listing(regional))
     alike = defaultdict(list)
     for label in sorted(labels, key=lambda label: (labels[label], label)):
-        alike[plain_name(label).rstrip(".")].append(label)
+        alike[plain_name(normalize("NFKC", label)).rstrip(".")].append(label)
     for names in [names for names in alike.values() if len(names) > 1][:_MOST_HINTS]:
         log.warning(
             "%s look alike; if they are one class, `labelsift labels merge %s` merges them in a store",

@@ -25,12 +25,13 @@ class Shape:
     # The header's cells as they stand in the file, and its line or row; None and 0 without one.
     header: list[Any] | None = None
     header_line: int = 0
-    # The rows above the header.
-    titles: list[list[Any]] = field(default_factory=list)
+    # The rows above the first example, the header last, as they must be written back.
+    top: list[list[Any]] = field(default_factory=list)
     separator: str | None = None
     quotes_all: bool = False
     tag_separator: str | None = None
     sheet: str | None = None
+    other_sheets: list[str] = field(default_factory=list)
     # Whether JSON's records stand in an array, and not one a line.
     array: bool = False
     # Parquet's Arrow schema, serialised.

@@ -40,6 +40,7 @@ def taken(sh, content, *flags, name="input"):
         ("votes_long.csv", ()),
         ("headerless.csv", ("--no-header", "--text", 3, "--label", 1)),
         ("one_hot.csv", ONE_HOT),
+        ("spill_columns.csv", ("--text", "v2", "--label", "v1")),
         ("ls_choices_cell.csv", ()),
         ("doccano_hash.csv", ("--tag-separator", "#")),
         ("excel_ids.csv", ("--id", "none")),
@@ -63,6 +64,7 @@ def test_a_published_file_comes_back_as_it_was_even_if_ingested_twice(sh, name, 
     "content",
     [
         '\ufeffReport\r\n\r\nLabel;Id;Text;\r\n 1.0;007 ; =a, b;\r\n;8;"two\nlines";\r\nNaN;9;"a;b";\r\n1;10;c;\r\n',
+        "id, text, label\n1, a, x\n",
         '"text","label"\n"a b","x"\n"a b","x"\n"c",""\n',
         'text\tlabel\n"Well" he said\tx\n"Hi"\ty\n"two\nlines"\tx\n"a ""b"""\tx\n',
         "id,text,label\n1,first,x\n2,b,y\n1,first,x\n3,c,y\n1,edited,y\n2,b,x\n",
@@ -131,6 +133,8 @@ def test_a_later_version_takes_its_rows_place_and_files_of_one_shape_join(sh):
     sh("export", "--as-input", "-o", out := sh.folder / "out.csv.gz")
     assert gzip.decompress(out.read_bytes()) == b"id,text,label\n1,a,y\n2,b,x\n3,c,y\n"
     assert "writes csv" in sh.fails("export", "--as-input", "-o", sh.folder / "out.parquet")
+    taken(sh, "id,text,label,more\n2,b,x,m\n", name="a.csv")
+    assert "last read with other columns" in sh("export", "--as-input").stderr
     taken(sh, "id,label,text\n4,x,d\n", name="a.csv")
     assert "differ in their columns" in sh.fails("export", "--as-input")
 
@@ -200,7 +204,7 @@ def test_a_frame_comes_back_in_the_format_that_is_named(sh):
         ("text,label,a,b\nt,x,1,2\n", ("--keep", "a"), "--keep"),
         ([skeet(1)], (), "payloads"),
         (EXPORTS["Label Studio"], (), "--format label-studio"),
-        (EXPORTS["Mechanical Turk"], (), "Mechanical Turk export"),
+        (EXPORTS["Mechanical Turk"], (), "export of Mechanical Turk"),
         ('{"data": [{"text": "a", "label": "x"}]}', (), "inside a JSON object"),
         ("## intent:x\n- hello\n", (), "rasa"),
     ],

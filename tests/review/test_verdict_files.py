@@ -64,7 +64,7 @@ def test_renumbered_ids_change_nothing(sh, numbers):
 
 def test_one_retyped_text_spoils_only_its_row(sh):
     sh.ingest(tickets(range(4)))
-    assert "line 5 was not matched" in sh.verdict(tickets([0, 1, 2, 99], "x").replace("ticket 1", "Ticket  1!"))
+    assert "line 5 was not matched" in sh.verdict(tickets([0, 1, 2, 99], "x").replace("1,ticket 1", "1.0,Ticket  1!"))
     assert list(sh.exported().values()) == ["x", "x", "x", "y"]
 
 
@@ -110,7 +110,7 @@ def test_a_sheet_forgives_slips_and_lists_the_rest_by_row(sh, asked):
     assert {"keep", "ja"} <= {row[0] for row in book["answers"].values}
     assert sheet["B2"].alignment.wrap_text and "Under verdict" in sheet["H1"].value
     other = next(label for label in ("ja", "ru") if label != sheet["C6"].value)
-    cells = {"F2": " JA ", "F3": "Keep ", "F4": "acept", "F5": "ja/ru", "C6": other, "H7": "drop", "G8": "ru"}
+    cells = {"F2": " JA ", "F3": "Keep. ", "F4": "acept", "F5": "ja/ru", "C6": other, "H7": "drop", "G8": "ru"}
     for cell, value in cells.items():
         sheet[cell] = value
     book.save(path)

@@ -119,6 +119,8 @@ def read(pieces: Iterator[str], shape: Shape, options: ReadOptions) -> Iterator[
     else:
         yield from tables.take_header(list(enumerate(top, 1)), position, shape, options)
     cells = top[position]
+    if shape.header:
+        shape.top[-1] = getattr(_as_written(cells, [head[position]], separator), "raw", cells)
     shape.quotes_all = separator != "\t" and head[position].rstrip("\r\n") == separator.join(map(quoted, cells))
     named = tables.named_width(shape)
     spills = named < len(shape.columns) and role_of(shape.columns[named - 1], options) == "text"
@@ -215,7 +217,8 @@ def _rows(lines: Iterator[str], number: int, separator: str, width: int, spill: 
                         number + 1, number + len(taken),
                     )  # fmt: skip
                 rejoined = _rejoined(taken, separator, spill) if spill and any(cells[spill:]) else None
-                yield number + 1, rejoined or _as_written(cells, taken, separator)
+                cells = _as_written(cells, taken, separator)
+                yield number + 1, tables.Respelt(rejoined, getattr(cells, "raw", cells)) if rejoined else cells
                 number += len(taken)
                 taken.clear()
             return

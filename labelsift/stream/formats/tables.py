@@ -20,7 +20,7 @@ Rows = Iterator[tuple[int, list[Any] | BadRecordError]]
 
 
 class Respelt(list[Any]):
-    """A row's cells as they are read. `raw` has as many, as they must be written back."""
+    """A row's cells as they are read. `raw` has them as they must be written back."""
 
     def __init__(self, cells: Iterable[Any], raw: list[Any]) -> None:
         super().__init__(cells)
@@ -78,8 +78,8 @@ def take_header(
         shape.columns = [str(number) for number in range(1, width + 1)]
         return
     shape.header_line, shape.header = top[position]
-    above = dict(top[:position])
-    shape.titles = [above.get(number, []) for number in range(1, shape.header_line)]
+    above = dict(top)
+    shape.top = [above.get(number, []) for number in range(1, shape.header_line + 1)]
     if _is_example(shape.header, rows[1:], options):
         flags = likely_flags([{str(i): cell for i, cell in enumerate(cells, 1)} for cells in rows])
         raise LabelsiftError(
@@ -136,7 +136,7 @@ def records(rows: Rows, shape: Shape, options: ReadOptions) -> Iterator[Numbered
                 warned = True
         if type(cells) is Respelt:
             raw = zip([*names, *(f"column_{i + 1}" for i in range(len(names), len(cells)))], cells.raw, strict=False)
-            record = Altered(record, record | {name: cell for name, cell in raw if name in record})
+            record = Altered(record, record | {name: cell for name, cell in raw if name in record or cell})
         yield number, record
 
 

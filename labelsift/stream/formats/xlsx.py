@@ -90,6 +90,7 @@ def _records(file: IO[bytes], shape: Shape, options: ReadOptions) -> Iterator[Nu
     fit, shape.sheet, position, top, rows = max(found, key=lambda each: each[0])
     if (fit or options.no_header) and sum(each[0] == fit for each in found) > 1:
         raise LabelsiftError(f"several sheets of {name} hold examples: give --sheet one of {titles}")
+    shape.other_sheets = [sheet.title for sheet in sheets if sheet.title != shape.sheet]
     yield from tables.take_header(top, position, shape, options)
     # An empty cell is not written, so a short row is whole.
     padding = [None] * len(shape.columns)

@@ -72,7 +72,7 @@ class TaskReader:
         votes = self._votes(task, record | data)
         in_place = task.flat and columns.text[0] in record and (self._question or not options.labels)
         if not in_place or (self._question in ("cats", "accept") and self._shape.separator):
-            self._shape.obstacle = f"is a {self._tool.NAME} export, which has no one place for a corrected label"
+            self._shape.obstacle = f"is an export of {self._tool.NAME}, which has no one place for a corrected label"
         if not (self._shape.roles and self._shape.roles.label):
             self._shape.roles = replace(columns, label=self._question or next(iter(options.labels), None))
         if options.annotator:
