@@ -14,7 +14,7 @@ from support import posts
 
 ROOT = Path(labelsift.__file__).parent
 PARTS = ("store", "labels", "stream", "features", "models", "audit", "review", "nightly", "report", "service")
-ADAPTERS = ("frames", "api", "web", "cli", "__init__", "__main__")
+ADAPTERS = ("foreign_frames", "frames", "notebook", "api", "web", "cli", "__init__", "__main__")
 
 
 def modules():
@@ -65,7 +65,7 @@ def test_commands_that_read_do_not_write(both, audited, monkeypatch):
     first = both.rows("top", "-n", 1)[0]
     both.verdict([{"id": first["id"], "label": first["suggested"]}])
     both.ingest(posts(5, seed=1)[0])
-    writes = ("create", "index_texts", "put", "swap", "discard", "insert", "update", "remove", "put_changes")
+    writes = ("create", "index", "put", "swap", "discard", "insert", "update", "remove", "put_changes")
     for backend, name in product((SqliteBackend, MongoBackend), writes):
         monkeypatch.setattr(backend, name, lambda *_, name=name: pytest.fail(name))
     for words in ("top", "status", "history", "causes", "labels", "export", "config", "rules suggest"):
