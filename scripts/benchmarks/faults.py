@@ -15,7 +15,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import mongod
@@ -24,8 +24,9 @@ from benchmarks.common import Data, header, line
 from labelsift import service
 from labelsift.cli import main
 from labelsift.errors import LabelsiftError
-from labelsift.labels import take_back
+from labelsift.labels import LabelView, take_back
 from labelsift.review import Filter
+from labelsift.store import open_store
 from labelsift.stream import ingester
 from payloads import skeet, uri
 from servers import Jetstream
@@ -33,10 +34,10 @@ from support import Shell, jsonl, wait_for
 
 # How often each command is the victim. Audits and nights cost ten times as much as the others.
 COMMANDS = {"ingest": 6, "follow": 4, "relabel": 5, "verdict": 5, "audit": 2, "nightly": 1}
-# Of 500 faults on each store. SQLite has no server to restart.
+# Of 1,000, shared so that both stores take about as long. SQLite has no server to restart.
 FAULTS = {
-    "SQLite": {"kill": 350, "full disk": 100, "dropped link": 50},
-    "MongoDB": {"kill": 355, "full disk": 80, "dropped link": 50, "database restart": 15},
+    "SQLite": {"kill": 430, "full disk": 120, "dropped link": 50},
+    "MongoDB": {"kill": 285, "full disk": 70, "dropped link": 30, "database restart": 15},
 }
 POSTS, NEWS = 240, 30
 _FULL_SECONDS = 0.1
@@ -75,6 +76,13 @@ class Trials:
         self.seconds: dict[str, float] = {}
         shell.ingest(self.news(POSTS))
         shell("config", "repeats=1", "shuffles=2")
+        # Connecting to a server costs more than most checks. A file is opened anew, and so recovered, each time.
+        self._connection = open_store(shell.store) if server else None
+
+    @contextmanager
+    def opened(self) -> Iterator[LabelView]:
+        with nullcontext(self._connection) if self._connection else open_store(self.shell.store) as store:
+            yield LabelView(store)
 
     def news(self, count: int) -> list[dict]:
         """New posts, and the deletes of as many old ones, so that the store keeps its size."""
@@ -82,11 +90,13 @@ class Trials:
         for row in synthetic.posts(count, seed=self.serial):
             self.serial += 2
             text = f"{row['text']} {self.serial}"
-            events.append(skeet(self.serial, text, langs=[row["label"]]))
-            self.posts[uri(self.serial)] = text, row["label"]
-            if len(self.posts) > POSTS:
+            if len(self.posts) == POSTS:
                 del self.posts[oldest := next(iter(self.posts))]
-                events.insert(-1, skeet(self.serial - 1, None, "delete", rkey=oldest.rpartition("/")[2]))
+                _, _, author, _, key = oldest.split("/")
+                events.append(skeet(self.serial - 1, None, "delete", did=author, rkey=key))
+            author = f"did:plc:{self.rng.randrange(POSTS)}"
+            events.append(skeet(self.serial, text, did=author, langs=[row["label"]]))
+            self.posts[uri(self.serial, author)] = text, row["label"]
         return events
 
     @contextmanager
@@ -98,7 +108,6 @@ class Trials:
         writer.close()
         try:
             yield process
-            process.join(90)
             require(not process.is_alive(), "the command ends")
         finally:
             process.kill()
@@ -125,21 +134,22 @@ class Trials:
     def suffer(self, fault: str | None, *words: object, stdin: str = "", until: Callable | None = None) -> bool:
         """Run a command under a fault, or under none, and say whether it succeeded. `until` ends a follower."""
         name = str(words[0])
+        self.jetstream.requests.clear()
         with self.started(*words, stdin=stdin) as process:
             began = time.monotonic()
             if timed := fault not in (None, "dropped link"):
                 process.join(self.rng.uniform(0, self.seconds[name]))
-                if struck := process.is_alive():
+                self.struck = process.is_alive()
+                # The span creeps up until a fault comes too late, so that a command's last moments are tried too.
+                if not until:
+                    self.seconds[name] = self.seconds[name] * 1.01 if self.struck else time.monotonic() - began
+                if self.struck:
                     self.strike(fault, process)
-                else:
-                    self.seconds[name] = time.monotonic() - began
-                self.struck = struck
             if until and fault != "kill":
                 wait_for(lambda: until() or not process.is_alive(), 30)
-            if not fault:
-                self.seconds[name] = min(time.monotonic() - began, 1.5 * self.seconds.get(name, float("inf")))
-            if until and fault != "kill":
                 process.terminate()
+            process.join(90)
+            self.seconds.setdefault(name, time.monotonic() - began)
         if fault == "kill":
             self.struck = process.exitcode == -9
         elif timed and process.exitcode == 1:
@@ -151,18 +161,22 @@ class Trials:
         return process.exitcode == 0
 
     def stored(self) -> dict[str, tuple[str, str]]:
-        with service.opened(self.shell.store) as view:
+        with self.opened() as view:
             rows = [example for chunk in view.examples.scan() for example in chunk]
             require(view.counts().labelled + view.counts().dropped == len(rows), "the counts agree with the rows")
         require(len({row.id for row in rows}) == len({row.seq for row in rows}) == len(rows), "no post is there twice")
         return {row.id: (row.text, row.given) for row in rows}
+
+    def caught_up(self) -> bool:
+        with self.opened() as view:
+            return bool(self.jetstream.requests and view.examples.by_id([next(reversed(self.posts))]))
 
     def arrive(self, command: str, fault: str | None) -> None:
         before, events = dict(self.posts), self.news(NEWS)
         words, until = ["ingest", self.shell.file(events)], None
         if command == "follow":
             self.jetstream.events += events
-            words, until = ["follow", "bluesky", "--url", self.url], lambda: self.stored() == self.posts
+            words, until = ["follow", "bluesky", "--url", self.url], self.caught_up
         if fault == "dropped link":
             self.jetstream.faults = [self.rng.choice(["drop", "slow"])]
             self.jetstream.fault_at = self.rng.randrange(1, len(events))
@@ -183,7 +197,7 @@ class Trials:
 
     def job(self, command: str, fault: str | None) -> None:
         def published() -> int:
-            with service.opened(self.shell.store) as view:
+            with self.opened() as view:
                 series = view.store.runs if command == "audit" else view.store.nights
                 require(not series.kept() or list(service.top(view, 5, Filter())), "the latest run can be read")
                 return len(series.history())
@@ -202,7 +216,7 @@ class Trials:
             rows = (row for chunk in view.examples.scan() for row in chunk)
             return {e.id: None if e.dropped else view.label(e) for e in rows if e.dropped or view.label(e) != e.given}
 
-        with service.opened(self.shell.store) as view:
+        with self.opened() as view:
             shown, standing = changed(), [batch for batch in view.store.ledger.batches().values() if not batch.undone]
             recorded = {change.id: change.label for change in view.changes_in(standing)}
             if standing:
@@ -220,7 +234,7 @@ class Trials:
         return self.struck
 
 
-def on_store(store: str, count: int, work: Path) -> tuple[Counter, Counter]:
+def on_store(store: str, share: float, work: Path) -> tuple[Counter, Counter]:
     """The faults and the violations, by fault and command."""
     (folder := work / store).mkdir()
     faults, violations = Counter(), Counter()
@@ -234,6 +248,7 @@ def on_store(store: str, count: int, work: Path) -> tuple[Counter, Counter]:
         for command in COMMANDS:
             trials.trial(command, None)
         kinds = [fault for fault, times in FAULTS[store].items() for _ in range(times)]
+        count = round(share * len(kinds))
         plan = [kinds[-1 - number * len(kinds) // count] for number in range(count)]
         for fault in trials.rng.sample(plan, count):
             command = "follow" if fault == "dropped link" else trials.rng.choices([*COMMANDS], [*COMMANDS.values()])[0]
@@ -250,7 +265,7 @@ def on_store(store: str, count: int, work: Path) -> tuple[Counter, Counter]:
 def run(data: Data, parts: list[str]) -> None:
     count, began = int(parts[0]) if parts else 1_000, time.monotonic()
     with ProcessPoolExecutor(len(FAULTS), multiprocessing.get_context("fork")) as pool:
-        jobs = {store: pool.submit(on_store, store, count // len(FAULTS), data.work) for store in FAULTS}
+        jobs = {store: pool.submit(on_store, store, count / 1_000, data.work) for store in FAULTS}
         results = {store: job.result() for store, job in jobs.items()}
     header("Store", "Fault", *(f"`{command}`" for command in COMMANDS), "All", "Violations")
     for store, (faults, violations) in results.items():
