@@ -7,13 +7,18 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import psutil
 
+from labelsift.models.vw_processes import processes_kept
+
+SEVEN = ("hausa_crowd", "hausa_rules", "news_crowd", "portuguese_crowd", "trec_rules", "tweets_en", "tweets_lang")
 LABELSIFT = [sys.executable, "-m", "labelsift"]
 
 
@@ -27,14 +32,15 @@ class Data:
             return [json.loads(line) for line in file if line.strip()]
 
     def noisy(self) -> list[str]:
-        names = sorted(path.name.removesuffix(".jsonl.gz") for path in self.folder.glob("*.jsonl.gz"))
-        return [name for name in names if any(row.get("gold") != row.get("label") for row in self.rows(name))]
+        return [
+            name for name in (*SEVEN, "davidson_crowd", "offence_crowd") if (self.folder / f"{name}.jsonl.gz").exists()
+        ]
 
     def write(self, name: str, rows: Iterable[dict]) -> Path:
         """A file for the product, without the answer key."""
         path = self.work / f"{name}.jsonl"
         with path.open("w") as file:
-            file.writelines(json.dumps({k: v for k, v in row.items() if k != "gold"}) + "\n" for row in rows)
+            file.writelines(json.dumps(row) + "\n" for row in without_gold(rows))
         return path
 
 
@@ -112,3 +118,18 @@ def average_precision(rows: list[dict], scores: dict[str, float | None]) -> floa
 
 def exported(store: object, field: str) -> dict[str, object]:
     return {row["id"]: row[field] for row in labelsift(store, "export").rows()}
+
+
+def without_gold(rows: Iterable[dict]) -> list[dict]:
+    return [{name: value for name, value in row.items() if name != "gold"} for row in rows]
+
+
+def _warm(work: Callable, item: object) -> object:
+    with processes_kept():
+        return work(item)
+
+
+def two_at_once(work: Callable, items: Iterable) -> Iterator:
+    """For work that is not timed."""
+    with ProcessPoolExecutor(2) as pool:
+        yield from pool.map(partial(_warm, work), items)

@@ -1,12 +1,9 @@
-"""A simulated reviewer who answers from gold, the estimate of what remains, and the suggested rules."""
+"""A simulated reviewer who answers from gold, and the suggested rules."""
 
 import json
-import shutil
 from statistics import fmean
 
 from benchmarks.common import Data, average_precision, exported, header, labelsift, line
-from labelsift import Dataset
-from labelsift.audit.metrics import wilson
 
 
 def audited(data: Data, name: str, rows: list[dict]) -> object:
@@ -46,21 +43,6 @@ def learning(data: Data, names: list[str]) -> None:
     line("mean", *map(fmean, zip(*table, strict=True)), "")
 
 
-def estimates(data: Data, name: str, runs: int = 100) -> None:
-    rows = data.rows(name)
-    gold, first, covered, widths = {row["id"]: row["gold"] for row in rows}, audited(data, "estimate", rows), [], []
-    for seed in range(runs):
-        with Dataset(shutil.copy(first, data.work / "run.db")) as dataset:
-            dataset.config(seed=seed)
-            for _ in range(2):
-                dataset.verdict([{"id": id_, "label": gold[id_]} for id_ in dataset.review(100)["id"]], new_labels=True)
-            left, labels = dataset.status()["wrong_remaining"], dataset.to_frame()
-        covered.append(left["low"] <= (labels["label"] != labels["id"].map(gold)).sum() <= left["high"])
-        low, high = wilson(left["wrong_in_sample"], left["sample"])
-        widths.append((left["high"] - left["low"]) / len(rows) / (high - low))
-    line(name, runs, f"{fmean(covered):.0%}", max(widths))
-
-
 def rules(data: Data, name: str) -> None:
     rows = data.rows(name)
     store, path = audited(data, f"rules-{name}", rows), data.work / "rules.toml"
@@ -77,5 +59,3 @@ def run(data: Data, names: list[str]) -> None:
         header("Suggested rules on", "Changed", "Fixed", "Precision")
         for name in ("tweets_en", "tweets_lang"):
             rules(data, name)
-        header("Estimate on", "Runs", "Interval covers the truth", "Widest, against Wilson's")
-        estimates(data, "portuguese_crowd")

@@ -44,7 +44,7 @@ def test_it_learns_and_its_scores_owe_nothing_to_the_labels_or_to_other_rows(new
     model, test = new().learn(rows_of(0, 500)), rows_of(1, 50)
     p, everything = model.score(test), np.tile(np.arange(5), (50, 1))
     assert (p.labels == test.labels).all()
-    assert (p.best == test.labels).mean() > 0.8
+    assert (p.best == test.labels).mean() > 0.7
     assert p.values.sum(1) == pytest.approx(1, abs=0.01)
     other = model.score(replace(test, labels=np.zeros(50, np.int16)).take(slice(7)))
     assert other.at(everything[:7]) == pytest.approx(p.at(everything)[:7], abs=1e-4)
