@@ -54,6 +54,10 @@ def rows_of(data: Data, read: ReadOptions) -> Rows:
     return Rows(source_of(frame), replace(read, id=_ID, id_prefix=""), frame.index, ids, classes)
 
 
+def _own(label: Any, cells: Mapping[str, Any]) -> Any:
+    return [_own(tag, cells) for tag in label] if isinstance(label, list) else cells.get(label, label)
+
+
 def lined_up(result: pd.DataFrame, rows: Rows, *, own_types: bool) -> pd.DataFrame:
     """Under the frame's index, or else each row's position in its list or file."""
     if rows.ids and not own_types:
@@ -66,7 +70,7 @@ def lined_up(result: pd.DataFrame, rows: Rows, *, own_types: bool) -> pd.DataFra
         return result
     positions = [places[id_] for id_ in result["id"]]
     for name in ("label", "given_label", "suggested") if own_types else ():
-        result[name] = pd.Series([cells.get(label, label) for label in result[name]], dtype=object).infer_objects()
+        result[name] = pd.Series([_own(label, cells) for label in result[name]], dtype=object).infer_objects()
     if rows.index is not None and not rows.index.is_unique:
         result["position"] = positions
         message = "the frame's index repeats values, so it names no one row: use frame.iloc[result['position']]"

@@ -5,7 +5,21 @@ from pathlib import Path
 
 from benchmarks.common import Data
 
-NAMES = ("ranking", "weights", "detectors", "review", "nightly", "experiments", "speed", "stream", "scale", "faults")
+NAMES = (
+    "ranking",
+    "weights",
+    "detectors",
+    "review",
+    "nightly",
+    "experiments",
+    "speed",
+    "stream",
+    "scale",
+    "faults",
+    "trust",
+    "crowd",
+    "whole",
+)
 
 parser = argparse.ArgumentParser(prog="scripts/benchmark")
 parser.add_argument("name", choices=NAMES)
