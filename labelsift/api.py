@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from labelsift import frames, notebook, service
+from labelsift import frames, notebook, service, web
 from labelsift.audit import DEFAULT_SIMILARITY, DETECTOR_NAMES, FINDING_FIELDS, SUSPECT_FIELDS, Plan, Suspect
 from labelsift.frames import Conditions, Data
 from labelsift.labels import LabelView, label_name
@@ -154,6 +154,37 @@ class Dataset:
         done = service.verdicts(self._view(), frames.source_of(data), reviewer, read, new_labels=new_labels)
         unmatched = [{"line": line, "reason": reason} for line, reason in done.unmatched]
         return {"batches": [b.number for b in done.batches], "verdicts": done.verdicts, "unmatched": unmatched}
+
+    def serve(
+        self,
+        data: Data | None = None,
+        *,
+        host: str = web.DEFAULT_HOST,
+        port: int = web.DEFAULT_PORT,
+        public_url: str | None = None,
+        stop: threading.Event | None = None,
+        ready: Callable[[str], object] | None = None,
+        **options: Any,
+    ) -> None:
+        """Serve the review page until `stop` is set. `data` is ingested and audited first; `ready` gets the address."""
+        read = frames.read_options(options)
+        with web.listening(host, port, public_url) as site:
+            view = self._view(create=data is not None)
+            if data is not None:
+                service.prepare(view, frames.source_of(data), read)
+            if ready:
+                ready(site.url)
+            site.serve(view, stop or threading.Event())
+
+    def links(self) -> list[dict[str, Any]]:
+        return service.links(self._view())
+
+    def add_link(self, name: str, *, owner: bool = False, url: str = web.DEFAULT_URL) -> str:
+        """A secret link to `serve`, in place of any that this reviewer had."""
+        return service.add_link(self._view(), name, url, owner=owner)
+
+    def revoke_link(self, name: str) -> None:
+        service.revoke_link(self._view(), name)
 
     def relabel(
         self,

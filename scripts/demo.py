@@ -4,22 +4,25 @@ import argparse
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import mongod
 import synthetic
 
 parser = argparse.ArgumentParser(prog="scripts/demo", description=__doc__)
 parser.add_argument("--mongo", action="store_true", help="use a real MongoDB server, started for the purpose")
+parser.add_argument("--serve", action="store_true", help="then open the store in a browser, until Ctrl-C")
 arguments = parser.parse_args()
 
-with ExitStack() as stack:
+with suppress(KeyboardInterrupt), ExitStack() as stack:
     if arguments.mongo:
         store = f"{stack.enter_context(mongod.running()).url}/demo"
     else:
         store = f"{stack.enter_context(tempfile.TemporaryDirectory())}/demo.db"
     print(f"The sample is synthetic: made-up posts in five languages, a tenth mislabelled. The store is {store}")
-    for command in ("ingest --binary en -", "audit", "top -n 20"):
+    if not arguments.serve:
+        print("To review it in a browser, run `scripts/demo --serve`.")
+    for command in ("ingest --binary en -", "audit", "top -n 20", *["serve --port 0"] * arguments.serve):
         print(f"\n$ labelsift {command}", flush=True)
         piped = synthetic.sample() if command.startswith("ingest") else ""
         program = [sys.executable, "-m", "labelsift", "--store", store, *command.split()]

@@ -14,7 +14,7 @@ from typing import Any
 import click
 
 from labelsift import __version__
-from labelsift.cli import auditing, changing, finding, ingesting, reporting, reviewing, scheduled
+from labelsift.cli import auditing, changing, finding, ingesting, reporting, reviewing, scheduled, serving
 from labelsift.cli.terminal import safe, show_notes
 from labelsift.errors import LabelsiftError, UsageError
 
@@ -105,7 +105,7 @@ def completion(shell: str) -> None:
     click.echo(completer(cli, {}, "labelsift", "_LABELSIFT_COMPLETE").source())
 
 
-for _module in (ingesting, auditing, finding, reviewing, changing, scheduled, reporting):
+for _module in (ingesting, auditing, finding, reviewing, serving, changing, scheduled, reporting):
     for _command in _module.COMMANDS:
         cli.add_command(_command)
 

@@ -37,7 +37,7 @@ _watching = options.together(
 
 
 @contextmanager
-def _stopping_on_signals() -> Iterator[threading.Event]:
+def stopping_on_signals() -> Iterator[threading.Event]:
     """The first Ctrl-C or SIGTERM asks for a flush and a tally. A second does not wait."""
     stop = threading.Event()
 
@@ -70,7 +70,7 @@ def _printer(format_: str) -> Callable[[list[Suspect]], None]:
 @contextmanager
 def _intake(flags: dict[str, Any], *, bar: bool = False) -> Iterator[service.Intake]:
     with ExitStack() as stack:
-        tally, stop = Tally(), stack.enter_context(_stopping_on_signals())
+        tally, stop = Tally(), stack.enter_context(stopping_on_signals())
 
         @stack.push
         def report(failure: object, *_: object) -> None:

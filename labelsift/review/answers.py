@@ -10,11 +10,14 @@ def save_answer(
 ) -> int | None:
     """The number of the batch that says so, which is an earlier one if the answer was sent twice.
 
-    None if the source has edited or deleted the example since it was shown.
+    None if, since it was shown, the source has edited or deleted the example, or a person's `relabel` has settled it.
     """
     # Another reviewer or a night may have changed its label too.
     view.refresh()
     if not (example := view.examples.by_seq([seq]).get(seq)):
+        return None
+    said = last_words(view.history([example.id])[example.id])
+    if None in said and example.reviewed:
         return None
     if batch := record_batch(view, verdicts_proposal(view, [Verdict(example, action, label, shown)], reviewer)):
         return batch.number

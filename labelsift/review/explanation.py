@@ -111,6 +111,17 @@ class Explainer:
         ]
 
 
+def history_rows(view: LabelView, id_: str) -> list[dict[str, Any]]:
+    return [
+        {
+            "batch": batch.number, "time": iso_time(batch.time), "by": batch.by, "action": change.action,
+            "previous": shown(change.previous), "label": shown(change.label), "reason": change.reason or batch.reason,
+            "undone": undone,
+        }
+        for change, batch, undone in view.history([id_], undone=True)[id_]
+    ]  # fmt: skip
+
+
 def explain(view: LabelView, id_: str) -> dict[str, Any]:
     (example,), current = examples_named(view, [id_]), current_scores(view)
     (suspect,), label = scored(view, current, [example._replace(dropped=0)]), view.label(example)
@@ -120,14 +131,6 @@ def explain(view: LabelView, id_: str) -> dict[str, Any]:
     nearest = explainer.nearest(example, other) if explainer and label and other else []
     same_text = view.examples.find("text_hash", [example.text_hash] if example.text_hash else [])
     others = sorted((e for e in same_text if e.id != example.id), key=lambda e: (view.label(e) == label, e.seq))
-    history = [
-        {
-            "batch": batch.number, "time": iso_time(batch.time), "by": batch.by, "action": change.action,
-            "previous": shown(change.previous), "label": shown(change.label), "reason": change.reason or batch.reason,
-            "undone": undone,
-        }
-        for change, batch, undone in view.history([example.id], undone=True)[example.id]
-    ]  # fmt: skip
     return suspect.row() | {
         "group": example.group,
         "split": example.split,
@@ -139,5 +142,5 @@ def explain(view: LabelView, id_: str) -> dict[str, Any]:
         "nearest": [{"id": e.id, "text": e.text, "similarity": round(cosine, 3)} for e, cosine in nearest],
         "same_text_count": len(others),
         "same_text": [{"id": e.id, "label": shown(view.label(e))} for e in others[:_COPIES]],
-        "history": history,
+        "history": history_rows(view, example.id),
     }

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from labelsift.audit import Suspect
-from labelsift.labels import Judged, LabelView, judged, last_words
+from labelsift.labels import Judged, LabelView, judged, last_words, shown
 from labelsift.review.ranking import scored
 from labelsift.review.rescoring import CurrentScores
 from labelsift.review.sampling import hits, stopped_paying
@@ -55,9 +55,9 @@ def disagreements(view: LabelView, said: Mapping[str, Judged]) -> list[dict[str,
         {
             "id": id_,
             "text": example.text,
-            "label": said[id_].in_question,
+            "label": shown(said[id_].in_question),
             "verdicts": [
-                {"reviewer": reviewer, "action": change.action, "label": view.name(change.label)}
+                {"reviewer": reviewer, "action": change.action, "label": shown(view.name(change.label))}
                 for reviewer, change in last_words(history[id_]).items()
             ],
         }

@@ -4,8 +4,10 @@ import getpass
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
-from labelsift.labels import LabelView, Where
+from labelsift.errors import LabelsiftError
+from labelsift.labels import LabelView, Where, require_known_labels
 from labelsift.progress import Progress, no_progress
 from labelsift.review import (
     Asking,
@@ -17,8 +19,10 @@ from labelsift.review import (
     next_questions,
     release,
     require_current,
+    save_answer,
     warn_if_stale,
 )
+from labelsift.store import Action
 from labelsift.stream import ReadOptions, Source
 
 # After this many changes at once, the writer re-ranks. After fewer it returns at once, and readers re-rank.
@@ -60,6 +64,16 @@ def sitting(view: LabelView, asked: Asking) -> Iterator[Sitting]:
     yield (sat := Sitting(view, asked))
     release(view, asked.reviewer)
     rerank_after(view, sat.tally[0])
+
+
+def answer(view: LabelView, reviewer: str, seq: int, shown: Any, action: Action, label: Any) -> int | None:
+    """`save_answer`, for labels that come from outside."""
+    if action == "label" and label is None:
+        raise LabelsiftError("the verdict names no label: choose one")
+    label = view.typed(label) if action == "label" else None
+    if label:
+        require_known_labels(view, [label], "reload the page")
+    return save_answer(view, reviewer, seq, None if shown is None else view.typed(shown), action, label)
 
 
 def verdicts(

@@ -2,7 +2,19 @@
 
 from labelsift.store.examples import BLOCK, Examples
 from labelsift.store.head import Basis, Edition, OvertakenError
-from labelsift.store.job_records import Card, Claim, Deal, Hold, Layout, Night, Position, Round, Run, WatchState
+from labelsift.store.job_records import (
+    Card,
+    Claim,
+    Deal,
+    Hold,
+    Invitation,
+    Layout,
+    Night,
+    Position,
+    Round,
+    Run,
+    WatchState,
+)
 from labelsift.store.opening import open_store, scratch_store
 from labelsift.store.records import DECIDED, Action, Author, Batch, BatchKind, Change, Example, Row
 from labelsift.store.repositories import Address, Store
@@ -27,6 +39,7 @@ __all__ = [
     "Example",
     "Examples",
     "Hold",
+    "Invitation",
     "Layout",
     "Night",
     "OvertakenError",

@@ -15,6 +15,7 @@ NAMES = (
     "speed",
     "stream",
     "scale",
+    "serve",
     "faults",
     "trust",
     "crowd",
@@ -25,7 +26,9 @@ parser = argparse.ArgumentParser(prog="scripts/benchmark")
 parser.add_argument("name", choices=NAMES)
 parser.add_argument("folder", type=Path, help="gzipped JSON Lines with id, text, label and gold")
 parser.add_argument(
-    "parts", nargs="*", help="only these sets, or for speed, stream and scale these parts; for faults a count"
+    "parts",
+    nargs="*",
+    help="only these sets, or for speed, stream and scale these parts; for faults a count, for serve sizes",
 )
 arguments = parser.parse_args()
 with tempfile.TemporaryDirectory(prefix="labelsift-benchmark-") as work:

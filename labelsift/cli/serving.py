@@ -1,0 +1,92 @@
+"""serve, links"""
+
+import os
+import sys
+from typing import Any
+
+import click
+
+from labelsift import service, web
+from labelsift.cli import options
+from labelsift.cli.ingesting import stopping_on_signals
+from labelsift.cli.terminal import note, progress_bar, say, show_json, show_table
+
+
+def _has_a_desktop() -> bool:
+    return sys.stdout.isatty() and (sys.platform != "linux" or bool({"DISPLAY", "WAYLAND_DISPLAY"} & {*os.environ}))
+
+
+@click.command()
+@click.argument("file", required=False, type=options.FILE)
+@click.option("--host", default=web.DEFAULT_HOST, show_default=True, help="On any but loopback, reviewers need links.")
+@click.option("--port", type=click.IntRange(0, 65_535), default=web.DEFAULT_PORT, show_default=True, help="0 for any.")
+@click.option("--public-url", metavar="URL", help="The address of a proxy in front. Reviewers then need links.")
+@click.option("--no-browser", is_flag=True, help="Print the address, and do not open it.")
+@options.reading
+def serve(file: str | None, host: str, port: int, public_url: str | None, no_browser: bool, **flags: Any) -> None:
+    """Review in a browser, alone or as a team. A FILE is ingested and audited first.
+
+    \b
+    labelsift serve tickets.csv
+    labelsift serve --public-url https://labels.example.org
+    """
+
+    if file and file != "-" and not os.path.exists(file):
+        raise click.ClickException(f"there is no file {os.path.abspath(file)}: check the path")
+    with web.listening(host, port, public_url) as site:
+        view = options.opened(create=bool(file))
+        if file:
+            with progress_bar() as progress:
+                service.prepare(view, file, options.read_options(flags), progress)
+        with stopping_on_signals() as stop:
+            say(site.url)
+            sys.stdout.flush()
+            note("open that address in a browser; Ctrl-C stops the server")
+            if site.needs_links:
+                note(f"each reviewer needs a link: labelsift links add NAME --url {site.url} [--owner]")
+                if not site.url.startswith("https:"):
+                    note("links and texts travel unencrypted: put a TLS proxy in front, and give --public-url")
+            elif _has_a_desktop() and not no_browser:
+                click.launch(site.url)
+            site.serve(view, stop)
+
+
+@click.group(invoke_without_command=True)
+@options.formats("table", "json")
+@click.pass_context
+def links(ctx: click.Context, format_: str) -> None:
+    """List the reviewers' secret links to `serve`, or add and revoke them.
+
+    \b
+    labelsift links add support --url https://labels.example.org
+    labelsift links revoke support
+    """
+    if ctx.invoked_subcommand:
+        return
+    rows = service.links(options.opened())
+    show_json(rows) if format_ == "json" else show_table(rows, ["created", "owner", "name"])
+    if not rows:
+        note("there are no links: `labelsift links add NAME` makes one")
+
+
+@links.command()
+@click.argument("name")
+@click.option("--owner", is_flag=True, help="May also change many labels, settle, undo any batch and export.")
+@click.option("--url", default=web.DEFAULT_URL, show_default=True, help="Where reviewers reach the server.")
+def add(name: str, owner: bool, url: str) -> None:
+    """Print a new link for a reviewer, in place of any that they had."""
+
+    say(service.add_link(options.opened(), name, url, owner=owner))
+    note("it is shown only this once; whoever has it reviews under this name")
+
+
+@links.command()
+@click.argument("name")
+def revoke(name: str) -> None:
+    """End a reviewer's link at once. Their verdicts stay."""
+
+    service.revoke_link(options.opened(), name)
+    note("the link no longer works")
+
+
+COMMANDS = [serve, links]

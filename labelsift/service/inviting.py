@@ -1,0 +1,72 @@
+"""The secret links that let reviewers in. The store keeps only their hashes."""
+
+import hashlib
+import secrets
+import time
+from typing import Any
+from urllib.parse import urlsplit
+
+from labelsift.errors import LabelsiftError, listing
+from labelsift.labels import LabelView
+from labelsift.review import release
+from labelsift.store import Invitation
+from labelsift.times import iso_time
+
+_NAME_CHARS = 80
+
+
+def _hash(secret: str) -> str:
+    # A fast hash is enough for 256 random bits.
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def reviewer_name(name: str) -> str:
+    if not (0 < len(name := name.strip()) <= _NAME_CHARS and name.isprintable()):
+        raise LabelsiftError(f"{listing([name])} cannot be a reviewer's name: give up to {_NAME_CHARS} characters")
+    return name
+
+
+def origin_of(url: str) -> str:
+    """The scheme, host and port, as a browser spells them.
+
+    >>> origin_of("https://Labels.example.org:443/")
+    'https://labels.example.org'
+    """
+    try:
+        parts = urlsplit(url)
+        usual, _ = {"http": ":80", "https": ":443"}[parts.scheme], parts.port
+        if parts.hostname and parts.path in ("", "/") and not (parts.username or parts.query or parts.fragment):
+            return f"{parts.scheme}://{parts.netloc.lower().removesuffix(usual)}"
+    except (KeyError, ValueError):
+        pass
+    raise LabelsiftError("that is not the address of a site: give one with no path, such as https://labels.example.org")
+
+
+def add_link(view: LabelView, name: str, url: str, *, owner: bool) -> str:
+    """A new link, in place of any that this reviewer had."""
+    name, origin, secret = reviewer_name(name), origin_of(url), secrets.token_urlsafe(32)
+    view.store.invitations.discard(_hashes_of(view, name))
+    view.store.invitations.put({_hash(secret): Invitation(name, owner, time.time())})
+    # A browser sends what follows the # to nobody, so it reaches no log and no Referer.
+    return f"{origin}/#key={secret}"
+
+
+def _hashes_of(view: LabelView, name: str) -> list[str]:
+    return [hash_ for hash_, each in view.store.invitations.read().items() if each.name == name]
+
+
+def links(view: LabelView) -> list[dict[str, Any]]:
+    invited = sorted(view.store.invitations.read().values(), key=lambda each: each.time)
+    return [{"name": each.name, "owner": each.owner, "created": iso_time(each.time)} for each in invited]
+
+
+def revoke_link(view: LabelView, name: str) -> None:
+    """Their verdicts stay, and their questions go back to the others."""
+    if not (hashes := _hashes_of(view, name := name.strip())):
+        raise LabelsiftError(f"{listing([name])} has no link: `labelsift links` lists those who have")
+    view.store.invitations.discard(hashes)
+    release(view, name)
+
+
+def invited(view: LabelView, secret: str) -> Invitation | None:
+    return view.store.invitations.get(_hash(secret))

@@ -1,0 +1,78 @@
+// Building elements. Strings only ever become text nodes.
+
+export function el(name, properties = {}, ...children) {
+  const [tag, ...classes] = name.split(".");
+  const node = document.createElement(tag || "div");
+  node.classList.add(...classes.filter(Boolean));
+  for (const [key, value] of Object.entries(properties)) {
+    if (key.includes("-")) node.setAttribute(key, value);
+    else node[key] = value;
+  }
+  return fill(node, ...children);
+}
+
+export function fill(node, ...children) {
+  node.replaceChildren(...children.flat(Infinity).filter(Boolean));
+  return node;
+}
+
+export const number = (value) => value.toLocaleString("en");
+export const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+export const percent = (share) => `${Math.round(share * 100)}%`;
+export const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
+export const spelt = (label) => (Array.isArray(label) ? label.join(", ") || "no tags" : (label ?? "no label"));
+// A long_label_like_this may break after each underscore.
+export const name = (value) => el("bdi", {}, spelt(value).split(/(?<=_)/).map((part, place) => [place && el("wbr"), part]));
+export const chip = (label, kind = "") => el(`bdi.chip.${kind}`, { title: spelt(label) }, spelt(label));
+export const button = (text, onclick, kind = "") => el(`button.${kind}`, { type: "button", onclick }, text);
+export const loading = (text = "Loading…") => el("p.loading", { role: "status" }, text);
+
+export function when(iso) {
+  const parts = { day: "numeric", month: "short", hour: "2-digit", minute: "2-digit" };
+  return el("time", { dateTime: iso, title: iso }, new Date(iso).toLocaleString(undefined, parts));
+}
+
+export function labelPair(label, suggested) {
+  const doubted = suggested != null && !same(label, suggested);
+  return el("span.row.labels", {}, chip(label, "given"), doubted && [el("span.dim", {}, "→"), chip(suggested, "suggested")]);
+}
+
+// The server's messages put commands between backticks.
+export function sentence(message) {
+  const whole = message[0].toUpperCase() + message.slice(1) + (/[.?…]$/.test(message) ? "" : ".");
+  return whole.split("`").map((part, place) => (place % 2 ? el("code", {}, part) : part));
+}
+
+export function state(title, advice, ...actions) {
+  return el(".state", {}, el("h1", {}, title), el("p", {}, sentence(advice)), el(".row", {}, actions));
+}
+
+// Fills the node with what `make` gives, or with its failure and a way to try again.
+export async function load(node, make, waiting) {
+  const token = (node.loadToken = {});
+  if (!node.hasChildNodes()) fill(node, loading(waiting));
+  const again = () => load(fill(node), make, waiting);
+  const content = await make().catch((error) => state("That did not load", error.message, button("Try again", again)));
+  if (node.loadToken === token) fill(node, content);
+}
+
+export function modal(label, kind, ...children) {
+  const dialog = el(`dialog.${kind}`, { ariaLabel: label }, children);
+  dialog.addEventListener("close", () => dialog.remove());
+  document.body.append(dialog);
+  dialog.showModal();
+  return dialog;
+}
+
+// A failure stays until it is dismissed.
+export function notify(message, { failed = false, action = null } = {}) {
+  const notices = document.getElementById("notices");
+  const close = el("button.quiet", { ariaLabel: "Dismiss", onclick: () => notice.remove() }, "✕");
+  const notice = el(`.notice.${failed ? "bad" : ""}`, {}, el("span", {}, sentence(message)), action, close);
+  action?.addEventListener("click", () => notice.remove());
+  notices.querySelector(".notice:not(.bad)")?.remove();
+  notices.append(notice);
+  if (!failed) setTimeout(() => notice.remove(), 12000);
+}
+
+export const complain = (error) => notify(error.message, { failed: true });

@@ -1,0 +1,39 @@
+// One example, with its evidence and history.
+
+import { ask } from "./api.js";
+import { button, chip, el, labelPair, load, modal, name, number, when } from "./dom.js";
+import { evidence, marked } from "./evidence.js";
+
+export const outcome = ({ action, label }) => (action === "label" ? chip(label) : chip(action === "drop" ? "[drop]" : "[ambiguous]"));
+
+function history(example) {
+  const votes = Object.entries(example.votes ?? {});
+  return el("ol.history", {},
+    el("li", {}, "Given as ", chip(example.given_label), example.annotator && [" by ", name(example.annotator)]),
+    votes.length > 1 && votes.map(([who, label]) => el("li", {}, name(who), " voted ", chip(label))),
+    example.history.map((step) => el(`li.${step.undone ? "undone" : ""}`, {},
+      el("span.what", {}, name(step.by), " chose ", outcome(step)),
+      el("span.dim", {}, ` batch ${step.batch} · `, when(step.time), step.reason && [" · ", name(step.reason)], step.undone && " · undone"))),
+    example.blind && el("li.dim", {}, "The rest is hidden until this example has its second opinion."));
+}
+
+function described(example) {
+  const facts = [
+    example.score !== null && `score ${example.score.toFixed(2)}`, example.copies > 1 && `${number(example.copies)} copies`,
+    example.split && `split ${example.split}`, example.dropped && "dropped",
+  ];
+  return [
+    el("p.text", { dir: "auto", tabIndex: 0 }, marked(example)),
+    el(".row", {}, labelPair(example.label, example.suggested), el("span.dim", {}, facts.filter(Boolean).join(" · "))),
+    evidence(example),
+    el("h3", {}, "History"),
+    history(example),
+  ];
+}
+
+export function showExample(id) {
+  const body = el(".stack.detail");
+  const head = el(".row.detail", {}, el("h2", {}, "Example ", name(id)), button("Close", () => dialog.close()));
+  const dialog = modal("Example", "wide", el(".stack", {}, head, body));
+  load(body, async () => described(await ask("example", { id })));
+}
