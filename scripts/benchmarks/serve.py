@@ -1,7 +1,8 @@
 """How long a reviewer waits for the next question, over HTTP, while re-ranking goes on.
 
-It asks as the page does: questions are fetched ahead on one connection, and verdicts go out on another. Unlike the
-page it waits for each verdict to be saved, so its wait is an upper bound.
+It asks as the page does: questions are fetched ahead on one connection, and verdicts go out on another. The page waits
+only when its hand is empty, and never for a verdict to be saved, so the two times are given apart. Drawing the
+question in the browser is not in either.
 """
 
 import statistics
@@ -15,7 +16,8 @@ import httpx
 import mongod
 from benchmarks.common import LABELSIFT, Data, header, labelsift, line, recombined
 
-_VERDICTS, _HAND, _REFILL_AT = 100, 12, 8
+_VERDICTS, _HAND, _REFILL_AT = 60, 12, 8
+_COLUMNS = ("Longest wait, ms", "Saving, ms", "95%", "First hand, s", "Refill, s", "Browse, s", "Overview, s")
 # A very quick reviewer.
 _READING_SECONDS = 0.5
 
@@ -26,29 +28,34 @@ def _timed(client: httpx.Client, route: str, **body: object) -> tuple[dict, floa
 
 
 def _review(url: str, gold: dict[str, str]) -> list[object]:
-    waits, deals = [], []
+    waits, saves, deals = [], [], []
     with httpx.Client(base_url=url, timeout=600, trust_env=False) as client, ThreadPoolExecutor(1) as behind:
         deal, first = _timed(client, "questions", count=_HAND)
         cards: list[dict] = deal["cards"]
         refill: Future | None = None
         for _ in range(_VERDICTS):
-            time.sleep(_READING_SECONDS)
-            started, card = time.perf_counter(), cards.pop(0)
-            _timed(client, "verdict", seq=card["seq"], shown=card["label"], action="label", label=gold[card["id"]])
+            time.sleep(max(0, _READING_SECONDS - sum(saves[-1:])))
+            card = cards.pop(0)
+            verdict = {"seq": card["seq"], "shown": card["label"], "action": "label", "label": gold[card["id"]]}
+            saves.append(_timed(client, "verdict", **verdict)[1])
+            started = time.perf_counter()
             if not refill and len(cards) <= _REFILL_AT:
                 refill = behind.submit(_timed, client, "questions", count=_HAND, in_hand=[c["id"] for c in cards])
             if refill and (refill.done() or not cards):
                 (deal, seconds), refill = refill.result(), None
                 cards += deal["cards"]
                 deals.append(seconds)
-            waits.append(1_000 * (time.perf_counter() - started))
+            waits.append(time.perf_counter() - started)
         pages = [_timed(client, route)[1] for route in ("browse", "overview")]
-    waited = statistics.median(waits), statistics.quantiles(waits, n=20)[-1], max(waits)
-    return [*map(round, waited), *(f"{seconds:.2f}" for seconds in (first, statistics.median(deals), *pages))]
+    waited = max(waits), statistics.median(saves), statistics.quantiles(saves, n=20)[-1]
+    return [
+        *(round(1_000 * seconds) for seconds in waited),
+        *(f"{seconds:.2f}" for seconds in (first, statistics.median(deals), *pages)),
+    ]
 
 
 def run(data: Data, parts: list[str]) -> None:
-    header("Tweets", "Median wait, ms", "95%", "Longest", "First hand, s", "Refill, s", "Browse, s", "Overview, s")
+    header("Tweets", *_COLUMNS)
     for size in map(int, parts or ["1000000"]):
         gold = {row["id"]: row["gold"] for row in recombined(data.rows("tweets_en"), size, wrong=0.05)}
         path = data.write("large", recombined(data.rows("tweets_en"), size, wrong=0.05))

@@ -34,7 +34,7 @@ export function when(iso) {
 
 export function labelPair(label, suggested) {
   const doubted = suggested != null && !same(label, suggested);
-  return el("span.row.labels", {}, chip(label, "given"), doubted && [el("span.dim", {}, "→"), chip(suggested, "suggested")]);
+  return el("span.row.labels", {}, chip(label, "given"), doubted && el("span.becomes", {}, el("span.dim", {}, "→"), chip(suggested, "suggested")));
 }
 
 // The server's messages put commands between backticks.

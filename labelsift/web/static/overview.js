@@ -120,7 +120,8 @@ export function overviewPage() {
     showTies(overview.progress.disagreements);
     return [
       el(".tiles", {}, remaining(overview), hitRate(overview.progress), reviewed(overview.progress)),
-      el(".halves", {}, confused(overview.confused), people()),
+      confused(overview.confused),
+      people(),
       batches(overview, shown, reload),
       nights(overview.nights),
     ];
