@@ -1,30 +1,49 @@
-"""The peer, as a process: cleanlab's self-confidence on 5-fold logistic regression. Prints id and score."""
+"""The peer, as a process: cleanlab's self-confidence on 5-fold logistic regression. Prints id and score.
+
+Lists of tags get a regression for each tag.
+"""
 
 import json
 import sys
 import warnings
 
 import numpy as np
-from cleanlab.rank import get_label_quality_scores
+from cleanlab import multilabel_classification, rank
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_union
+from sklearn.preprocessing import MultiLabelBinarizer
+
+
+def tf_idf(texts: list[str]):
+    characters = TfidfVectorizer(analyzer="char", ngram_range=(1, 3), min_df=2, sublinear_tf=True)
+    words = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True)
+    return make_union(characters, words).fit_transform(texts)
+
+
+def qualities(features, given: list) -> np.ndarray:
+    model = LogisticRegression(max_iter=200)
+    if isinstance(given[0], list):
+        boxes, folds = MultiLabelBinarizer().fit_transform(given), KFold(5, shuffle=True, random_state=0)
+        table = cross_val_predict(OneVsRestClassifier(model), features, boxes, cv=folds, method="predict_proba")
+        return multilabel_classification.get_label_quality_scores([np.flatnonzero(b).tolist() for b in boxes], table)
+    labels, folds = np.unique(given, return_inverse=True)[1], StratifiedKFold(5, shuffle=True, random_state=0)
+    table = cross_val_predict(model, features, labels, cv=folds, method="predict_proba")
+    return rank.get_label_quality_scores(labels, table, method="self_confidence")
+
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     with open(sys.argv[1]) as file:
         rows = [json.loads(line) for line in file]
-    texts, labels = [row["text"] for row in rows], np.unique([row["label"] for row in rows], return_inverse=True)[1]
+    texts = [row["text"] for row in rows]
     if len(sys.argv) > 2:
         from labelsift.features.embeddings import Embedder
 
         features = Embedder(sys.argv[2])(texts)
     else:
-        characters = TfidfVectorizer(analyzer="char", ngram_range=(1, 3), min_df=2, sublinear_tf=True)
-        words = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True)
-        features = make_union(characters, words).fit_transform(texts)
-    folds = StratifiedKFold(5, shuffle=True, random_state=0)
-    table = cross_val_predict(LogisticRegression(max_iter=200), features, labels, cv=folds, method="predict_proba")
-    for row, quality in zip(rows, get_label_quality_scores(labels, table, method="self_confidence"), strict=True):
+        features = tf_idf(texts)
+    for row, quality in zip(rows, qualities(features, [row["label"] for row in rows]), strict=True):
         print(json.dumps({"id": row["id"], "score": 1 - float(quality)}))
