@@ -44,7 +44,7 @@ def score_store(
     if keep_models and repeats_for(settings, len(corpus), len(classes)) == 1:
         models.kept = {}
     signals = models.averaged(corpus, settings, progress)
-    blend = fit_blend(signals.by_model, models.setup.tags)
+    blend = fit_blend(signals.by_model, models.setup.tags).with_habits(signals.by_model, corpus.placed_votes())
     counts = np.bincount(corpus.labels, minlength=len(classes))
     table = build_table(
         corpus, signals.by_model, blend, signals.barred, signals.supported, tiny_classes(classes, counts)

@@ -1,18 +1,28 @@
 """Blending the models' signals into the evidence and the noise that the posterior is made of."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from labelsift.arrays import Array
+from labelsift.audit.annotators import Habits, Votes, fit_habits
+from labelsift.audit.metrics import kappa
 from labelsift.audit.noise import fit_noise
 from labelsift.audit.tag_noise import tag_noise
-from labelsift.models import MODELS, Probabilities, pooled
+from labelsift.models import MODELS, Probabilities, candidates, pooled
 
-# The noise matrix is fitted on a sample, so that its cost does not grow with the store.
-_NOISE_SAMPLE = 30_000
-_NOISE_SAMPLE_PER_CLASS = 100
+# The noise matrices are fitted on a sample, so that their cost does not grow with the store.
+_NOISE_SAMPLE, _NOISE_SAMPLE_PER_CLASS = 30_000, 100
+_VOTES_SAMPLE = 200_000
+# A noise matrix can be told from its model's own mistakes only where the model separates the classes. Between these
+# separabilities its model's share against Vowpal Wabbit rises between these. docs/benchmarks.md leaves each set out.
+SEPARABILITIES, SHARES = (0.47, 0.65), (0.1, 0.6)
+# A model of vectors counts for nothing, or in full, at these shares of the best model's kappa.
+_KAPPAS = (0.7, 0.95)
+# The log-odds that a label gains, so that the scores come near the rates of the benchmark sets: where the classes
+# are inseparable, and for each e-fold of the classes beyond eight. The models' doubt is then mostly their own.
+_TRUST_IF_INSEPARABLE, _TRUST_BY_CLASSES, _FEW_CLASSES = 0.6, 1.3, 8
 
 
 @dataclass(frozen=True)
@@ -22,41 +32,66 @@ class Blend:
     calibrations: dict[str, Array]
     # (true class, label) The weighted sum of the noise matrices' logs.
     noise: Array
+    habits: Habits | None = None
 
-    def evidence(self, classes: Array, signals: Mapping[str, Array]) -> Array:
+    def evidence(self, classes: Array, signals: Mapping[str, Array], votes: Votes | None = None) -> Array:
         """`signals` holds each model's log-probabilities of `classes`."""
         total = np.zeros(classes.shape, np.float32)
         for name, weight in self.weights.items():
             fit = self.calibrations.get(name)
             total += weight * (signals[name] if fit is None else fit[-1] * signals[name] + fit[classes])
-        return total
+        return total + self.habits.evidence(votes, classes, self.noise) if self.habits and votes else total
+
+    def with_habits(self, signals: Mapping[str, Probabilities], votes: Votes) -> "Blend":
+        if len(np.unique((votes := votes.within(slice(0, _VOTES_SAMPLE))).annotators)) < 2:
+            return self
+        sample = {name: p.take(slice(_VOTES_SAMPLE)) for name, p in signals.items()}
+        classes = candidates(list(sample.values()))
+        evidence = self.evidence(classes, {name: p.at(classes) for name, p in sample.items()})
+        return replace(self, habits=fit_habits(votes, classes, evidence, len(self.noise)))
 
     def saved(self, tag: str) -> dict[str, Array]:
-        calibrations = {f"{tag}/calibration {name}": each for name, each in self.calibrations.items()}
-        return {f"{tag}/noise": self.noise, f"{tag}/weights": np.array(list(self.weights.values())), **calibrations}
+        arrays = {"noise": self.noise, "weights": np.array(list(self.weights.values()))}
+        arrays |= {f"calibration {name}": each for name, each in self.calibrations.items()}
+        arrays |= {f"habit {name}": each for name, each in vars(self.habits or Habits(*np.zeros((2, 0)))).items()}
+        return {f"{tag}/{name}": each for name, each in arrays.items()}
 
     @staticmethod
     def load(array: Callable[[str], Array], tag: str, models: Sequence[str]) -> "Blend":
         calibrations = {name: array(f"{tag}/calibration {name}") for name in models if MODELS[name].noise_matrix}
         weights = dict(zip(models, array(f"{tag}/weights").tolist(), strict=True))
-        return Blend(weights, calibrations, array(f"{tag}/noise"))
+        habits = Habits(array(f"{tag}/habit keys"), array(f"{tag}/habit counts"))
+        return Blend(weights, calibrations, array(f"{tag}/noise"), habits if len(habits.keys) else None)
 
 
-def shares_of(models: Collection[str]) -> dict[str, float]:
-    total = sum(MODELS[name].weight for name in models)
-    return {name: MODELS[name].weight / total for name in models}
+def _weights(sample: Mapping[str, Probabilities], separable: float) -> dict[str, float]:
+    """Where the classes are inseparable, errors are mostly scattered, and so agreeing with the labels is a merit."""
+    kappas = {name: kappa(p.labels, p.best, p.size) for name, p in sample.items()}
+    best, share = max(1e-9, *kappas.values()), float(np.interp(separable, (0, 1), SHARES))
+    weights = {}
+    for name, model in ((name, MODELS[name]) for name in sample):
+        weights[name] = model.weight
+        if model.needs == "vectors":
+            weights[name] *= max(separable, float(np.interp(kappas[name] / best, _KAPPAS, (0.05, 1))))
+        elif model.noise_matrix:
+            weights[name] = MODELS["vw"].weight * share / (1 - share)
+    return {name: weight / sum(weights.values()) for name, weight in weights.items()}
 
 
 def fit_blend(signals: Mapping[str, Probabilities], tags: Array | None = None) -> Blend:
     """The examples must be in random order, as a corpus is: noise is estimated from the first ones."""
-    weights, size = shares_of(signals), next(iter(signals.values())).size
+    size = next(iter(signals.values())).size
+    sample = {name: p.take(slice(max(_NOISE_SAMPLE, _NOISE_SAMPLE_PER_CLASS * size))) for name, p in signals.items()}
     if tags is not None:
-        sample = {name: p.take(slice(_NOISE_SAMPLE)) for name, p in signals.items()}
         scale, slips = tag_noise(pooled(sample), tags)
-        return Blend({name: scale * weight for name, weight in weights.items()}, {}, slips)
-    calibrations, noise = {}, np.zeros((size, size), np.float32)
-    for name in (name for name in signals if MODELS[name].noise_matrix):
-        fit = fit_noise(signals[name].take(slice(max(_NOISE_SAMPLE, _NOISE_SAMPLE_PER_CLASS * size))))
-        calibrations[name] = np.append(fit.shifts, np.float32(fit.scale))
+        total = sum(MODELS[name].weight for name in sample)
+        return Blend({name: scale * MODELS[name].weight / total for name in sample}, {}, slips)
+    fits = {name: fit_noise(p) for name, p in sample.items() if MODELS[name].noise_matrix}
+    separable = float(np.interp(next((fit.separability for fit in fits.values()), 0), SEPARABILITIES, (0, 1)))
+    weights, shares = _weights(sample, separable), np.bincount(next(iter(sample.values())).labels)
+    shares = shares[shares > 0] / shares.sum()
+    many = max(0.0, float(-(shares * np.log(shares)).sum() - np.log(_FEW_CLASSES)))
+    noise = np.eye(size, dtype=np.float32) * (_TRUST_IF_INSEPARABLE * (1 - separable) + _TRUST_BY_CLASSES * many)
+    for name, fit in fits.items():
         noise += weights[name] * np.log(fit.matrix)
-    return Blend(weights, calibrations, noise)
+    return Blend(weights, {name: np.append(fit.shifts, np.float32(fit.scale)) for name, fit in fits.items()}, noise)

@@ -6,17 +6,22 @@ from itertools import repeat
 
 import numpy as np
 
-from labelsift.arrays import Array
+from labelsift.arrays import Array, positions_in
+from labelsift.audit.annotators import Votes
 from labelsift.errors import LabelsiftError
 from labelsift.features import Texts
-from labelsift.labels import LabelView, is_tag_set, tag_set, tags_of
+from labelsift.labels import LabelArrays, LabelView, cast_votes, is_tag_set, tag_set, tags_of
 from labelsift.models import Rows
 from labelsift.strings import stable_hash
+
+_COLUMNS = ("id", "clean", "text_hash", "group", "annotator", "votes", "given")
 
 
 @dataclass(frozen=True)
 class Corpus:
     classes: tuple[str, ...]
+    # By seq, and also of examples that `take` has left out.
+    votes: Votes
     texts: Texts
     seqs: Array
     id_hashes: Array
@@ -31,8 +36,8 @@ class Corpus:
         return len(self.seqs)
 
     def take(self, rows: Array | slice) -> "Corpus":
-        arrays = {field.name: getattr(self, field.name)[rows] for field in fields(self)[2:]}
-        return Corpus(self.classes, self.texts.take(rows), **arrays)
+        arrays = {field.name: getattr(self, field.name)[rows] for field in fields(self)[3:]}
+        return Corpus(self.classes, self.votes, self.texts.take(rows), **arrays)
 
     def rows(self, inputs: Mapping[str, Array] = {}) -> Rows:
         return Rows(self.texts, self.labels, len(self.classes), inputs)
@@ -45,35 +50,51 @@ class Corpus:
         known = {name: position for position, name in enumerate(classes)}
         moved = np.array([*(known.get(name, -1) for name in self.classes), -1], np.int16)
         arrays = {name: moved[getattr(self, name)] for name in ("labels", "current", "given")}
-        return replace(self, classes=tuple(classes), **arrays)
+        votes = self.votes._replace(labels=moved[self.votes.labels])
+        return replace(self, classes=tuple(classes), votes=votes, **arrays)
+
+    def placed_votes(self) -> Votes:
+        """By position. Those on a label that a person or a rule has corrected are no longer evidence."""
+        rows = positions_in(self.seqs, self.votes.of) if len(self.votes.of) else self.votes.of
+        counted = (rows >= 0) & (self.votes.labels >= 0) & (self.labels[rows] == self.given[rows])
+        return self.votes._replace(of=rows).take(counted)
+
+
+def _votes_in(view: LabelView, chunk: LabelArrays, numbers: dict[str, int]) -> Array:
+    """Rows of (seq, the annotator's hash, the label's number)."""
+    *_, annotators, votes, given = chunk.columns
+    cast = [
+        (seq, stable_hash(annotator), numbers.setdefault(view.name(label) or "", len(numbers)))
+        for seq, *cells in (
+            zip(chunk.seqs.tolist(), annotators, votes, given, strict=True) if any(annotators) or any(votes) else ()
+        )
+        for annotator, label in cast_votes(*cells).items()
+    ]
+    return np.array(cast, np.int64).reshape(-1, 3)
 
 
 def load_corpus(view: LabelView, *, start: int = 0, seqs: Array | None = None, as_given: bool = False) -> Corpus:
     """Every labelled example that is not dropped: from `seq` = `start` on, or with one of these `seqs`."""
     numbers: dict[str, int] = {}
     parts: list[list[Array]] = [[np.zeros(0, kind)] for kind in (*repeat(np.int64, 4), *repeat(np.int16, 3))]
+    votes, wanted = [np.zeros((0, 3), np.int64)], None if seqs is None else seqs.tolist()
 
     def texts() -> Iterator[Sequence[str]]:
-        for chunk in view.arrays(
-            ["id", "clean", "text_hash", "group"],
-            start=start,
-            seqs=None if seqs is None else seqs.tolist(),
-            as_given=as_given,
-        ):
+        for chunk in view.arrays(_COLUMNS, start=start, seqs=wanted, as_given=as_given):
             for name in chunk.names:
                 numbers.setdefault(name, len(numbers))
-            (ids, clean, text_hashes, groups), (given, current, taught) = chunk.columns, chunk.numbered(numbers)
+            (ids, clean, text_hashes, groups, *_), (given, current, taught) = chunk.columns, chunk.numbered(numbers)
             hashes = (list(map(stable_hash, ids)), text_hashes, [stable_hash(name) if name else 0 for name in groups])
-            for part, array in zip(
-                parts, [chunk.seqs, *(np.array(each, np.int64) for each in hashes), taught, current, given], strict=True
-            ):
+            arrays = [chunk.seqs, *(np.array(each, np.int64) for each in hashes), taught, current, given]
+            for part, array in zip(parts, arrays, strict=True):
                 part.append(array)
+            votes.append(_votes_in(view, chunk, numbers))
             yield clean
 
     spilled = Texts.spilled(texts())
-    corpus = Corpus(tuple(numbers), spilled, *[np.concatenate(parts.pop(0)) for _ in range(len(parts))])
-    in_use = np.flatnonzero(np.bincount(np.concatenate([corpus.labels, corpus.current])))
-    classes = {corpus.classes[i] for i in in_use}
+    cast = Votes(*np.concatenate(votes).T)
+    corpus = Corpus(tuple(numbers), cast, spilled, *[np.concatenate(parts.pop(0)) for _ in range(len(parts))])
+    classes = {corpus.classes[i] for i in np.flatnonzero(np.bincount(np.concatenate([corpus.labels, corpus.current])))}
     if any(map(is_tag_set, classes)):  # Any one tag, or none, can be suggested.
         classes |= {tag_set([]), *(tag_set([tag]) for name in classes for tag in tags_of(name))}
     return corpus.with_classes(sorted(classes)).take(np.argsort(corpus.id_hashes))

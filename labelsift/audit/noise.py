@@ -16,6 +16,7 @@ _STEPS = 30
 _FIRST_GUESS_RIGHT = 0.8
 # Examples that each true class is assumed to have lost to other labels, before any is seen.
 _PRIOR_SLIPS = 3.6
+_FEWEST_COUNTED = 30
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class NoiseModel:
     scale: float
     shifts: Array  # (classes,)
     matrix: Array  # (true class, label); each row sums to 1
+    # From 0 if the model knows only how common each class is, to 1 if it is always sure; a mean over the classes.
+    separability: float
 
 
 def fit_noise(probabilities: Probabilities) -> NoiseModel:
@@ -55,4 +58,8 @@ def fit_noise(probabilities: Probabilities) -> NoiseModel:
 
     matrix = np.eye(size, dtype=np.float32) + np.float32(slip)
     matrix.ravel()[used] += counts
-    return NoiseModel(scale, shifts, matrix / matrix.sum(1, keepdims=True))
+    masses, sureness = by_class(prior), by_class(prior * prior)
+    counted = masses >= min(_FEWEST_COUNTED, masses.max())
+    shares = np.minimum(masses[counted] / len(probabilities), 1 - 1e-6)
+    separability = float(((sureness[counted] / masses[counted] - shares) / (1 - shares)).mean())
+    return NoiseModel(scale, shifts, matrix / matrix.sum(1, keepdims=True), separability)

@@ -51,7 +51,10 @@ def build_table(
     corpus: Corpus, signals: Mapping[str, Probabilities], blend: Blend, barred: Array, supported: Array, tiny: Array
 ) -> Array:
     """Rows in the corpus's order, scored by the default ranking. `tiny` has the numbers of the tiny classes."""
-    copies = _copies(corpus)  # Before the table exists: counting takes as much memory again.
+    votes, copies = (
+        corpus.placed_votes(),
+        _copies(corpus),
+    )  # Before the table exists: counting takes as much memory again.
     table = np.zeros(len(corpus), _row_type(next(iter(signals.values())).classes.shape[1], len(signals)))
     table["seq"], table["id_hash"], table["text_hash"] = corpus.seqs, corpus.id_hashes, corpus.text_hashes
     table["group_hash"] = corpus.group_hashes
@@ -62,7 +65,7 @@ def build_table(
         classes = candidates(list(some.values()))
         classes = with_class(with_class(classes, corpus.given[rows], -1), corpus.current[rows], -2)
         logs = {name: signal.at(classes) for name, signal in some.items()}
-        evidence = blend.evidence(classes, logs)
+        evidence = blend.evidence(classes, logs, votes.within(rows))
         # The models cannot recognise a class that they have hardly seen, so its absence from their answer says
         # nothing. Such a label is doubted as far as the text is clearly of one other class.
         few = np.flatnonzero(~part["supported"] | np.isin(classes[:, 0], tiny))

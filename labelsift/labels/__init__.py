@@ -41,7 +41,7 @@ from labelsift.labels.rules.files import Rule, as_toml, read_rules
 from labelsift.labels.rules.suggestions import suggest_rules
 from labelsift.labels.tags import by_tag, is_tag_set, refuse_with_tags, shown, spelt_out, tag_set, tags_of
 from labelsift.labels.verdicts import Judged, Verdict, checked_examples, judged, late_copies, verdicts_proposal
-from labelsift.labels.versions import Fate, supersedes, votes_of
+from labelsift.labels.versions import Fate, cast_votes, supersedes, votes_of
 from labelsift.labels.view import LabelView, Proposal
 
 __all__ = [
@@ -65,6 +65,7 @@ __all__ = [
     "blanks_among",
     "by_hand",
     "by_tag",
+    "cast_votes",
     "change_to",
     "check_rule_labels",
     "checked_examples",

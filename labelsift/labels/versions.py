@@ -12,11 +12,13 @@ from labelsift.strings import stable_hash
 Fate = Literal["stored", "updated", "votes", "already_there", "deleted"]
 
 
+def cast_votes(annotator: str | None, votes: str | None, given: str | None) -> dict[str, str]:
+    """Each named annotator's label, from an example's columns of these names."""
+    return dict(json.loads(votes)) if votes else {annotator: given} if annotator and given else {}
+
+
 def votes_of(example: Example) -> dict[str, str]:
-    """Each named annotator's label."""
-    if example.votes:
-        return dict(json.loads(example.votes))
-    return {example.annotator: example.given} if example.annotator and example.given else {}
+    return cast_votes(example.annotator, example.votes, example.given)
 
 
 def _fingerprint(text: str, label: str | None, annotator: str | None = None) -> str:

@@ -131,8 +131,7 @@ def _loaded(saved: Mapping[str, Array]) -> GenerativeModel:
     return GenerativeModel(_table(int(saved["size"]), cells), bool(saved["pruned"]))
 
 
-# Against Vowpal Wabbit's 0.6, this weight is the most that costs no noisy benchmark set more than 0.015 of
-# average precision to that model alone. Leaving any one set out chooses it too (docs/benchmarks.md).
+# The weight is for plain pooling. An audit's blend sets its own, by how well this model separates the classes.
 MODEL = Model(
     lambda setup: GenerativeModel.empty(setup.size, setup.many_classes),
     _loaded,
