@@ -19,7 +19,7 @@ _VOTES_SAMPLE = 200_000
 # separabilities its model's share against Vowpal Wabbit rises between these. docs/benchmarks.md leaves each set out.
 SEPARABILITIES, SHARES = (0.47, 0.65), (0.1, 0.6)
 # A model of vectors counts for nothing, or in full, at these shares of the best model's kappa.
-_KAPPAS = (0.7, 0.95)
+_KAPPAS = (0.8, 1.0)
 # The log-odds that a label gains, so that the scores come near the rates of the benchmark sets: where the classes
 # are inseparable, and for each e-fold of the classes beyond eight. The models' doubt is then mostly their own.
 _TRUST_IF_INSEPARABLE, _TRUST_BY_CLASSES, _FEW_CLASSES = 0.6, 1.3, 8
@@ -72,7 +72,7 @@ def _weights(sample: Mapping[str, Probabilities], separable: float) -> dict[str,
     for name, model in ((name, MODELS[name]) for name in sample):
         weights[name] = model.weight
         if model.needs == "vectors":
-            weights[name] *= max(separable, float(np.interp(kappas[name] / best, _KAPPAS, (0.05, 1))))
+            weights[name] *= max(separable**2, float(np.interp(kappas[name] / best, _KAPPAS, (0.05, 1))))
         elif model.noise_matrix:
             weights[name] = MODELS["vw"].weight * share / (1 - share)
     return {name: weight / sum(weights.values()) for name, weight in weights.items()}
@@ -84,8 +84,8 @@ def fit_blend(signals: Mapping[str, Probabilities], tags: Array | None = None) -
     sample = {name: p.take(slice(max(_NOISE_SAMPLE, _NOISE_SAMPLE_PER_CLASS * size))) for name, p in signals.items()}
     if tags is not None:
         scale, slips = tag_noise(pooled(sample), tags)
-        total = sum(MODELS[name].weight for name in sample)
-        return Blend({name: scale * MODELS[name].weight / total for name in sample}, {}, slips)
+        calibration = np.append(np.zeros(size, np.float32), np.float32(scale))
+        return Blend(dict.fromkeys(sample, 1 / len(sample)), dict.fromkeys(sample, calibration), slips)
     fits = {name: fit_noise(p) for name, p in sample.items() if MODELS[name].noise_matrix}
     separable = float(np.interp(next((fit.separability for fit in fits.values()), 0), SEPARABILITIES, (0, 1)))
     weights, shares = _weights(sample, separable), np.bincount(next(iter(sample.values())).labels)

@@ -51,8 +51,10 @@ class AuditOptions:
                 raise LabelsiftError(f"the model {name} needs {_NEEDS[need]}")
         if settings.tags:
             refuse_with_tags(self.detector != DEFAULT_DETECTOR, f"the detector {self.detector}")
-            for name in (name for name in usable if name in self.models or MODELS[name].needs not in (None, "vectors")):
-                refuse_with_tags(not MODELS[name].tags, f"the model {name}")
+            for name in (name for name in usable if name in self.models or MODELS[name].needs):
+                refuse_with_tags(
+                    not MODELS[name].tags, _NEEDS[need] if (need := MODELS[name].needs) else f"the model {name}"
+                )
             usable = tuple(name for name in usable if MODELS[name].tags)
         return replace(self, models=tuple(name for name in usable if name in (self.models or usable))), settings
 

@@ -1,13 +1,15 @@
 """How a true set of tags turns into the given one: a tag is left out, added, or swapped for another."""
 
+from operator import itemgetter
+
 import numpy as np
 
-from labelsift.arrays import Array, log_softmax
+from labelsift.arrays import Array, softmax
 from labelsift.models import Probabilities
 
 # The chance of each of the three slips. Labels alone cannot tell it from the models' own doubt.
 _SLIP = 0.03
-_PULL = 0.1
+_STEPS, _SCALES = 10, (1, 1.5, 2, 3, 4)
 
 
 def _slips(members: Array) -> Array:
@@ -19,23 +21,28 @@ def _slips(members: Array) -> Array:
     return result
 
 
+def _fitted(p: Probabilities, slipped: Array, size_of: Array, scale: float) -> tuple[float, float, Array]:
+    """(log-likelihood, scale, shifts) by EM. The sets that were not kept stand together, as if each were the fourth."""
+    shifts, values = np.zeros(size_of.max() + 1), p.values.astype(np.float64)
+    fourth = np.sort(values)[:, -min(4, values.shape[1]), None]
+    rest = np.maximum(1 - values.sum(1, keepdims=True), 0) * fourth ** (scale - 1)
+
+    def by_size(chances: Array) -> Array:
+        return np.bincount(size_of.ravel(), chances.ravel(), len(shifts)) + 0.1
+
+    for _ in range(_STEPS):
+        logits = scale * p.logs + shifts[size_of]
+        prior = np.exp(logits) / (np.exp(logits).sum(1, keepdims=True) + rest)
+        shifts += np.log(by_size(softmax(logits + slipped)) / by_size(prior))
+    return float(np.log((prior * np.exp(slipped)).sum(1) + 1e-300).sum()), scale, shifts
+
+
 def tag_noise(p: Probabilities, members: Array) -> tuple[float, Array]:
-    """The scale for the models' logs, and the slips plus a shift for each number of tags, by maximum likelihood.
+    """The scale of the model's logs, and the slips plus a shift for each number of tags.
 
-    The models take each tag alone, and so do not know how many tags a text usually has.
+    The model takes each tag alone, and so does not know how many a text usually has.
     """
-    from scipy.optimize import minimize
-
     slips, sizes = _slips(members), members.sum(1).astype(np.intp)
-    size_of, slipped = sizes[p.classes], slips[p.classes, p.classes[:, :1]]
-
-    def objective(fit: Array) -> tuple[float, Array]:
-        prior = log_softmax(fit[0] * p.logs + fit[1:][size_of])
-        joint = np.exp(prior + slipped) + 1e-300
-        error = np.exp(prior) - joint / joint.sum(1, keepdims=True)
-        slope = np.append((error * p.logs).sum(), np.bincount(size_of.ravel(), error.ravel(), len(start) - 1))
-        return float(_PULL * ((fit - start) ** 2).sum() / 2 - np.log(joint.sum(1)).sum()), slope + _PULL * (fit - start)
-
-    start = np.append(1.0, np.zeros(sizes.max() + 1))
-    fit = minimize(objective, start, jac=True, method="L-BFGS-B", options={"maxiter": 40}).x
-    return max(float(fit[0]), 0.1), (slips + fit[1:][sizes][:, None]).astype(np.float32)
+    fits = [_fitted(p, slips[p.classes, p.classes[:, :1]], sizes[p.classes], scale) for scale in _SCALES]
+    _, scale, shifts = max(fits, key=itemgetter(0))
+    return scale, (slips + shifts[np.minimum(sizes, len(shifts) - 1)][:, None]).astype(np.float32)

@@ -73,8 +73,6 @@ def _enriched(old: Example, new: Example) -> Example:
 
 def merged(new: Example, old: Example) -> tuple[Example, Fate]:
     """The row once `new` has arrived. It keeps the old `seq` and decision, which are the caller's to renew."""
-    if old.deleted:
-        return old, "deleted"
     row, fate = _merged(new, old)
     voted = row.votes is not None and row.votes != old.votes
     origin = origin_after(new, old, voted=voted, replaced=fate == "updated")

@@ -128,6 +128,11 @@ class LabelView:
         """Who decided the label."""
         return Author(example.decided_by)
 
+    def unjudged(self, example: Example, label: str | None) -> Example:
+        """The example as it was before any verdict, when it had this label."""
+        author = Author.SOURCE if label == self.given(example) else Author.MODEL
+        return example._replace(correction=label, decided_by=int(author), reviewed=0, dropped=0)
+
     def copy_key(self, example: Example) -> tuple[int | str, str | None]:
         """Equal for copies, and only for them."""
         return example.text_hash or example.id, self.label(example)

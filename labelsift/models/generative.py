@@ -5,22 +5,25 @@ has swallowed another's examples, as `en` does with Indonesian, does not come to
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from labelsift.arrays import Array, log_softmax
+from labelsift.arrays import Array, log_softmax, logit
 from labelsift.features import SIZE, WIDTH, compiled
-from labelsift.models.contract import Model, Rows
+from labelsift.models.contract import Model, Rows, Setup
 from labelsift.models.probabilities import Probabilities
+from labelsift.models.tags import over_sets
 
 # A word counts three times, since its own overlapping character n-grams would otherwise drown it.
 NAMESPACE_WEIGHTS = (1, 1, 1, 3, 1)
 # With a label tree, a feature votes for this many classes at most, so its cost stops growing with them.
 # On 1,000 classes its average precision was 0.34 with 48, 0.70 with these, and 0.78 with all at 2.5 times the cost.
 _MOST_VOTES = 256
+# Chosen on emotions_tags, the one benchmark set with tags. With the whole prior, its average precision falls by 0.06.
+_TAG_SHARPNESS, _TAG_PRIOR = 2, 0.5
 
 
 @compiled
@@ -89,14 +92,30 @@ def _table(size: int, cells: Any) -> Any:
 class GenerativeModel:
     counts: Any  # sparse (classes, features), by feature
     pruned: bool = False
+    # Where the classes are sets of tags, their `membership`.
+    members: Array | None = None
 
-    @staticmethod
-    def empty(size: int, pruned: bool = False) -> "GenerativeModel":
-        return GenerativeModel(_table(size, (np.zeros(0, np.float32), ([], []))), pruned)
+    @cached_property
+    def _tag_counts(self) -> Any:
+        """A row for each tag, and a last one for all texts."""
+        from scipy import sparse
+
+        assert self.members is not None
+        return sparse.csc_array(
+            sparse.csr_array(np.pad(self.members.T, ((0, 1), (0, 0)), constant_values=1)) @ self.counts
+        )
+
+    def _probabilities(self, scores: Array, labels: Array) -> Probabilities:
+        """Each tag is a question with two answers: is the text more like those with the tag than like any text?"""
+        if self.members is None:
+            return Probabilities.from_logs(log_softmax(scores), labels)
+        totals = self._tag_counts.sum(1) + 1
+        odds = _TAG_SHARPNESS * (scores[:, :-1] - scores[:, -1:]) + _TAG_PRIOR * logit(totals[:-1] / (totals[-1] + 1))
+        return over_sets(odds - 1, self.members, labels)
 
     @cached_property
     def _votes(self) -> Any:
-        votes = self.counts.copy()
+        votes = self.counts.copy() if self.members is None else self._tag_counts.copy()
         totals = np.bincount(votes.indices, votes.data, votes.shape[0])
         _weigh(votes.data, votes.indices, votes.indptr, totals, _MOST_VOTES if self.pruned else len(totals))
         votes.eliminate_zeros()
@@ -110,32 +129,33 @@ class GenerativeModel:
             order = np.argsort(labels, kind="stable")
             pairs.append(_count(features.hashes, features.bounds, order, labels.astype(np.int32), sums))
         counts, classes, hashes = map(np.concatenate, zip(*pairs, strict=True))
-        return GenerativeModel(self.counts + _table(self.counts.shape[0], (counts, (classes, hashes))), self.pruned)
+        return replace(self, counts=self.counts + _table(self.counts.shape[0], (counts, (classes, hashes))))
 
     def score(self, rows: Rows) -> Probabilities:
         votes, parts = self._votes, []
         for features, labels in rows.features:
-            scores = np.zeros((len(features), self.counts.shape[0]), np.float32)
+            scores = np.zeros((len(features), votes.shape[0]), np.float32)
             _vote(features.hashes, features.bounds, votes.data, votes.indices, votes.indptr, scores)
-            parts.append(Probabilities.from_logs(log_softmax(scores), labels))
+            parts.append(self._probabilities(scores, labels))
         return Probabilities.joined(parts)
 
     def saved(self) -> dict[str, Any]:
         counts = self.counts
         cells = {"counts": counts.data, "classes": counts.indices, "starts": counts.indptr}
-        return {"size": counts.shape[0], "pruned": self.pruned, **cells}
+        return {"size": counts.shape[0], "pruned": self.pruned, **cells} | (
+            {} if self.members is None else {"members": self.members}
+        )
+
+
+def _new(setup: Setup) -> GenerativeModel:
+    nothing = _table(setup.size, (np.zeros(0, np.float32), ([], [])))
+    return GenerativeModel(nothing, setup.many_classes and setup.tags is None, setup.tags)
 
 
 def _loaded(saved: Mapping[str, Array]) -> GenerativeModel:
     cells = saved["counts"], saved["classes"], saved["starts"]
-    return GenerativeModel(_table(int(saved["size"]), cells), bool(saved["pruned"]))
+    return GenerativeModel(_table(int(saved["size"]), cells), bool(saved["pruned"]), saved.get("members"))
 
 
 # The weight is for plain pooling. An audit's blend sets its own, by how well this model separates the classes.
-MODEL = Model(
-    lambda setup: GenerativeModel.empty(setup.size, setup.many_classes),
-    _loaded,
-    weight=0.4,
-    online=True,
-    noise_matrix=True,
-)
+MODEL = Model(_new, _loaded, weight=0.4, online=True, noise_matrix=True, tags=True)

@@ -45,5 +45,4 @@ MODEL = Model(
     lambda saved: Neighbours(**saved),
     weight=0.2,
     needs="vectors",
-    tags=True,
 )

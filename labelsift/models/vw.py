@@ -1,18 +1,17 @@
 """Vowpal Wabbit: training and predicting through files, in a process of its own."""
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from labelsift.arrays import Array, logit
+from labelsift.arrays import Array
 from labelsift.features import training_lines
-from labelsift.models.contract import Model, Rows, Setup
+from labelsift.models.contract import Model, Rows
 from labelsift.models.probabilities import KEPT, Probabilities
-from labelsift.models.tags import over_sets
 from labelsift.models.vw_processes import VwProcess, vw_process
 
 # `--normalized` is left out: it would undo the namespaces' lengths.
@@ -20,11 +19,6 @@ _UPDATE = ["--adaptive", "--invariant", "--learning_rate", "0.5"]
 _TREE_BRANCHES = 16
 _TREE_FLOOR = 1e-4
 _CELLS_AT_ONCE = 1 << 20
-
-
-def _bits(outputs: int) -> list[str]:
-    """All outputs share the weights, at 16 bytes each in training."""
-    return ["-b", str(min(24, max(22, 15 + math.ceil(math.log2(outputs)))))]
 
 
 @dataclass(frozen=True)
@@ -45,7 +39,8 @@ class VwModel:
         always = ["--loss_function", "logistic", *([] if self.size == 2 else ["--probabilities"])]
         if self.size == 2:
             return [*always, "-b", "20", *_UPDATE]
-        bits = _bits(self.size)
+        # All classes share the weights, at 16 bytes each in training.
+        bits = ["-b", str(min(24, max(22, 15 + math.ceil(math.log2(self.size)))))]
         if self.tree:
             return [*always, *bits, *_UPDATE, "--plt", str(self._outputs), "--kary_tree", str(_TREE_BRANCHES)]
         return [*always, *bits, *_UPDATE, "--oaa", str(self.size), "--indexing", "1"]
@@ -87,52 +82,21 @@ class VwModel:
     def _read(self, process: VwProcess, labels: Array) -> Iterator[Probabilities]:
         step = max(1, _CELLS_AT_ONCE // self.size)
         with process.predictions.open() as file:
-            lines = filter(str.strip, file)
             for start in range(0, len(labels), step):
                 some = labels[start : start + step]
-                text = "".join(islice(lines, len(some))).replace(":", " ").replace(",", " ")
-                yield self._parsed(np.fromstring(text, np.float32, sep=" ").reshape(len(some), -1), some)
-
-    def _parsed(self, numbers: Array, labels: Array) -> Probabilities:
-        if self.size == 2:
-            return Probabilities.from_logs(-np.logaddexp(0, np.hstack([numbers, -numbers])), labels)
-        table = np.full((len(labels), self._outputs), _TREE_FLOOR, np.float32)
-        np.put_along_axis(table, numbers[:, ::2].astype(np.intp) - (not self.tree), numbers[:, 1::2], 1)
-        return Probabilities.from_table(table[:, : self.size], labels)
-
-
-@dataclass(frozen=True)
-class VwTagger(VwModel):
-    """A logistic regression for each tag."""
-
-    members: Array = field(default_factory=lambda: np.zeros((0, 0)))
-
-    @property
-    def _outputs(self) -> int:
-        """The last stands for no tag: a line without a label would teach nothing."""
-        return int(self.members.shape[1]) + 1
-
-    def arguments(self) -> list[str]:
-        reduction = ["--multilabel_oaa", str(self._outputs), "--probabilities", "--link", "logistic"]
-        return ["--loss_function", "logistic", *_bits(self._outputs), *_UPDATE, *reduction]
-
-    def heads(self, class_weights: Array | None = None) -> list[str]:
-        return [",".join(map(str, np.flatnonzero(row))) or str(self._outputs - 1) for row in self.members]
-
-    def saved(self) -> dict[str, Any]:
-        return super().saved() | {"members": self.members.astype(bool)}
-
-    def _parsed(self, numbers: Array, labels: Array) -> Probabilities:
-        return over_sets(logit(numbers[:, 1:-2:2].clip(1e-6, 1 - 1e-6)), self.members, labels)
+                text = "".join(islice(file, len(some))).replace(":", " ").replace(",", " ")
+                numbers = np.fromstring(text, np.float32, sep=" ").reshape(len(some), -1)
+                if self.size == 2:
+                    yield Probabilities.from_logs(-np.logaddexp(0, np.hstack([numbers, -numbers])), some)
+                else:
+                    table = np.full((len(some), self._outputs), _TREE_FLOOR, np.float32)
+                    np.put_along_axis(table, numbers[:, ::2].astype(np.intp) - (not self.tree), numbers[:, 1::2], 1)
+                    yield Probabilities.from_table(table[:, : self.size], some)
 
 
-def _new(setup: Setup) -> VwModel:
-    return VwModel(setup.size, setup.many_classes) if setup.tags is None else VwTagger(setup.size, members=setup.tags)
-
-
-def _loaded(saved: Mapping[str, Array]) -> VwModel:
-    common = int(saved["size"]), bool(saved["tree"]), saved["weights"].tobytes()
-    return VwTagger(*common, saved["members"].astype(np.float32)) if "members" in saved else VwModel(*common)
-
-
-MODEL = Model(_new, _loaded, weight=0.6, online=True, tags=True)
+MODEL = Model(
+    lambda setup: VwModel(setup.size, setup.many_classes),
+    lambda saved: VwModel(int(saved["size"]), bool(saved["tree"]), saved["weights"].tobytes()),
+    weight=0.6,
+    online=True,
+)

@@ -23,7 +23,7 @@ from labelsift.errors import LabelsiftError
 from labelsift.features import Texts
 from labelsift.labels import Frozen, LabelView, judged
 from labelsift.models import Probabilities, Setup, Trained, online_models, pooled
-from labelsift.review import asked_at_random
+from labelsift.review import kept_for_measuring
 from labelsift.store import Example
 from labelsift.strings import stable_hash
 
@@ -70,7 +70,7 @@ class Tracker:
         self._engine, self._frozen, self._settings = engine, frozen, view.store.settings.get()
         said, in_split = judged(view), np.isin(keys["seq"], frozen.split_seqs)
         drawn = view.examples.find(
-            "id", [id_ for id_ in asked_at_random(view) if id_ in said and said[id_].action == "label"]
+            "id", [id_ for id_ in kept_for_measuring(view) if id_ in said and said[id_].action == "label"]
         )
         self._verdicts = {example.seq: example for example in drawn if example.reviewed}
         self._seqs = np.union1d(_fixed_sample(keys[~in_split]), np.array(list(self._verdicts), np.int64))

@@ -10,7 +10,7 @@ from typing import Any
 from labelsift.labels import LabelView, judged
 from labelsift.nightly import last_good_night
 from labelsift.report.summaries import night_fault, run_summary, wrong_summary
-from labelsift.review import CurrentScores, hits, wrong_labels
+from labelsift.review import CurrentScores, hits, open_cases, wrong_labels
 from labelsift.store import Author
 from labelsift.times import iso_time, parse_age
 
@@ -20,7 +20,7 @@ _PRECISION_AT = (10, 20, 50, 100, 200, 500, 1_000)
 def status_of(view: LabelView, current: CurrentScores | None) -> dict[str, Any]:
     store, counts, said, now = view.store, view.counts(), judged(view), time.time()
     last_event, night, watch = store.last_event.get(), last_good_night(store), store.watch.get()
-    wrong, found, wanted = wrong_labels(view, current), hits(view, said), store.settings.get().reviewers
+    wrong, found = wrong_labels(view, current), hits(view, said)
     batches, latest = store.ledger.batches().values(), store.nights.latest()
     return {
         "store": store.name,
@@ -29,7 +29,7 @@ def status_of(view: LabelView, current: CurrentScores | None) -> dict[str, Any]:
         "unlabelled": counts.unlabelled,
         "dropped": counts.dropped,
         "reviewed": len(said),
-        "open_reviews": sum(each.is_open(wanted) for each in said.values()),
+        "open_reviews": len(open_cases(view, said)),
         "automatic_changes": sum(b.size for b in batches if b.author != Author.PERSON and not b.undone),
         "precision_at": {str(n): fmean(found[:n]) for n in (*_PRECISION_AT, len(found)) if 0 < n <= len(found)},
         "wrong_labels": wrong_summary(wrong),

@@ -9,9 +9,9 @@ from labelsift.review.queue import QUESTION_FIELDS, Asking, Question, next_quest
 from labelsift.review.ranking import Filter, all_scored, audited_suspects, scored, suspects
 from labelsift.review.rescoring import CurrentScores, Lessons, current_scores, require_current, warn_if_stale
 from labelsift.review.reviewers import reviewer_records
-from labelsift.review.sampling import asked_at_random, hits
+from labelsift.review.sampling import hits, kept_for_measuring
 from labelsift.review.sitting import Sitting
-from labelsift.review.team import disagreements, hidden_from, scored_blind, team_progress
+from labelsift.review.team import disagreements, hidden_from, open_cases, scored_blind, team_progress
 from labelsift.review.verdict_files import AMBIGUOUS, DROP, SHEET_FIELDS, VERDICT_WORDS, Imported, import_verdicts
 from labelsift.review.wrong_labels import WrongLabels, completed, expected_errors, wrong_labels
 
@@ -33,7 +33,6 @@ __all__ = [
     "WrongLabels",
     "accept_top",
     "all_scored",
-    "asked_at_random",
     "audited_suspects",
     "completed",
     "current_scores",
@@ -44,7 +43,9 @@ __all__ = [
     "history_rows",
     "hits",
     "import_verdicts",
+    "kept_for_measuring",
     "next_questions",
+    "open_cases",
     "release",
     "require_current",
     "retract",

@@ -15,7 +15,7 @@ from labelsift.audit import DEFAULT_DETECTOR, Posterior, Scores, by_rank, latest
 from labelsift.errors import StoreUnavailableError
 from labelsift.labels import LabelArrays, LabelView, judged
 from labelsift.review.learner import Cases, VerdictLearner, fit_learner
-from labelsift.review.sampling import asked_at_random
+from labelsift.review.sampling import kept_for_measuring
 from labelsift.store import Edition, Example, OvertakenError
 
 log = logging.getLogger(__name__)
@@ -93,10 +93,10 @@ class CurrentScores:
 
     @cached_property
     def lessons(self) -> Lessons | None:
-        """Verdicts on random questions teach nothing, so that they can measure what the others have taught."""
+        """Some verdicts teach nothing, so that they can measure what the others have taught."""
         view = self.view
         said = [each for each in judged(view, _MOST_VERDICTS).values() if each.seen and each.action == "label"]
-        drawn = asked_at_random(view) if said else set()
+        drawn = kept_for_measuring(view) if said else set()
         said = [each for each in said if each.id not in drawn][-_MOST_VERDICTS:]
         examples = view.examples.by_id(each.id for each in said) if said else {}
         by_seq = {
@@ -178,9 +178,9 @@ class CurrentScores:
                 parts = {f"{edition.tag}/rows": self.ranked}
                 store.publish(editions=[store.rankings.write(edition, self.scores.edition.tag, parts)])
 
-    def beliefs(self, examples: Sequence[Example]) -> dict[int, dict[str | None, float]]:
+    def beliefs(self, examples: Sequence[Example], *, held_out: bool = False) -> dict[int, dict[str | None, float]]:
         """By seq, the chance of each class that is worth naming."""
-        found, beliefs = self.of_examples(examples), defaultdict[int, Any](Counter)
+        found, beliefs = self.of_examples(examples, held_out=held_out), defaultdict[int, Any](Counter)
         chances = softmax(found.belief.logits)
         for row, column in np.argwhere(chances > 1e-3).tolist():
             beliefs[int(found.now["seq"][row])][self.names[found.belief.classes[row, column]]] += float(

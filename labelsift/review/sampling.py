@@ -7,6 +7,7 @@ import numpy as np
 
 from labelsift.labels import Judged, LabelView
 from labelsift.store import BLOCK, Deal, Example
+from labelsift.strings import stable_hash
 
 # A reviewer may skip a few. Where more go unanswered, those that are answered were picked for a reason.
 _ANSWERED = 0.8
@@ -22,6 +23,11 @@ def _deals(view: LabelView) -> dict[float, Deal]:
 
 def asked_at_random(view: LabelView) -> set[str]:
     return {id_ for deal in _deals(view).values() for id_, _, asked in deal.draws if asked}
+
+
+def kept_for_measuring(view: LabelView) -> set[str]:
+    """Half of those asked at random. The others teach: only a random question finds an error that no model doubts."""
+    return {id_ for id_ in asked_at_random(view) if stable_hash(id_) % 2}
 
 
 def _uniform(view: LabelView, sizes: Mapping[int, int], count: int, rng: np.random.Generator) -> list[int]:

@@ -9,7 +9,7 @@ from labelsift.labels import Judged, LabelView, judged, last_words, shown
 from labelsift.review.ranking import scored
 from labelsift.review.rescoring import CurrentScores
 from labelsift.review.sampling import hits, stopped_paying
-from labelsift.store import Author, Example
+from labelsift.store import Example
 
 
 def open_cases(view: LabelView, said: Mapping[str, Judged]) -> dict[str, Example]:
@@ -29,12 +29,11 @@ def scored_blind(
 ) -> list[Suspect]:
     """Those among the `hidden` are as their first reviewer saw them, and scored without what their verdicts taught."""
 
-    def unjudged(example: Example) -> Example:
-        label = hidden[example.id].in_question
-        author = Author.SOURCE if label == view.given(example) else Author.MODEL
-        return example._replace(correction=label, decided_by=int(author), reviewed=0, dropped=0)
-
-    blind = [unjudged(e) for e in examples if e.id in hidden and hidden[e.id].text_hash == e.text_hash]
+    blind = [
+        view.unjudged(e, hidden[e.id].in_question)
+        for e in examples
+        if e.id in hidden and hidden[e.id].text_hash == e.text_hash
+    ]
     found = {s.example.id: s for s in (scored(view, current, blind, held_out=True) if blind else ())}
     found |= {s.example.id: s for s in scored(view, current, [e for e in examples if e.id not in found])}
     return [found[example.id] for example in examples]

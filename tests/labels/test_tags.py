@@ -79,7 +79,7 @@ def test_what_cannot_apply_is_refused_by_name(sh):
     sh.ingest(rows, "--tags")
     for words in (
         ["audit", "--detector", "joint"],
-        ["audit", "--model", "generative"],
+        ["audit", "--model", "vw"],
         ["nightly", "--policy", "flip"],
         ["export", "--format", "vw"],
         ["ingest", sh.file(rows), "--watch"],

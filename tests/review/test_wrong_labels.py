@@ -6,6 +6,7 @@ import pytest
 
 from labelsift import Dataset, service
 from labelsift.audit.metrics import wilson
+from labelsift.review.sampling import kept_for_measuring
 from support import posts, wrong_ids
 
 
@@ -70,11 +71,13 @@ def test_a_verdict_is_judged_against_the_label_that_was_shown(sh, audited):
     assert sh.json("status")["precision_at"]["17"] == pytest.approx(sum(doubted) / 17)
 
 
-def test_random_verdicts_teach_nothing_that_they_measure(sh, audited):
+def test_the_verdicts_that_measure_accuracy_teach_nothing(sh, audited):
     audited(sh, 300)
-    before, asked = sh.exported("score"), sh.rows("review", "--next", 30, "--random")
-    sh.verdict([{"id": row["id"], "label": "ja"} for row in asked])
+    before, _ = sh.exported("score"), sh.rows("review", "--next", 30, "--random")
+    with service.opened(sh.store) as view:
+        sh.verdict([{"id": id_, "label": "ja"} for id_ in kept_for_measuring(view)])
     assert all(before[row["id"]] == row["score"] for row in sh.rows("top", "-n", 0))
+    assert sh.json("nightly", "--rounds", 1)["rounds"][0]["figures"]["verdict_accuracy"]["mean"] < 0.5
 
 
 def test_stepping_back_leaves_the_example_to_the_night(sh, audited):

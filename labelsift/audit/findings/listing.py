@@ -13,8 +13,6 @@ from labelsift.audit.corpus import Corpus, load_corpus
 from labelsift.audit.findings.duplicates import DEFAULT_SIMILARITY, Duplicates, Pair
 from labelsift.audit.findings.outliers import outlier_scores
 from labelsift.audit.findings.overlaps import overlapping
-from labelsift.audit.inputs import inputs_for
-from labelsift.audit.options import AuditOptions
 from labelsift.audit.scores import Scores
 from labelsift.audit.table import consensus
 from labelsift.chunks import chunked
@@ -23,6 +21,7 @@ from labelsift.labels import Frozen, is_tag_set, shown
 from labelsift.models import Probabilities
 from labelsift.store import BLOCK
 
+_PAGES_COMPARED = 8
 KINDS = ("leak", "near-duplicate", "outlier", "overlap")
 FINDING_FIELDS = ("kind", "score", "id", "other_id", "label", "other_label", "why", "group", "text", "other_text")
 
@@ -44,22 +43,26 @@ class Findings:
     def _duplicates(self) -> Duplicates:
         return Duplicates(self._corpus, np.isin(self._corpus.seqs, self._frozen.seqs), self._similarity)
 
+    def _consensus(self, scores: Scores) -> Iterator[Probabilities]:
+        return (consensus(page, scores.run.models, len(scores.layout.classes)) for page in scores.pages())
+
     def _outliers(self, scores: Scores) -> list[tuple[Pair, None]]:
-        keys, view = scores.columns("seq", "doubt"), self._view
+        keys, sureness = (
+            scores.columns("seq", "doubt"),
+            np.concatenate([p.logs.max(1) for p in self._consensus(scores)]),
+        )
         places = positions_in(keys["seq"], self._corpus.seqs)
-        known = np.flatnonzero(places >= 0)
-        corpus, embed = self._corpus.take(known), scores.layout.embed
-        vectors = inputs_for(view, corpus, AuditOptions(models=("linear",)), embed, keep=False).get("vectors")
-        found = outlier_scores(corpus, keys["doubt"][places[known]], vectors)
+        corpus = self._corpus.take(known := np.flatnonzero(places >= 0))
+        found = outlier_scores(corpus, keys["doubt"][places[known]], sureness[places[known]])
         rows = np.argsort(-found, kind="stable")[: (found > 0).sum()]
-        settled = {e.seq for e in view.examples.find("seq", corpus.seqs[rows].tolist()) if e.reviewed}
+        settled = {e.seq for e in self._view.examples.find("seq", corpus.seqs[rows].tolist()) if e.reviewed}
         return [(Pair(known[i], -1, found[i], "fits no class"), None) for i in rows if corpus.seqs[i] not in settled]
 
     def _overlaps(self, scores: Scores) -> list[dict[str, Any]]:
         names = self._view.names(scores.layout.classes)
         if is_tag_set(names[0]):  # Tags may overlap as they like.
             return []
-        p = Probabilities.joined([consensus(page, scores.run.models, len(names)) for page in islice(scores.pages(), 8)])
+        p = Probabilities.joined(list(islice(self._consensus(scores), _PAGES_COMPARED)))
         return [
             {"score": score, "label": names[small], "other_label": names[large]}
             | {"why": shlex.join(["labelsift", "labels", "merge", names[small], names[large]])}

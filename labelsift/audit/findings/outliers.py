@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from labelsift.arrays import Array
+from labelsift.arrays import Array, sigmoid
 from labelsift.audit.corpus import Corpus
 from labelsift.features import NAMESPACES, SIZE, WIDTH, Texts, featurize
 
-_SAMPLE = 30_000
+_SAMPLE, _MOST_CANDIDATES = 20_000, 100_000
+# An outlier's label is at least this doubtful, and it fits worse than all but this share of the trusted texts.
+_LEAST_CHANCE, _WORST_SHARE, _LEAST_SCORE = 0.05, 0.1, 0.25
 _WORDS = NAMESPACES.index("words")
 _CELLS_AT_ONCE = 1 << 22
 
@@ -37,14 +39,29 @@ def _fits(table: Any, labels: Array, trusted: Array, size: int) -> Array:
 
     rows = np.flatnonzero(trusted)
     sums = sparse.csr_array((np.ones(len(rows), np.float32), (labels[rows], rows)), (size, len(labels))) @ table
-    squares, fits = (sums * sums).sum(1), np.zeros(len(labels))
+    squares, columns, fits = (sums * sums).sum(1), sums.T.tocsr(), np.zeros(len(labels))
     for some in np.array_split(np.arange(len(labels)), 1 + len(labels) * size // _CELLS_AT_ONCE):
-        products = table[some] @ sums.T
-        products = products.toarray() if sparse.issparse(products) else products
+        products = (table[some] @ columns).toarray()
         own = (labels[some, None] == np.arange(size)) & trusted[some, None]
         fits[some] = ((products - own) / np.sqrt(np.maximum(squares - own * (2 * products - 1), 0.25))).max(1)
     return fits
 
 
-def outlier_scores(corpus: Corpus, doubt: Array, vectors: Array | None) -> Array:
-    return np.zeros(len(corpus))
+def outlier_scores(corpus: Corpus, doubt: Array, sureness: Array) -> Array:
+    """How poorly each text fits its best class, weighed by the doubt in its label; 0 for a text that fits.
+
+    `sureness` is the models' log-probability of that class. It and the words' fit each count by their rank among
+    the texts whose label is not in doubt.
+    """
+    chance, scores = sigmoid(doubt), np.zeros(len(corpus))
+    trusted, unsure = np.flatnonzero(chance < 0.5)[:_SAMPLE], np.argsort(sureness, kind="stable")[: len(corpus) // 3]
+    if not len(trusted):
+        return scores
+    rows = np.union1d(trusted, unsure[chance[unsure] >= _LEAST_CHANCE][:_MOST_CANDIDATES])
+    words, known = _words(corpus.texts.take(rows)), np.isin(rows, trusted)
+    rarity = np.log((len(trusted) + 1) / (words[known].sum(0) + 0.5)).astype(np.float32)
+    fits = _fits(_unit(words * rarity).tocsr(), corpus.labels[rows], known, len(corpus.classes))
+    rank = np.mean([np.searchsorted(np.sort(each[known]), each) for each in (fits, sureness[rows])], 0) / len(trusted)
+    misfit = np.maximum(1 - fits / max(float(np.median(fits[known])), 1e-9), 0)
+    scores[rows] = np.sqrt(chance[rows]) * (1 - rank) * misfit * (rank < _WORST_SHARE)
+    return scores * (scores >= _LEAST_SCORE)
