@@ -1,5 +1,6 @@
 """Between pandas and the rest of the library."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields, replace
 from os import PathLike, fspath
@@ -19,6 +20,7 @@ Conditions = str | Iterable[str] | Mapping[str, Any] | None
 # A frame's index, and the id of each of its rows.
 RowIds = tuple["pd.Index[Any] | None", list[str] | None]
 
+_ROLES = ("label", "id", "group", "time", "annotator", "split")
 _AUDIT = (*AUDIT_SETTINGS, "detector", "models", "vectors", "probabilities", "classifier", "exact", "jobs", "scheduler")
 
 
@@ -63,8 +65,14 @@ def conditions(where: Conditions) -> tuple[str, ...]:
 
 
 def read_options(options: Mapping[str, Any]) -> ReadOptions:
-    repeatable: dict[str, Any] = {name: several(options.get(name)) for name in ("text", "keep")}
-    return ReadOptions(**{**options, **repeatable})
+    """A frame's columns may be named by numbers."""
+    names: dict[str, Any] = {name: tuple(map(str, several(options.get(name)))) for name in ("text", "keep")}
+    for role in _ROLES:
+        if isinstance(value := _plain(options.get(role)), list):
+            names[role] = tuple(map(str, value))
+        elif type(value) is int:
+            names[role] = str(value)
+    return ReadOptions(**{**options, **names})
 
 
 def _id_column(frame: pd.DataFrame, name: str) -> int | None:
@@ -76,10 +84,29 @@ def _id_column(frame: pd.DataFrame, name: str) -> int | None:
     return next(iter(places), None)
 
 
+def _by_index(frame: pd.DataFrame, name: str, rows: RowIds | None) -> tuple[list[Any], pd.DataFrame]:
+    """The ids and their rows. The index holds ids, or is the checked frame's own, in any order."""
+    (index, ids), keys = rows or (None, None), frame.index
+    if ids is None or index is None or keys.name != index.name:
+        return keys.tolist(), frame
+    if keys.equals(index):
+        return ids, frame
+    if keys.is_unique and index.is_unique and keys.nlevels == index.nlevels and index.isin(keys).all():
+        if not set(ids) <= set(map(str, keys)):
+            return ids, frame.loc[index]
+        if ids != list(map(str, index)):
+            warnings.warn(
+                f"the index of {name} fits both the frame's index and its ids, and is taken for ids: give it an `id`"
+                " column, or the frame's order of rows",
+                stacklevel=5,
+            )
+    return keys.tolist(), frame
+
+
 def _matrix(value: Any, name: str, rows: RowIds | None, classes: Any = None) -> Matrix | None:
     if value is None or isinstance(value, str | PathLike):
         return read_matrix(fspath(value)) if value else None
-    index, ids = rows or (None, None)
+    ids = rows[1] if rows else None
     if not isinstance(frame := as_pandas(value), pd.DataFrame):
         matrix = from_array(None, value, name, several(classes))
         if name == "`probabilities`" and len(matrix.columns) != matrix.values.shape[1]:
@@ -90,8 +117,8 @@ def _matrix(value: Any, name: str, rows: RowIds | None, classes: Any = None) -> 
         return replace(matrix, ids=ids) if ids and len(ids) == len(matrix.values) else matrix
     if (place := _id_column(frame, name)) is not None:
         ids, frame = frame.iloc[:, place].tolist(), frame.iloc[:, [i for i in range(frame.shape[1]) if i != place]]
-    elif ids is None or index is None or frame.index.name != index.name or not frame.index.equals(index):
-        ids = frame.index.tolist()
+    else:
+        ids, frame = _by_index(frame, name, rows)
     try:
         numbers = frame.to_numpy(np.float32, na_value=np.nan)
     except (TypeError, ValueError):

@@ -3,6 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from labelsift.errors import LabelsiftError, listing
+from labelsift.errors import BadRecordError, LabelsiftError, listing
 from labelsift.foreign_frames import CLASSES, as_pandas
 from labelsift.frames import Data, source_of
 from labelsift.labels import label_name, name_of
@@ -31,9 +32,12 @@ class Rows:
 
 
 def _index_ids(index: "pd.Index[Any]") -> list[Any]:
-    if not index.is_unique:
-        return list(range(len(index)))
-    return ["/".join(map(str, each)) if isinstance(each, tuple) else each for each in index]
+    """The rows' positions, unless each has an id of its own in the index."""
+    ids = ["/".join(map(str, each)) if isinstance(each, tuple) else each for each in index]
+    with suppress(BadRecordError):
+        if len({str(name_of(id_, "id")) for id_ in ids}) == len(ids):
+            return ids
+    return list(range(len(index)))
 
 
 def rows_of(data: Data, read: ReadOptions) -> Rows:

@@ -58,3 +58,19 @@ def test_probabilities_in_every_form_with_a_class_named_id(tmp_path):
         assert labelsift.check(frame, probabilities=form, **only).index[0] == 7
     with pytest.raises(labelsift.LabelsiftError, match="give `classes`"):
         labelsift.check(frame, probabilities=array)
+
+
+def test_probabilities_under_the_frames_index_in_another_order():
+    frame = pd.DataFrame({"id": [f"t{n}" for n in range(120)], "text": TEXTS, "label": ["a", "b"] * 60})
+    table, only = pd.DataFrame([[0.9, 0.1], [0.1, 0.9]] * 60, columns=["a", "b"]), QUICK | {"models": ["supplied"]}
+    table.loc[7] = 0.99, 0.01
+    for rows in (frame[::-1], frame[3:]):
+        assert labelsift.check(rows, probabilities=table, **only).index[0] == 7
+    with pytest.warns(UserWarning, match="fits both"):
+        labelsift.check(frame.assign(id=range(119, -1, -1)), probabilities=table[::-1], **only)
+
+
+def test_numbered_columns_and_an_index_that_makes_no_ids():
+    for odd in (["a", "a "], ["a", "x" * 600]):
+        frame = pd.DataFrame(zip(TEXTS, NUMBERS, strict=True), index=[*odd, *map(str, range(118))])
+        assert labelsift.check(frame, text=0, label=1, **QUICK).loc[frame.index, "text"].tolist() == TEXTS
