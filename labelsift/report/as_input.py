@@ -89,6 +89,30 @@ def _in_order(runs: Iterable[list[tuple[float, Record]]]) -> Iterator[Record]:
         yield from (record for _, record in heapq.merge(*map(read, written), key=itemgetter(0)))
 
 
+class _Twins:
+    """The columns that say the label again, as `label_text` does beside `label`. A correction leaves them behind."""
+
+    def __init__(self) -> None:
+        self._cells: dict[str, dict[str, Any]] | None = None
+        self._rows = 0
+
+    def see(self, record: Record, label: str) -> None:
+        if self._cells is None:
+            self._cells = {name: {} for name, cell in record.items() if isinstance(cell, str | int | float)}
+        self._rows += 1
+        for name, cells in list(self._cells.items()):
+            if cells.setdefault(label, cell := record.get(name)) != cell:
+                del self._cells[name]
+
+    def names(self) -> list[str]:
+        """With fewer than two rows a label, any column may pass."""
+        return [
+            name
+            for name, cells in (self._cells or {}).items()
+            if 1 < len(set(map(str, cells.values()))) == len(cells) <= self._rows / 2
+        ]
+
+
 class AsInput:
     """Making one checks that the store's examples make one file, so a refusal comes before any output."""
 
@@ -96,6 +120,7 @@ class AsInput:
         where.require_some(view)
         self._view, self._where, self._kept = view, where, Shapes(view.store)
         self._rows: Counter[str] = Counter()
+        self._twins, self._relabelled = _Twins(), 0
         shapes = self._shapes()
         self._names = list(dict.fromkeys(shape.name for shape in shapes))
         self._first, self._speller = shapes[0], Speller(shapes)
@@ -161,7 +186,12 @@ class AsInput:
                 continue
             record = record_of(line, example.id, self._shape_of(line))
             label = (judged and corrected) or view.name(line.label)
-            yield line.place, self._speller.relabelled(record, label) if label and label != line.label else record
+            if line.label:
+                self._twins.see(record, line.label)
+            if label and label != line.label:
+                record = self._speller.relabelled(record, label)
+                self._relabelled += 1
+            yield line.place, record
 
     def write(self, file: IO[bytes], progress: Progress) -> None:
         total, done = self._rows.total(), 0
@@ -192,6 +222,13 @@ class AsInput:
     def _tell(self) -> None:
         if len(self._names) > 1:
             log.info("the rows of %s are joined, in that order", listing(self._names))
+        if self._relabelled and (roles := self.shape.roles) and not self.shape.writer:
+            own = {path.partition(".")[0] for path in (roles.label or "", *roles.one_hot)} | roles.used
+            if twins := [name for name in self._twins.names() if name not in own]:
+                log.warning(
+                    "%s went with the label in every row, and is left as it was in the %s corrected: make it anew",
+                    listing(twins), f"{self._relabelled:,}",
+                )  # fmt: skip
         if self.shape.other_sheets:
             log.warning("only the sheet that was read is written, and not %s", listing(self.shape.other_sheets))
         for name, shapes in self._kept.by_name.items():

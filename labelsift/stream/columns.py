@@ -42,6 +42,7 @@ _LAST_SECOND = 2**33
 _TICKED = {"1", "1.0", "true", "yes", "x"}
 # -1 marks the rows of a test set that nobody labelled.
 _NOT_TICKED = {"0", "0.0", "false", "no", "", "none", "nan", "-1", "-1.0"}
+_PLAIN_BOXES = {"0", "1", "0.0", "1.0", "true", "false"}
 _LONGEST_LITERAL = 10_000
 
 
@@ -222,7 +223,7 @@ def _lacking(
         )
     lack = f"no column {asked!r}" if asked else f"no {role} column with a usual name"
     also = " (or give --unlabelled)" if role == "label" and not asked else ""
-    boxes = [name for name in names if all(str(r.get(name)).lower() in ("0", "1", "0.0", "1.0") for r in records)]
+    boxes = [name for name in names if all(str(r.get(name)).lower() in _PLAIN_BOXES for r in records)]
     if also and len(boxes := [name for name in boxes if not usual_role(name)]) > 1:
         also += f", or repeat it for one-hot columns, as in {shlex.join(w for b in boxes[:50] for w in ('--label', b))}"
     if options.answers and not asked:

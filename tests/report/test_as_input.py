@@ -219,3 +219,20 @@ def test_what_cannot_be_given_back_is_refused_by_name(sh, content, flags, words)
 def test_a_store_of_the_first_format_knows_no_shape(sh):
     Path(sh.store).write_bytes(lzma.decompress((CASES.parent.parent / "frozen" / "format-1.sqlite.xz").read_bytes()))
     assert "does not know the shape" in sh.fails("export", "--as-input")
+
+
+def test_a_column_that_repeats_the_label_is_named_once_a_correction_leaves_it_behind(sh):
+    rows = "".join(f"{n},text {n},{n % 2},{('bad', 'good')[n % 2]},{n // 3},web\n" for n in range(6))
+    taken(sh, f"id,text,label,label_text,day,channel\n{rows}")
+    assert "label_text" not in sh("export", "--as-input").stderr
+    sh("verdict", sh.file('{"id": 0, "label": 1}', "verdicts.jsonl"))
+    done = sh("export", "--as-input")
+    assert "0,text 0,1,bad," in done.stdout
+    assert "warning: 'label_text' went with the label" in done.stderr
+
+
+def test_one_hot_columns_of_true_and_false_are_suggested_and_come_back(sh):
+    content = "text,billing,delivery\nmy bill,True,False\nmy parcel,False,True\n"
+    assert "--label billing --label delivery" in sh.fails("ingest", sh.file(content, "boxes.csv"))
+    taken(sh, content, *ONE_HOT[:4])
+    assert back(sh) == content
