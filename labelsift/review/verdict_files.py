@@ -115,7 +115,11 @@ class _Words:
     def unknown(self, word: str) -> BadRecordError:
         word = next((tag for tag in tags_of(word) if not self.label(tag)), word)
         close = difflib.get_close_matches(word.lower(), [*self.labels, *VERDICT_WORDS], n=1)
+        begun = [each for each in VERDICT_WORDS if each.startswith(word.lower())]
+        close = close or (begun if len(begun) == 1 else [])
         cure = f"did you mean {close[0]!r}?" if close else "correct it, or give --new-labels if it is a new one"
+        if _plain(word) == "skip" or not word.strip("?-"):
+            cure = "leave the cell blank to skip the row, or write 'ambiguous'"
         return BadRecordError(f"{listing([word])} is no label; {cure}")
 
 

@@ -120,3 +120,11 @@ def test_a_sheet_forgives_slips_and_lists_the_rest_by_row(sh, asked):
     assert (sh.exported()[sheet["A2"].value], list(judged(sh))) == ("ja", ["first"])
     sh("verdict", path, "--reviewer", "second")
     assert list(judged(sh)) == ["first", "second"]
+
+
+def test_a_letter_or_a_shrug_is_not_called_a_new_label(sh):
+    sh.ingest([{"id": str(n), "text": f"text {n}", "label": "en"} for n in range(4)])
+    notes = sh("verdict", sh.file("id,verdict\n0,keep\n1,k\n2,Skip\n3,?\n", "sheet.csv")).stderr
+    assert "did you mean 'keep'" in notes
+    assert notes.count("leave the cell blank") == 2
+    assert "--new-labels" not in notes
