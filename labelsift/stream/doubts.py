@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from labelsift.errors import BadRecordError, DoubtError, listing
-from labelsift.stream.columns import likely_flags, names_a_language, numbered_cells, unpacked, usual_role
+from labelsift.stream.columns import likely_flags, names_a_language, numbered_cells, plain_name, unpacked, usual_role
 from labelsift.stream.events import Post
 from labelsift.stream.label_cells import holds_json, joined_labels, missing_spellings
 from labelsift.stream.options import ReadOptions
@@ -23,6 +23,11 @@ _SCIENTIFIC = re.compile(r"\d([.,]\d+)?[eE]\+\d+")
 _ZEROS_AFTER_15 = re.compile(r"\d{15}0{2,}(\.0+)?")
 _ROUNDED = "save the ids as text from the original, or give --id none"
 _LIKE_A_LABEL = re.compile("label|class|annot|categ|tag|gold|code", re.I)
+# What people call the column that they add beside the old labels.
+_A_CORRECTION = re.compile(
+    r"(correct(ed)?|new|fixed|revised|reviewed|final|true|right)_?(label|class|category|intent)s?"
+    r"|(label|class|category|intent)s?_?(correct(ed)?|new|fixed|revised|reviewed|final)|correct(ed|ion)|relabel"
+)
 
 
 def _is_rounded(id_: Any) -> bool:
@@ -128,16 +133,18 @@ class Doubts:
 
     def _check_label(self, rows: int, others: dict[str, list[Any]]) -> None:
         label = self._shape.roles and self._shape.roles.label
-        sure = ("label", "labels", "verdict")
-        if self._options.labels or self._options.unlabelled or not label or label.lower() in sure:
+        if self._options.labels or self._options.unlabelled or not label or label.lower() == "verdict":
             return
-        rivals = [column for column in others if usual_role(column) == "label"]
+        # Read as verdicts, the old labels would confirm the very errors that were corrected.
+        rivals = [column for column in others if self._options.answers and _A_CORRECTION.fullmatch(plain_name(column))]
+        if label.lower() not in ("label", "labels"):
+            rivals += [column for column in others if usual_role(column) == "label"]
         # A language is the label of last resort, and is as often a mere property of the text.
         if names_a_language(label) and not self._options.language_tags:
             rivals += [
                 column
                 for column, values in others.items()
-                if not usual_role(column)
+                if not (usual_role(column) or column in rivals)
                 and (_LIKE_A_LABEL.search(column) or 1 < len(set(values)) <= min(rows / 2, 200))
             ]
         if rivals:

@@ -128,3 +128,12 @@ def test_a_letter_or_a_shrug_is_not_called_a_new_label(sh):
     assert "did you mean 'keep'" in notes
     assert notes.count("leave the cell blank") == 2
     assert "--new-labels" not in notes
+
+
+@pytest.mark.parametrize("column", ["corrected_label", "New Label", "label_fixed", "correction"])
+def test_corrections_beside_the_old_labels_are_not_read_as_keeps(sh, column):
+    sh.ingest([{"id": "1", "text": "one", "label": "x"}, {"id": "2", "text": "two", "label": "y"}])
+    path = sh.file(f"id,text,label,{column}\n1,one,x,y\n2,two,y,\n", "sheet.csv")
+    assert f"{column!r}: name one with --label" in sh.fails("verdict", path)
+    assert "1 left blank" in sh("verdict", path, "--label", column).stderr
+    assert sh.exported() == {"1": "y", "2": "y"}
