@@ -23,6 +23,8 @@ def fill(dataset: Dataset, folder: Path) -> dict:
     tweets = [synthetic.tweet(post) for post in posts]
     dataset.ingest([*tweets, {"delete": {"status": {"id_str": posts[0]["id"]}}}, tweets[1] | {"text": "edited \ud83d"}])
     dataset.ingest([{"id": "row", "text": "a table's row", "label": None, "annotator": "model-1"}])
+    votes = [{"annotator": f"model-{number}", "label": label} for number, label in enumerate(("en", "es", "en"))]
+    dataset.ingest([{"id": "voted", "text": "well then, el tren", "split": "test"} | vote for vote in votes])
     dataset.config(reviewers=2, repeats=1, shuffles=2)
     (folder / "rules.toml").write_text('[[rule]]\nscript = "Cyrillic"\nset = "ru"\n')
     dataset.save_rules(folder / "rules.toml")

@@ -18,7 +18,6 @@ NAMES = (
     "serve",
     "faults",
     "trust",
-    "crowd",
     "whole",
 )
 

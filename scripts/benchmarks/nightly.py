@@ -1,38 +1,49 @@
 """What the default policy does to the share of wrong labels."""
 
+from functools import partial
 from statistics import fmean
 
-from benchmarks.common import Data, exported, header, labelsift, line
-from benchmarks.review import answer, audited
+from benchmarks.common import SEVEN, Data, header, line, two_at_once, without_gold
+from benchmarks.review import answer
+from labelsift import Dataset
+
+CLEAN = ("news_clean", "banking_clean")
 
 
-def wrong(store: object, rows: list[dict]) -> float:
-    labels = exported(store, "label")
-    return fmean(labels[row["id"]] != row["gold"] for row in rows)
+def _removed(data: Data, case: tuple[str, float | None]) -> float:
+    """The net share of the wrong labels that are gone. With no rate of slips, there is no reviewer."""
+    (name, slips), rows = case, data.rows(case[0])
+    with Dataset(data.work / f"{name}-{slips}.db") as dataset:
+        dataset.ingest(without_gold(rows))
+        if slips is not None:
+            dataset.audit(jobs=1)
+            answer(dataset, rows, slips)
+        dataset.nightly(rounds=10, jobs=1)
+        labels = dict(dataset.to_frame()[["id", "label"]].to_numpy())
+    return 1 - sum(labels[row["id"]] != row["gold"] for row in rows) / sum(row["label"] != row["gold"] for row in rows)
+
+
+def _changed(data: Data, name: str) -> float:
+    with Dataset(data.work / f"{name}.db") as dataset:
+        stored = dataset.ingest(without_gold(data.rows(name)))["stored"]
+        for _ in range(10):
+            if not dataset.nightly(jobs=1)["model_changes"]:
+                break  # Every later night would be the same.
+        return len(dataset.to_frame(changes=True)) / stored
 
 
 def run(data: Data, names: list[str]) -> None:
-    header("Set", "Wrong as given", "Ten rounds", "Removed, net", "200 verdicts, then ten rounds", "Removed, net")
-    removed = []
-    for name in names or data.noisy():
-        rows = data.rows(name)
-        alone, reviewed = audited(data, name, rows), audited(data, f"{name}-reviewed", rows)
-        given, cells = wrong(alone, rows), []
-        answer(reviewed, rows)
-        removed.append([])
-        for store in (alone, reviewed):
-            labelsift(store, "nightly", "--rounds", 10)
-            now = wrong(store, rows)
-            removed[-1].append(1 - now / given)
-            cells += [f"{now:.1%}", f"{1 - now / given:.1%}"]
-        line(name, f"{given:.1%}", *cells)
-    means = [f"{fmean(each):.1%}" for each in zip(*removed, strict=True)]
-    line("mean", "", "", means[0], "", means[1])
-    header("Clean set", "Changed in ten nights", "Share")
-    for name in [] if names else ["news_clean", "banking_clean"]:
-        rows, store = data.rows(name), data.work / f"{name}.db"
-        labelsift(store, "ingest", data.write(name, rows))
-        for _ in range(10):
-            labelsift(store, "nightly")
-        changed = len(labelsift(store, "export", "--changes").rows())
-        line(name, changed, f"{changed / len(rows):.2%}")
+    header(
+        "Wrong labels removed, net", "Ten rounds", "200 verdicts, then ten rounds", "The same, with 15% of them wrong"
+    )
+    sets = names or data.noisy()
+    results = two_at_once(partial(_removed, data), [(name, slips) for name in sets for slips in (None, 0, 0.15)])
+    table = {}
+    for name in sets:
+        table[name] = [next(results) for _ in range(3)]
+        line(name, *(f"{share:.1%}" for share in table[name]))
+    if not names:
+        line("mean of the first seven", *(f"{fmean(each):.1%}" for each in zip(*map(table.get, SEVEN), strict=True)))
+        header("Clean set", "Changed in ten nights")
+        for name, share in zip(CLEAN, two_at_once(partial(_changed, data), CLEAN), strict=True):
+            line(name, f"{share:.2%}")

@@ -38,12 +38,6 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     with open(sys.argv[1]) as file:
         rows = [json.loads(line) for line in file]
-    texts = [row["text"] for row in rows]
-    if len(sys.argv) > 2:
-        from labelsift.features.embeddings import Embedder
-
-        features = Embedder(sys.argv[2])(texts)
-    else:
-        features = tf_idf(texts)
+    features = tf_idf([row["text"] for row in rows])
     for row, quality in zip(rows, qualities(features, [row["label"] for row in rows]), strict=True):
         print(json.dumps({"id": row["id"], "score": 1 - float(quality)}))

@@ -1,4 +1,4 @@
-"""Average precision and time of `check` against both peers, on every noisy set of the folder."""
+"""Average precision of `check` against the peer, on every noisy set of the folder."""
 
 import sys
 from statistics import fmean
@@ -6,11 +6,11 @@ from statistics import fmean
 from benchmarks.common import LABELSIFT, Data, Timed, average_precision, header, line, timed
 from labelsift.stream.cleaning import clean_text
 
-MINILM = "Xenova/all-MiniLM-L6-v2"
+MINILM, ENCODER = "Xenova/all-MiniLM-L6-v2", "sentence-transformers/all-MiniLM-L6-v2"
 
 
-def peer(path: object, *model: str) -> Timed:
-    return timed(sys.executable, "-m", "benchmarks.peer", path, *model)
+def peer(path: object) -> Timed:
+    return timed(sys.executable, "-m", "benchmarks.peer", path)
 
 
 def check(path: object, *flags: object) -> Timed:
@@ -25,13 +25,15 @@ def precision_of(rows: list[dict], result: Timed) -> float:
     return average_precision(rows, copies | scores)
 
 
-def run(data: Data, names: list[str]) -> None:
-    header("Set", "labelsift", "with `--embed`", "TF-IDF peer", "MiniLM peer", "Seconds", "TF-IDF peer's seconds")
+def run(data: Data, parts: list[str]) -> None:
+    """`parts` may name sets, and columns."""
+    columns = {"default": check, "embed": lambda path: check(path, "--embed", MINILM), "peer": peer}
+    slow = {"finetune": lambda path: check(path, "--finetune", ENCODER)}
+    columns = {name: work for name, work in (columns | slow).items() if name in parts} or columns
+    header("Set", *columns)
     table = []
-    for name in names or data.noisy():
+    for name in [part for part in parts if part not in columns] or data.noisy():
         rows = data.rows(name)
-        path = data.write(name, rows)
-        results = [check(path), check(path, "--embed", MINILM), peer(path), peer(path, MINILM)]
-        table.append([precision_of(rows, result) for result in results])
-        line(name, *table[-1], f"{results[0].seconds:.1f}", f"{results[2].seconds:.1f}")
-    line("mean", *map(fmean, zip(*table, strict=True)), "", "")
+        table.append([precision_of(rows, work(data.write(name, rows))) for work in columns.values()])
+        line(name, *table[-1])
+    line("mean", *map(fmean, zip(*table, strict=True)))

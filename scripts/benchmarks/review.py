@@ -1,61 +1,67 @@
-"""A simulated reviewer who answers from gold, and the suggested rules."""
+"""A simulated reviewer who answers from gold: what the verdicts teach, and how near the scores are to chances."""
 
-import json
+import random
+from functools import partial
 from statistics import fmean
 
-from benchmarks.common import Data, average_precision, exported, header, labelsift, line
+import numpy as np
+
+from benchmarks.common import Data, average_precision, header, line, two_at_once, without_gold
+from labelsift import Dataset
 
 
-def audited(data: Data, name: str, rows: list[dict]) -> object:
-    store = data.work / f"{name}.db"
-    labelsift(store, "ingest", data.write(name, rows))
-    labelsift(store, "audit")
-    return store
+def answer(dataset: Dataset, rows: list[dict], slips: float = 0) -> list[str]:
+    """Ten times twenty questions and their verdicts, of which `slips` are another label. Returns the ids asked."""
+    gold, asked, rng = {row["id"]: row["gold"] for row in rows}, [], random.Random(0)
 
+    def said(true: str) -> str:
+        return rng.choice(sorted(set(gold.values()) - {true})) if rng.random() < slips else true
 
-def answer(store: object, rows: list[dict], rounds: int = 10) -> list[str]:
-    """`review --next 20` and `verdict`, again and again. Returns the ids that were asked."""
-    gold, asked = {row["id"]: row["gold"] for row in rows}, []
-    for _ in range(rounds):
-        ids = [row["id"] for row in labelsift(store, "review", "--next", 20, "--format", "jsonl").rows()]
-        verdicts = "".join(json.dumps({"id": id_, "label": gold[id_]}) + "\n" for id_ in ids)
-        labelsift(store, "verdict", "-", "--new-labels", stdin=verdicts)
+    for _ in range(10):
+        ids = dataset.review(20)["id"].tolist()
+        dataset.verdict([{"id": id_, "label": said(gold[id_])} for id_ in ids], new_labels=True)
         asked += ids
     return asked
 
 
-def learning(data: Data, names: list[str]) -> None:
-    header("Set", "First audit", "After 200 verdicts", "After a new audit", "Wrong among the 200")
-    table = []
-    for name in names:
-        rows = data.rows(name)
-        store = audited(data, name, rows)
-        before = exported(store, "score")
-        asked = set(answer(store, rows))
-        batches = json.loads(labelsift(store, "history", "--format", "json").output)["batches"]
-        changes = [json.loads(labelsift(store, "history", b["number"], "--format", "json").output) for b in batches]
-        covered = {change["id"] for batch in changes for change in batch}
-        after = exported(store, "score")
-        labelsift(store, "audit")
-        rest = [row for row in rows if row["id"] not in covered]
-        table.append([average_precision(rest, scores) for scores in (before, after, exported(store, "score"))])
-        line(name, *table[-1], sum(row["label"] != row["gold"] for row in rows if row["id"] in asked))
-    line("mean", *map(fmean, zip(*table, strict=True)), "")
+def calibration_error(rows: list[dict], scores: dict[str, float]) -> float:
+    """Over ten bins."""
+    chances = np.array([scores[row["id"]] for row in rows])
+    gaps = chances - [row["label"] != row["gold"] for row in rows]
+    return float(np.abs(np.bincount(np.minimum(10 * chances, 9).astype(int), gaps)).sum() / len(rows))
 
 
-def rules(data: Data, name: str) -> None:
+def _learning(data: Data, name: str) -> list[float]:
     rows = data.rows(name)
-    store, path = audited(data, f"rules-{name}", rows), data.work / "rules.toml"
-    path.write_text(labelsift(store, "rules", "suggest").output)
-    labelsift(store, "relabel", "--rules", path)
-    labels = exported(store, "label")
-    right = [labels[row["id"]] == row["gold"] for row in rows if labels[row["id"]] != row["label"]]
-    line(name, len(right), sum(right), f"{fmean(right):.1%}")
+    with Dataset(data.work / f"{name}.db") as dataset:
+
+        def scores() -> dict[str, float]:
+            return dict(dataset.to_frame()[["id", "score"]].to_numpy())
+
+        dataset.ingest(without_gold(rows))
+        dataset.audit(jobs=1)
+        before, asked = scores(), answer(dataset, rows)
+        covered, after = {*asked, *dataset.to_frame(changes=True)["id"]}, scores()
+    rest = [row for row in rows if row["id"] not in covered]
+    return [figure(rest, each) for figure in (average_precision, calibration_error) for each in (before, after)]
+
+
+def _votes(data: Data) -> None:
+    rows = data.rows("offence_votes")
+    with Dataset(data.work / "votes.db") as dataset:
+        dataset.ingest(without_gold(rows))
+        dataset.audit()
+        frame = dataset.to_frame()
+    gold = frame["id"].map({row["id"]: row["gold"] for row in rows})
+    header("offence_votes", "The majority", "`suggested`")
+    line("wrong", *(f"{(frame[name] != gold).mean():.1%}" for name in ("label", "suggested")))
 
 
 def run(data: Data, names: list[str]) -> None:
-    learning(data, names or data.noisy())
+    header("Set", "AP at first", "After 200 verdicts", "Calibration error at first", "After 200 verdicts")
+    table = list(two_at_once(partial(_learning, data), sets := names or data.noisy()))
+    for name, row in zip(sets, table, strict=True):
+        line(name, *row)
+    line("mean", *map(fmean, zip(*table, strict=True)))
     if not names:
-        header("Suggested rules on", "Changed", "Fixed", "Precision")
-        for name in ("tweets_en", "tweets_lang"):
-            rules(data, name)
+        _votes(data)

@@ -10,10 +10,7 @@ from labelsift import Dataset
 PROJECTS = 120
 RULES = {
     "Latin is `en`": 'script = "Latin"\nset = "en"',
-    "Han is `zh`": 'script = "Han"\nset = "zh"',
     "an `a` with an accent is `es`": 'characters = "áã"\nset = "es"',
-    "kana is `ja`": 'script = ["Hiragana", "Katakana"]\nset = "ja"',
-    "Arabic is `ar`": 'script = "Arabic"\nset = "ar"',
 }
 
 
