@@ -114,13 +114,14 @@ def explain(id_: str, format_: str) -> None:
         return
     label, given, other = (spelt_out(why[name]) for name in ("label", "given_label", "alternative"))
     given = f" (given as {given or 'none'})" if given != label else ""
+    unless = "if wrong, " * (why["suggested"] == why["label"])
     facts = {
         "id": why["id"],
         "text": why["text"],
         "label": f"{label or 'none'}{given}{', dropped' * why['dropped']}",
         "suggested": spelt_out(why["suggested"]),
-        "missing tags": ", ".join(why.get("missing_tags", ())),
-        "wrong tags": ", ".join(why.get("wrong_tags", ())),
+        f"{unless}missing tags": ", ".join(why.get("missing_tags", ())),
+        f"{unless}wrong tags": ", ".join(why.get("wrong_tags", ())),
         "score": "none yet; run `labelsift audit`" if why["score"] is None else f"{why['score']:.3f}",
         "note": None if why["supported"] else "its label has too few other examples to be learnt",
         "group": why["group"],

@@ -77,6 +77,8 @@ def evaluate(gold: str | None, format_: str) -> None:
     rows = [each | {"95% interval": f"{each['low']:+.3f} to {each['high']:+.3f}"} for each in figures]
     show_table(rows, ["figure", "before", "after", "gain", "95% interval"])
     show_table(found["classes"], ["examples", "before", "after", "label"], title="Accuracy by class")
+    if isinstance(found["classes"][0]["label"], list):
+        say("with tags, each set of tags is a class: a row is right only if all of its tags are")
     if found["caveat"]:
         say(found["caveat"])
 

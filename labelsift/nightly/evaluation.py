@@ -22,11 +22,9 @@ from labelsift.store import Example
 _RESAMPLES = 1_000
 
 
-def _test_rows(view: LabelView, frozen: Frozen, gold: Sequence[Example]) -> list[Example]:
-    rows = gold or sorted(view.examples.find("seq", frozen.split_seqs.tolist()))
-    if not (rows := [example for example in rows if view.label(example) and not example.dropped]):
-        raise LabelsiftError("there is no test set: give --gold FILE, or ingest a split column that marks test rows")
-    return rows
+def labelled_test_rows(frozen: Frozen, gold: Sequence[Example] = ()) -> list[Example]:
+    rows = gold or sorted(frozen.view.examples.find("seq", frozen.split_seqs.tolist()))
+    return [example for example in rows if frozen.view.label(example) and not example.dropped]
 
 
 def _macro_f1(truth: Array, predicted: Array, weights: Array) -> float:
@@ -61,7 +59,9 @@ def evaluation(view: LabelView, gold_path: str | Path | None, progress: Progress
     )
     gold = read_gold(view, settings.gold) if settings.gold else []
     frozen = frozen_set(view, gold)
-    tested = _test_rows(view, frozen, gold)
+    if not (tested := labelled_test_rows(frozen, gold)):
+        cure = "label the test split's rows" if len(frozen.split_seqs) else "ingest a split column that marks test rows"
+        raise LabelsiftError(f"there is no test set: give --gold FILE, or {cure}")
     given, current = (load_corpus(view, as_given=as_given) for as_given in (True, False))
     given, current = (each.take(~frozen.keeps_out(each.seqs, each.text_hashes)) for each in (given, current))
     for corpus in (given, current):

@@ -25,6 +25,12 @@ def _gold_examples(view: LabelView, path: str) -> list[Example]:
         ) from None
 
 
+def _covers_the_store(view: LabelView, gold: Sequence[Example]) -> bool:
+    """Texts that cleaning leaves empty have the hash 0, and teach nothing."""
+    shared = view.examples.find("text_hash", {0, *(example.text_hash for example in gold)})
+    return 0 < view.counts().labelled <= sum(bool(view.label(each)) and not each.dropped for each in shared)
+
+
 def read_gold(view: LabelView, path: str) -> list[Example]:
     """The file is only ever read."""
     examples = _gold_examples(view, path)
@@ -32,6 +38,10 @@ def read_gold(view: LabelView, path: str) -> list[Example]:
     unknown = sorted(labels.difference(view.known_labels()))
     if len(unknown) == len(labels):
         raise LabelsiftError(f"no row of {path} has a label of this store: give --gold a file labelled the same way")
+    if _covers_the_store(view, examples):
+        raise LabelsiftError(
+            f"{path} holds every labelled text of the store, which leaves none to train on: give --gold other texts"
+        )
     if unknown:
         log.warning("the gold file has the labels %s, which the store lacks: they count as errors", listing(unknown))
     return examples

@@ -7,7 +7,7 @@ import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, count
+from itertools import chain, count, islice
 from operator import is_not
 from typing import IO, Any
 
@@ -160,12 +160,12 @@ def _labelled(table: Table) -> Iterator[Item]:
 
 def write_vw(table: Table, file: IO[bytes]) -> None:
     """Two labels are 1 and -1, for logistic loss; more are numbered from 1, for --oaa."""
+    refuse_with_tags(any(isinstance(item.row["label"], list) for item in islice(_labelled(table), 1)), "the format vw")
     labels = sorted(table.labels, key=lambda label: (label.startswith("not_"), label))
     numbers = dict(zip(labels, (1, -1) if len(labels) == 2 else range(1, len(labels) + 1), strict=True))
     log.info("Vowpal Wabbit's labels: %s", ", ".join(f"{number} = {label}" for label, number in numbers.items()))
 
     def line(item: Item) -> str:
-        refuse_with_tags(isinstance(item.row["label"], list), "the format vw")
         tag = re.sub(r"[\s|:\0]", "_", item.row["id"])
         return f"{numbers.get(item.row['label'], '')} id_{tag}{readable_features(item.clean)}\n"
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Any
 
+from labelsift.labels import spelt_out
 from labelsift.review import AMBIGUOUS, DROP
 from labelsift.stream import TASK_ID
 
@@ -15,7 +16,7 @@ def label_studio_task(row: Mapping[str, Any]) -> dict[str, Any]:
     result = [{"from_name": "verdict", "to_name": "text", "type": "choices", "value": {"choices": choices}}]
     prediction = {"model_version": "labelsift", "score": row.get("score") or 0, "result": result}
     return {
-        "data": {TASK_ID: row["id"], "current": row["label"] or "", **data},
+        "data": {TASK_ID: row["id"], "current": spelt_out(row["label"]), **data},
         "predictions": [prediction] if predicted else [],
     }
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from labelsift.audit import Findings, Scores, consensus
 from labelsift.labels import spelt_out
-from labelsift.nightly import evaluation, frozen_set
+from labelsift.nightly import evaluation, frozen_set, labelled_test_rows
 from labelsift.report.causes import causes_of
 from labelsift.report.export import replacing
 from labelsift.report.status import status_of
@@ -72,7 +72,7 @@ def write_report(current: CurrentScores, path: str | Path) -> None:
 
     view, store, scores = current.view, current.view.store, current.scores
     state, nights, points = status_of(view, current), store.nights.history(), project(current)
-    found = Findings(frozen := frozen_set(view), scores)
+    found, labels = Findings(frozen := frozen_set(view), scores), view.counts().labels
     templates = Environment(
         loader=PackageLoader("labelsift.report", "."),
         autoescape=True,
@@ -90,13 +90,13 @@ def write_report(current: CurrentScores, path: str | Path) -> None:
         state=state,
         night=next((night for night in reversed(nights) if night.finished), None),
         tracked=plots.tracked_figures(nights),
-        heat=_heat_map(current, state["labels"]) if len(current.number) > 1 else None,
+        heat=_heat_map(current, labels) if len(current.number) > 1 else None,
         histogram=plots.loss_histogram(_losses(scores)),
-        sample_map=points and plots.sample_map(points, list(state["labels"])),
+        sample_map=points and plots.sample_map(points, list(map(spelt_out, labels))),
         sample_size=points and len(points.labels),
         causes=causes_of(current),
         findings={kind: (count, list(found.rows(kind, _FINDINGS))) for kind, count in found.counts().items()},
-        helped=evaluation(view, None) if store.settings.get().gold or len(frozen.split_seqs) else None,
+        helped=evaluation(view, None) if store.settings.get().gold or labelled_test_rows(frozen) else None,
         suspects=[suspect.row() for suspect in islice(suspects(view, Filter(), current), _SUSPECTS)],
     )
     with replacing(path, store) as file:

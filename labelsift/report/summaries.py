@@ -29,7 +29,8 @@ def batch_summary(batch: Batch) -> dict[str, Any]:
 def night_fault(night: Night) -> str | None:
     """What a person must look at, and what they can do about it."""
     if night.harm:
-        return f"night {night.number} took back its changes, and kept the last good model: {night.harm}"
+        did = "would take back its changes, and keep" if night.dry_run else "took back its changes, and kept"
+        return f"night {night.number} {did} the last good model: {night.harm}"
     held = "; ".join(f"the rule {rule!r} is held for a person: {why}" for rule, why in night.held.items())
     cure = "Mend it and save the rules again, or apply it yourself with `labelsift relabel --rules FILE`"
     return f"{held}. {cure}" if held else None

@@ -1,10 +1,13 @@
 """Texts with any number of tags, through the whole product."""
 
 import io
+import json
 import random
 import re
 
 import pandas as pd
+
+from labelsift.report import page
 
 WORDS = {"cost": "price invoice fee", "late": "delay waiting slow", "rude": "rude shouted unkind", "bug": "crash error"}
 
@@ -86,3 +89,23 @@ def test_what_cannot_apply_is_refused_by_name(sh):
     ):
         assert re.search(f"{words[-1]} cannot be used with --tags", sh.fails(*words))
     assert "a rule cannot" in sh.fails("rules", "save", sh.file("[[rule]]\npattern = 'x'\nset = 'bug'"))
+
+
+def test_outputs_do_not_mistake_sets_for_single_tags(sh, monkeypatch):
+    rows, _ = tagged(120)
+    sh.ingest(rows, "--tags")
+    sh("audit", "--repeats", 1)
+    assert "Wabbit" not in sh.fails("export", "--format", "vw")
+    tasks = json.loads(sh("export", "--format", "label-studio").stdout)
+    assert [task["data"]["current"] for task in tasks] == [", ".join(sorted(r["label"])) or "(no tags)" for r in rows]
+    assert re.search(r"if wrong, (missing|wrong) tags", sh("explain", "99").stdout)
+
+    drawn = {}
+    monkeypatch.setattr("labelsift.report.plots.sample_map", lambda *given: drawn.update(map=given) or "")
+    monkeypatch.setattr(page, "_heat_map", lambda *given, real=page._heat_map: drawn.setdefault("heat", real(*given)))
+    sh("report", sh.folder / "report.html")
+    points, coloured = drawn["map"]
+    assert set(points.labels) == set(coloured)
+    counts = [count for row in drawn["heat"]["rows"] for count, _ in row]
+    assert min(counts) >= 0
+    assert abs(sum(counts) - len(rows)) <= 12
