@@ -114,14 +114,16 @@ def hard_posts():
     return rows
 
 
-@pytest.mark.parametrize("broken", [None, "vw", "generative"])
+@pytest.mark.parametrize("broken", ["vw", "generative"])
 def test_the_ranking_of_hard_posts_needs_both_models(broken, monkeypatch):
     def blind(model, rows):
-        return Probabilities.from_table(np.random.default_rng(0).dirichlet([1] * 3, len(rows)), rows.labels)
+        return Probabilities.from_table(np.random.default_rng(0).dirichlet([0.2] * 3, len(rows)), rows.labels)
 
-    if broken:
-        monkeypatch.setattr(type(MODELS[broken].new(Setup(3))), "score", blind)
+    def precision():
+        scores = labelsift.check(frame.drop(columns="true"), repeats=1)["score"].sort_index().to_numpy()
+        return average_precision((frame["label"] != frame["true"]).to_numpy(), scores)
+
     frame = pd.DataFrame(hard_posts())
-    scores = labelsift.check(frame.drop(columns="true"), repeats=1)["score"].sort_index().to_numpy()
-    precision = average_precision((frame["label"] != frame["true"]).to_numpy(), scores)
-    assert (precision > 0.975) == (not broken)
+    assert precision() > 0.98
+    monkeypatch.setattr(type(MODELS[broken].new(Setup(3))), "score", blind)
+    assert precision() < 0.97

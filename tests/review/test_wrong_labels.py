@@ -6,7 +6,7 @@ import pytest
 
 from labelsift import Dataset, service
 from labelsift.audit.metrics import wilson
-from labelsift.review.sampling import kept_for_measuring
+from labelsift.review import Asking, kept_for_measuring
 from support import posts, wrong_ids
 
 
@@ -82,7 +82,7 @@ def test_the_verdicts_that_measure_accuracy_teach_nothing(sh, audited):
 
 def test_stepping_back_leaves_the_example_to_the_night(sh, audited):
     audited(sh, 300)
-    with service.opened(sh.store) as view, service.sitting(view, "one", False, ()) as sitting:
+    with service.opened(sh.store) as view, service.sitting(view, Asking("one")) as sitting:
         first = sitting.question().suspect
         sitting.answer("label", first.suggested)
         sitting.back()
