@@ -13,7 +13,7 @@ from labelsift.audit.folds import split_folds, training_order
 from labelsift.audit.increment import extend
 from labelsift.audit.inputs import inputs_for
 from labelsift.audit.metrics import macro_scores, wilson
-from labelsift.audit.options import AUDIT_SETTINGS, AuditOptions
+from labelsift.audit.options import AUDIT_SETTINGS, AuditOptions, is_small
 from labelsift.audit.out_of_fold import FoldModels
 from labelsift.audit.posterior import Posterior, posterior
 from labelsift.audit.scores import Scores, latest_scores, require_scores
@@ -48,6 +48,7 @@ __all__ = [
     "extend",
     "fit_mixture",
     "inputs_for",
+    "is_small",
     "latest_scores",
     "load_corpus",
     "macro_scores",

@@ -117,4 +117,5 @@ def extend(view: LabelView, scores: Scores) -> Scores | None:
     run = replace(
         scores.run, number=edition.number, time=time.time(), extends=scores.run.extends or scores.run.number, **figures
     )
-    return Scores(store, edition, run, replace(layout, pages=layout.pages + pages, last_seq=last_seq), arrays)
+    layout = replace(layout, pages=layout.pages + pages, last_seq=last_seq, retrained=False)
+    return Scores(store, edition, run, layout, arrays)

@@ -59,5 +59,9 @@ class AuditOptions:
         return replace(self, models=tuple(name for name in usable if name in (self.models or usable))), settings
 
 
+def is_small(examples: int, classes: int) -> bool:
+    return examples * classes <= _SMALL
+
+
 def repeats_for(settings: Settings, examples: int, classes: int) -> int:
-    return settings.repeats or (3 if examples * classes <= _SMALL and not settings.finetune else 1)
+    return settings.repeats or (3 if is_small(examples, classes) and not settings.finetune else 1)

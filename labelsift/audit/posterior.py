@@ -24,6 +24,12 @@ class Posterior:
         result: Array = softmax(self.logits).max(1)
         return result
 
+    def lead(self, labels: Array) -> Array:
+        """By how much the best class is more probable than the label: what taking it gains, in right labels."""
+        belief = softmax(self.logits)
+        result: Array = belief.max(1) - np.where(self.classes == labels[:, None], belief, 0).sum(1)
+        return result
+
     def alternative(self, labels: Array) -> Array:
         """The most probable class but the label."""
         return picked(self.classes, np.where(self.classes == labels[:, None], -np.inf, self.logits).argmax(1))

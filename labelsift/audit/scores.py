@@ -41,6 +41,26 @@ class Scores:
     def shortlist(self) -> Array:
         return self.array(f"{self.edition.tag}/shortlist")
 
+    @cached_property
+    def _retrained(self) -> Array:
+        return self.array(f"{self.edition.tag}/retrained")
+
+    def with_retrained(self, seqs: Array, logs: Array) -> "Scores":
+        """`logs` has the log-probabilities of each row's classes."""
+        table = np.zeros(len(seqs), [("seq", "<i8"), ("logs", "<f2", logs.shape[1:])])
+        table["seq"], table["logs"] = seqs, logs
+        unwritten = self.unwritten | {f"{self.edition.tag}/retrained": table[np.argsort(seqs)]}
+        return replace(self, layout=replace(self.layout, retrained=True), unwritten=unwritten)
+
+    def signals(self, rows: Array) -> Array:
+        """The models' and any retrained model's. For a row that this did not score, the models' mean stands in."""
+        signals: Array = rows["signals"]
+        if not self.layout.retrained:
+            return signals
+        places = positions_in(self._retrained["seq"], rows["seq"])
+        logs = np.where(places[:, None] >= 0, self._retrained["logs"][places], signals.mean(1))
+        return np.concatenate([signals, logs[:, None]], 1)
+
     @property
     def undone(self) -> list[int]:
         """The batches that its models learnt from, and that have been undone since."""

@@ -23,6 +23,8 @@ _LIST_FORMATS = ("table", "jsonl", "csv", "ids")
 def _describe(run: Run, wrong: WrongLabels, line: Callable[[str], None]) -> None:
     line(f"{plural(run.examples, 'example')} audited; out-of-fold agreement with their labels: {run.agreement:.1%}")
     line(f"estimated wrong labels: {wrong.count:,} ({wrong.count / run.examples:.1%}); {wrong.basis}")
+    if wrong.unguided:
+        line("until there are verdicts, a score is only a rank: errors that the models have learnt score too low")
     if tiny := [f"{label} ({count})" for label, count in run.tiny_classes.items()]:
         line(
             f"tiny classes, to check by eye: {', '.join(tiny[:20])}"

@@ -1,4 +1,4 @@
-"""The model trained on all current labels but the test set's, which `predict` uses and a watcher takes over."""
+"""The model that `predict` uses and a watcher takes over. It learns the likeliest classes, and no test row."""
 
 import logging
 from collections.abc import Iterable, Iterator
@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from labelsift.audit import AuditOptions, Corpus, inputs_for, load_corpus, require_auditable, training_order
+from labelsift.audit import AuditOptions, Corpus, inputs_for, is_small, load_corpus, require_auditable, training_order
 from labelsift.chunks import chunked
 from labelsift.features import Embedder, Texts
 from labelsift.labels import Frozen, LabelView, shown
-from labelsift.models import Trained, online_models, processes_kept
+from labelsift.models import Panel, Trained, online_models, processes_kept
 from labelsift.nightly.gold import frozen_set
+from labelsift.review import CurrentScores, current_scores
 from labelsift.store import BLOCK, Edition, Example
 
 log = logging.getLogger(__name__)
@@ -23,24 +24,25 @@ PREDICTION_FIELDS = ("id", "text", "label", "probability")
 _QUICK_TO_TRAIN = 200_000
 
 
-def _learn(trained: Trained, frozen: Frozen, view: LabelView, corpus: Corpus, *, keep: bool) -> Trained:
-    settings = view.store.settings.get()
+def _learn(trained: Trained, frozen: Frozen, current: CurrentScores | None, corpus: Corpus, *, keep: bool) -> Trained:
+    view, settings = frozen.view, frozen.view.store.settings.get()
     corpus = corpus.take(~frozen.keeps_out(corpus.seqs, corpus.text_hashes)).with_classes(trained.classes)
+    corpus = current.likeliest(corpus.labelled(corpus.current)) if current else corpus.labelled(corpus.current)
     inputs = inputs_for(view, corpus, AuditOptions(models=tuple(trained.panel.learners)), settings.embed, keep=keep)
-    return trained.learn(corpus.labelled(corpus.current).rows(inputs).take(training_order(corpus, settings.seed)))
+    rows = corpus.rows(inputs).take(training_order(corpus, settings.seed))
+    if not trained.examples and is_small(len(corpus), len(corpus.classes)):
+        # A second pass gains up to a point of accuracy on the small benchmark sets, and nothing on the others.
+        first = trained.panel.only(online_models()).learn(replace(rows, size=trained.slots))
+        trained = replace(trained, panel=Panel(trained.panel.learners | first.learners))
+    return trained.learn(rows)
 
 
-def _trained_anew(view: LabelView, frozen: Frozen, *, keep: bool) -> Trained:
-    options, settings = AuditOptions().resolved(view.store.settings.get())
-    corpus = load_corpus(view)
+def _trained_anew(frozen: Frozen, current: CurrentScores | None, *, keep: bool) -> Trained:
+    options, settings = AuditOptions().resolved(frozen.view.store.settings.get())
+    corpus = load_corpus(frozen.view)
     require_auditable(corpus.take(~frozen.keeps_out(corpus.seqs, corpus.text_hashes)), 2)
-    return _learn(
-        Trained.empty(options.models, corpus.classes, closed=bool(settings.binary), encoder=settings.finetune),
-        frozen,
-        view,
-        corpus,
-        keep=keep,
-    )
+    empty = Trained.empty(options.models, corpus.classes, closed=bool(settings.binary), encoder=settings.finetune)
+    return _learn(empty, frozen, current, corpus, keep=keep)
 
 
 def _flaw(view: LabelView, edition: Edition, frozen: Frozen) -> str | None:
@@ -55,9 +57,9 @@ def _flaw(view: LabelView, edition: Edition, frozen: Frozen) -> str | None:
     return None
 
 
-def _trained_on(view: LabelView, frozen: Frozen) -> Trained | None:
+def _trained_on(frozen: Frozen, current: CurrentScores) -> Trained | None:
     """The saved model, trained on what has arrived or changed since, if it can go on."""
-    models = view.store.final_models
+    view, models = frozen.view, frozen.view.store.final_models
     if not (edition := models.latest()) or _flaw(view, edition, frozen):
         return None
     card, trained = models.record(edition), Trained.read(models, edition)
@@ -71,16 +73,16 @@ def _trained_on(view: LabelView, frozen: Frozen) -> Trained | None:
     same_models = tuple(trained.panel.learners) == models_now and set(models_now) <= set(online_models())
     if not (same_models and {*arrived.classes, *changed_part.classes} <= set(trained.classes)):
         return None
-    trained = _learn(trained, frozen, view, arrived, keep=True)
-    return replace(_learn(trained, frozen, view, changed_part, keep=True), examples=trained.examples)
+    trained = _learn(trained, frozen, current, arrived, keep=True)
+    return replace(_learn(trained, frozen, current, changed_part, keep=True), examples=trained.examples)
 
 
-def write_final_model(view: LabelView, frozen: Frozen, *, anew: bool) -> Edition:
+def write_final_model(current: CurrentScores, frozen: Frozen, *, anew: bool) -> Edition:
     """Stored, and yet to be published."""
-    store = view.store
+    view, store = frozen.view, frozen.view.store
     view.refresh()
     basis, last_seq = view.basis, store.examples.seqs.get()
-    trained = (None if anew else _trained_on(view, frozen)) or _trained_anew(view, frozen, keep=True)
+    trained = (None if anew else _trained_on(frozen, current)) or _trained_anew(frozen, current, keep=True)
     return trained.written(
         store.final_models, basis, last_seq, store.settings.get().embed, {"held out": frozen.text_hashes}
     )
@@ -100,7 +102,10 @@ def _model_to_use(view: LabelView, frozen: Frozen) -> tuple[Trained, str | None]
         log.warning("the saved model is stale: it learnt from %s; one is trained now, and not saved", flaw)
     if edition:
         return Trained.read(models, edition), models.record(edition).embed
-    return _trained_anew(view, frozen, keep=False), view.store.settings.get().embed
+    current = current_scores(view)
+    return _trained_anew(
+        frozen, None if current and current.scores.undone else current, keep=False
+    ), view.store.settings.get().embed
 
 
 def predictions(view: LabelView, examples: Iterable[Example]) -> Iterator[dict[str, Any]]:

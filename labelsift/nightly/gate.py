@@ -1,6 +1,7 @@
 """Which suggestions the default policy takes, and how verdicts move that."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,8 +14,8 @@ from labelsift.review import Lessons
 # benchmark sets together, and changes under 1% of the two clean ones.
 _SURE = 0.95
 
-# Verdicts can open the gate to every suggestion that is at least this probable, step by step.
-_WIDER = (0.9, 0.8, 0.7, 0.6)
+# Verdicts can open the gate to every suggestion that leads the label by this much, step by step.
+_WIDER = (0.8, 0.55, 0.3, 0.1)
 _FEWEST_TO_WIDEN, _FEWEST_TO_CLOSE = 10, 5
 # Of the changes that verdicts show would have fixed or broken a label, the share that must be fixes.
 _PRECISION_NEEDED = 0.65
@@ -29,17 +30,17 @@ def models_agree(signals: Array, columns: Array) -> Array:
 class Gate:
     # Whether a change passes when the models agree and are sure.
     agreement: bool = True
-    # The probability above which verdicts have shown any suggestion to be good enough.
+    # The lead above which verdicts have shown any suggestion to be good enough.
     proven: float = np.inf
 
-    def passes(self, signals: Array, belief: Posterior) -> Array:
+    def passes(self, signals: Array, belief: Posterior, labels: Array) -> Array:
         agreed = self.agreement & (belief.confidence > _SURE) & models_agree(signals, belief.logits.argmax(1))
-        passed: Array = (belief.confidence > self.proven) | agreed
+        passed: Array = (belief.lead(labels) > self.proven) | agreed
         return passed
 
     def __str__(self) -> str:
         if self.proven < 1:
-            return f"suggestions above {self.proven:.0%}, as verdicts allow"
+            return f"where the suggestion leads the label by {100 * self.proven:.0f} points, as verdicts allow"
         return (
             "where all models agree" if self.agreement else "nothing, as verdicts show the models to be wrong too often"
         )
@@ -56,18 +57,18 @@ def gate_for(lessons: Lessons | None) -> Gate:
         changed = passed & (suggested != cases.labels)
         return int((changed & (truth == suggested)).sum()), int((changed & (truth == cases.labels)).sum())
 
-    fixed, broken = outcome(cases.believed(), Gate().passes(cases.signals, cases.believed()))
+    fixed, broken = outcome(cases.believed(), Gate().passes(cases.signals, cases.believed(), cases.labels))
     gate = Gate(agreement=fixed + broken < _FEWEST_TO_CLOSE or fixed >= _PRECISION_NEEDED * (fixed + broken))
     if len(truth) < _FEWEST_TO_WIDEN:
         return gate
     belief = cases.believed(lessons.held_out(lessons.seqs, cases))
-    confidence = belief.confidence
-    for threshold in _WIDER:
-        # Reviewers see the surest examples more often than their share, so each step must also pay by itself.
-        step_fixed, step_broken = outcome(belief, (confidence > threshold) & (confidence <= threshold + 0.1))
-        if step_broken > step_fixed:
+    lead = belief.lead(cases.labels)
+    for before, threshold in pairwise((1, *_WIDER)):
+        # Reviewers see the surest examples more often than their share, so no step may lose by itself, beyond chance.
+        step_fixed, step_broken = outcome(belief, (lead > threshold) & (lead <= before))
+        if step_broken - step_fixed > np.sqrt(step_fixed + step_broken):
             break
-        fixed, broken = outcome(belief, confidence > threshold)
+        fixed, broken = outcome(belief, lead > threshold)
         if fixed + broken >= _FEWEST_TO_WIDEN and wilson(fixed, fixed + broken, z=1.28)[0] >= _PRECISION_NEEDED:
             gate = replace(gate, proven=threshold)
     return gate

@@ -43,6 +43,7 @@ from labelsift.review import (
     completed,
     current_scores,
     require_current,
+    with_reviewers,
     wrong_labels,
 )
 from labelsift.store import BLOCK, Author, Basis, Change, Edition, Night, Round, Settings, Store
@@ -137,7 +138,7 @@ class _Job:
         options, latest = self.strategy.audit, latest_scores(self.store)
         scores = extend(self.view, latest) if latest and reuse and not self.strategy.learns_from_itself else None
         scores = scores or score_store(self.view, options, self.engine, self.progress, keep_models=True)
-        self.current = CurrentScores(self.view, scores.with_shortlist(self.view))
+        self.current = with_reviewers(self.view, scores.with_shortlist(self.view))
         self.night.incremental = scores.run.extends is not None
         how = f"adding to run {scores.run.extends}" if scores.run.extends else "in full"
         log.info("audited %s examples, %s", f"{scores.run.examples:,}", how)
@@ -254,7 +255,7 @@ class _Job:
         night.run = current.scores.run.number
         if not self.options.dry_run:
             self.progress("training the final model", 0)
-            model = write_final_model(self.view, frozen_set(self.view, self.gold), anew=not night.incremental)
+            model = write_final_model(current, frozen_set(self.view, self.gold), anew=not night.incremental)
             if self.gold:
                 self.store.gold_hashes.set(sorted({example.text_hash for example in self.gold} - {0}))
             self.publish(staged, [current.scores.written(), model])

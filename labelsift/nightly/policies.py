@@ -4,20 +4,32 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import count, islice
 from typing import Protocol
 
 import numpy as np
 
 from labelsift.arrays import Array, sigmoid
-from labelsift.audit import AuditOptions, Corpus, by_rank, load_corpus, noise_odds, noise_reduction, training_losses
+from labelsift.audit import (
+    AuditOptions,
+    Corpus,
+    Engine,
+    by_rank,
+    load_corpus,
+    noise_odds,
+    noise_reduction,
+    training_losses,
+)
 from labelsift.chunks import chunked
 from labelsift.labels import Frozen, LabelView, change_to, never_undone, ruling, saved_rules
 from labelsift.nightly.gate import gate_for, models_agree
-from labelsift.review import CurrentScores
+from labelsift.review import CurrentScores, retrained
 from labelsift.store import Action, Author, Change, Policy, Settings
 
 log = logging.getLogger(__name__)
+
+# On the seven noisy sets, a fourth removes 0.1% more of the wrong labels.
+_RETRAININGS = 3
 
 # (seq, action, label, score)
 Wish = tuple[int, Action, str | None, float]
@@ -32,6 +44,7 @@ class Workbench(Protocol):
     current: CurrentScores
     frozen: Frozen
     settings: Settings
+    engine: Engine
 
     def audit(self) -> None: ...
 
@@ -68,21 +81,24 @@ def _through_the_gate(current: CurrentScores) -> list[Wish]:
         page = page[models_agree(page["signals"], (page["classes"] == page["suggested"][:, None]).argmax(1))]
         parts.append(page[~np.isin(page["seq"], scores.shortlist["seq"])] if current.lessons else page)
     passed = [
-        part.now[gate.passes(part.rows["signals"], part.belief)] for part in current.open_among(np.concatenate(parts))
+        part.now[gate.passes(scores.signals(part.rows), part.belief, part.now["label"])]
+        for part in current.open_among(np.concatenate(parts))
     ]
     rows = np.concatenate([current.rank(scores.shortlist[:0]), *passed])
     return _suggestions(rows[by_rank(rows)], current.names)
 
 
 def agreement(night: Workbench) -> Rounds:
-    """The default. Its own changes are no evidence, so another audit would say the same and none is run."""
-    view, settings, counts = night.view, night.settings, night.view.counts()
-    waiting = list(_permitted(night, _through_the_gate(night.current), Author.SOURCE))
-    while waiting:
+    """The default. Its own changes are no evidence, so it retrains only where there are verdicts to learn from."""
+    settings, counts, waiting = night.settings, night.view.counts(), []
+    for turn in count():
+        if turn < (_RETRAININGS if night.current.lessons else 1):
+            night.current = retrained(night.current, night.engine)
+            waiting = list(_permitted(night, _through_the_gate(night.current), Author.SOURCE))
         chosen: dict[int, Change] = {}
         taken: Counter[str | None] = Counter()
         for seq, change in waiting:
-            room = max(1, int(settings.class_cap * counts.labels.get(view.name(change.previous) or "", 0)))
+            room = max(1, int(settings.class_cap * counts.labels.get(night.view.name(change.previous) or "", 0)))
             if len(chosen) < max(1, int(settings.round_cap * counts.labelled)) and taken[change.previous] < room:
                 chosen[seq] = change
                 taken[change.previous] += 1

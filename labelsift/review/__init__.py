@@ -8,7 +8,8 @@ from labelsift.review.explanation import explain, history_rows
 from labelsift.review.queue import QUESTION_FIELDS, Asking, Question, next_questions
 from labelsift.review.ranking import Filter, all_scored, audited_suspects, scored, suspects
 from labelsift.review.rescoring import CurrentScores, Lessons, current_scores, require_current, warn_if_stale
-from labelsift.review.reviewers import reviewer_records
+from labelsift.review.retraining import retrained
+from labelsift.review.reviewers import reviewer_records, with_reviewers
 from labelsift.review.sampling import hits, kept_for_measuring
 from labelsift.review.sitting import Sitting
 from labelsift.review.team import disagreements, hidden_from, open_cases, scored_blind, team_progress
@@ -49,6 +50,7 @@ __all__ = [
     "release",
     "require_current",
     "retract",
+    "retrained",
     "reviewer_records",
     "save_answer",
     "scored",
@@ -56,5 +58,6 @@ __all__ = [
     "suspects",
     "team_progress",
     "warn_if_stale",
+    "with_reviewers",
     "wrong_labels",
 ]

@@ -22,7 +22,10 @@ _PRIORS = {
 _LOWEST_SIGNAL = -8
 # The chance of a verdict that nothing could have foretold. Without it, one such verdict flattens every belief:
 # on tweets_lang, one simulated review in three then led to half as many corrections.
-_SLIP = 0.01
+_SURPRISE = 0.01
+# Slips on doubtful texts pass for news, so their estimate runs low. Assuming this many costs a flawless reviewer
+# under 1% of the corrections on the seven noisy sets.
+_FEWEST_SLIPS = 0.15
 _PAIR_SLOTS = 1 << 20
 _TYPICAL_LOG_LENGTH = 4.0
 _CHARS_READ = 500
@@ -136,8 +139,11 @@ class VerdictLearner:
         return logits
 
 
-def fit_learner(cases: Cases, truth: Array) -> VerdictLearner:
-    """`truth` is each case's class by verdict. If that is no candidate, all it says is: not the label."""
+def fit_learner(cases: Cases, truth: Array, slips: Array | float = 0) -> VerdictLearner:
+    """`truth` is each case's class by verdict, and `slips` the chance that the reviewer has named another.
+
+    If that class is no candidate, all the verdict says is: not the label.
+    """
     from scipy.optimize import minimize
 
     shape = cases.classes.shape
@@ -162,11 +168,15 @@ def fit_learner(cases: Cases, truth: Array) -> VerdictLearner:
     right = cases.classes == truth[:, None]
     right |= ~right.any(1, keepdims=True) & ~cases.is_label
 
+    # P(verdict) = astray + (1 - size * astray) * P(its class), which is scaled here to `floor` + P(its class).
+    astray = np.minimum(np.reshape(np.maximum(slips, _FEWEST_SLIPS), (-1, 1)) / (cases.size - 1), 0.9 / cases.size)
+    floor = _SURPRISE + astray / (1 - cases.size * astray)
+
     def objective(weights: Array) -> tuple[float, Array]:
         belief = softmax(cases.logits + np.bincount(cell, weights[key] * value, cells.size).reshape(shape)) + 1e-300
         likelihood = (belief * right).sum(1, keepdims=True)
-        error = (belief * (likelihood - right) / (likelihood + _SLIP)).ravel()
-        loss = float((weights**2).sum() / 2 - np.log(likelihood + _SLIP).sum())
+        error = (belief * (likelihood - right) / (likelihood + floor)).ravel()
+        loss = float((weights**2).sum() / 2 - np.log(likelihood + floor).sum())
         return loss, weights + np.bincount(key, error[cell] * value, len(used))
 
     weights = np.zeros(starts[-1] + len(vocabulary) * width, np.float32)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from labelsift.arrays import Array, positions_in, softmax
-from labelsift.audit import DEFAULT_DETECTOR, Posterior, Scores, by_rank, latest_scores, require_scores
+from labelsift.audit import DEFAULT_DETECTOR, Corpus, Posterior, Scores, by_rank, latest_scores, require_scores
 from labelsift.errors import StoreUnavailableError
 from labelsift.labels import LabelArrays, LabelView, judged
 from labelsift.review.learner import Cases, VerdictLearner, fit_learner
@@ -46,15 +46,16 @@ class Lessons:
     seqs: Array
     cases: Cases
     truth: Array
+    slips: Array
 
     @cached_property
     def learner(self) -> VerdictLearner:
-        return fit_learner(self.cases, self.truth)
+        return fit_learner(self.cases, self.truth, self.slips)
 
     @cached_property
     def _fold_learners(self) -> list[VerdictLearner]:
         others = [np.flatnonzero(np.arange(len(self.truth)) % _CHECK_FOLDS != fold) for fold in range(_CHECK_FOLDS)]
-        return [fit_learner(self.cases.take(rows), self.truth[rows]) for rows in others]
+        return [fit_learner(self.cases.take(rows), self.truth[rows], self.slips[rows]) for rows in others]
 
     def held_out(self, seqs: Array, cases: Cases) -> Array:
         """Like `learner.learnt`, with each example judged by a learner that has not seen its verdict."""
@@ -80,7 +81,7 @@ class CurrentScores:
         # An example of a merged class keeps the noise of the class that it was audited under.
         audited = rows["classes"][:, 0]
         claimed = np.where(self._merged[audited] == labels, audited, labels)
-        return Cases(self.scores.noise, rows["classes"], rows["evidence"], rows["signals"], claimed, texts)
+        return Cases(self.scores.noise, rows["classes"], rows["evidence"], self.scores.signals(rows), claimed, texts)
 
     def rows(self, seqs: Array) -> Array:
         """Like `Scores.rows`, reading no page for an example that is on the shortlist."""
@@ -99,18 +100,25 @@ class CurrentScores:
         drawn = kept_for_measuring(view) if said else set()
         said = [each for each in said if each.id not in drawn][-_MOST_VERDICTS:]
         examples = view.examples.by_id(each.id for each in said) if said else {}
+        rates = self.scores.layout.slips
         by_seq = {
-            example.seq: (example.clean, view.given(example) or each.in_question, each.label)
+            example.seq: (
+                example.clean,
+                min(rates.get(name or "", 0) for name in each.reviewers),
+                view.given(example) or each.in_question,
+                each.label,
+            )
             for each in said
             if (example := examples.get(each.id)) and example.text_hash == each.text_hash
         }
         if not len(rows := self.rows(np.array(list(by_seq), np.int64))):
             return None
-        texts, *named = zip(*(by_seq[seq] for seq in rows["seq"].tolist()), strict=True)
+        texts, slips, *named = zip(*(by_seq[seq] for seq in rows["seq"].tolist()), strict=True)
         before, after = (np.array([self.number.get(label, -1) for label in each], np.int16) for each in named)
         cases = self._cases(rows, before, texts)
         usable, truth = np.flatnonzero(cases.is_label.any(1)), np.where(before == after, cases.labels, after)
-        return Lessons(rows["seq"][usable], cases.take(usable), truth[usable]) if len(usable) else None
+        lessons = Lessons(rows["seq"][usable], cases.take(usable), truth[usable], np.array(slips)[usable])
+        return lessons if len(usable) else None
 
     def _rescored(self, rows: Array, arrays: LabelArrays, wanted: Array, held_out: bool = False) -> Rescored:
         """For the `wanted` of the arrays' examples that have one of the rows."""
@@ -177,6 +185,17 @@ class CurrentScores:
                 edition = store.rankings.next_edition(self.view.basis)
                 parts = {f"{edition.tag}/rows": self.ranked}
                 store.publish(editions=[store.rankings.write(edition, self.scores.edition.tag, parts)])
+
+    def likeliest(self, corpus: Corpus) -> Corpus:
+        """With the suggested class in place of each label that is still as it was given."""
+        if self.scores.run.detector != DEFAULT_DETECTOR:
+            return corpus
+        number = {name: place for place, name in enumerate(corpus.classes)}
+        ranked = self.ranked[self.ranked["supported"]]
+        suggested = np.append(np.array([number.get(name, -1) for name in self.names])[ranked["suggested"]], -1)
+        suggested = suggested[positions_in(ranked["seq"], corpus.seqs)]
+        is_open = (suggested >= 0) & (corpus.labels == corpus.given)
+        return corpus.labelled(np.where(is_open, suggested, corpus.labels).astype(np.int16))
 
     def beliefs(self, examples: Sequence[Example], *, held_out: bool = False) -> dict[int, dict[str | None, float]]:
         """By seq, the chance of each class that is worth naming."""

@@ -3,9 +3,10 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from labelsift.audit import Scores
 from labelsift.labels import LabelView, judged, last_words
 from labelsift.review.rescoring import CurrentScores
 
@@ -60,3 +61,10 @@ def reviewer_records(view: LabelView, current: CurrentScores | None) -> dict[str
     return {
         name: ReviewerRecord(n, 1 - rates[name] if tested[name] else None, slips[name]) for name, n in counts.items()
     }
+
+
+def with_reviewers(view: LabelView, scores: Scores) -> CurrentScores:
+    """A new run, in which each verdict counts as far as its reviewer can be trusted."""
+    records = reviewer_records(view, CurrentScores(view, scores))
+    slips = {name: 1 - record.accuracy for name, record in records.items() if record.accuracy is not None}
+    return CurrentScores(view, replace(scores, layout=replace(scores.layout, slips=slips)))

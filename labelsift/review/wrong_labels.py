@@ -11,6 +11,7 @@ from labelsift.arrays import Array, sigmoid
 from labelsift.audit import Scores, wilson
 from labelsift.labels import LabelView, checked_examples
 from labelsift.review.rescoring import CurrentScores
+from labelsift.review.reviewers import with_reviewers
 from labelsift.review.sampling import fair_sample
 from labelsift.store import BLOCK
 
@@ -39,6 +40,8 @@ class WrongLabels:
     unscored: int = 0
     # Whether it rests on scores that learnt from a batch which was undone.
     stale: bool = False
+    # Whether no verdict has checked the scores yet.
+    unguided: bool = False
 
     @property
     def source(self) -> str:
@@ -49,7 +52,8 @@ class WrongLabels:
         """What the count rests on, in words."""
         if left := self.measured:
             newer = f"; {left.unsampled:,} newer examples count by their scores alone" * bool(left.unsampled)
-            return f"95% interval {left.low:,} to {left.high:,}, from {left.sample:,} random verdicts{newer}"
+            sample = f"{left.sample:,} random verdicts, not allowing for slips in them"
+            return f"95% interval {left.low:,} to {left.high:,}, from {sample}{newer}"
         stale = ", which is stale since an undo" * self.stale
         return f"by the model's estimate{stale}" + f"; {self.unscored:,} examples have no score yet" * bool(
             self.unscored
@@ -141,10 +145,10 @@ def wrong_labels(view: LabelView, current: CurrentScores | None) -> WrongLabels 
 
 def completed(view: LabelView, scores: Scores) -> tuple[CurrentScores, WrongLabels]:
     """A new run with its shortlist, and with the count and the confused pairs in its record."""
-    current = CurrentScores(view, scores.with_shortlist(view))
+    current = with_reviewers(view, scores.with_shortlist(view))
     wrong, errors = _counted(view, current)
     assert wrong
     confused = [(*pair, round(total)) for pair, total in errors.most_common(_PAIRS_KEPT) if round(total)]
     run = replace(scores.run, estimated_wrong=wrong.count, estimated_by=wrong.source, confused=confused)
     current.scores = replace(current.scores, run=run)
-    return current, wrong
+    return current, replace(wrong, unguided=not current.lessons)

@@ -52,6 +52,10 @@ class Layout:
     encoder: str | None = None
     # (label, likeliest other class, sum of the scores) of the rows beyond the shortlist, if that is known.
     beyond: list[tuple[int, int, float]] | None = None
+    # The share of each reviewer's verdicts that seem to be wrong.
+    slips: dict[str, float] = field(default_factory=dict)
+    # Whether the run has the signal of a model that was retrained on what the verdicts imply.
+    retrained: bool = False
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,12 @@
 from functools import partial
 from statistics import fmean
 
+from sklearn.metrics import accuracy_score
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
+
 from benchmarks.common import SEVEN, Data, header, line, two_at_once, without_gold
+from benchmarks.peer import tf_idf
 from benchmarks.review import answer
 from labelsift import Dataset
 
@@ -32,6 +37,27 @@ def _changed(data: Data, name: str) -> float:
         return len(dataset.to_frame(changes=True)) / stored
 
 
+def _predicted(data: Data, name: str) -> list[float]:
+    """Accuracy against the gold of a fifth that the store never held."""
+    rows = data.rows(name)
+    held, rows = rows[::5], [row for place, row in enumerate(rows) if place % 5]
+    texts, gold = ([row[field] for row in held] for field in ("text", "gold"))
+    with Dataset(data.work / f"{name}-predict.db") as dataset:
+        dataset.ingest(without_gold(rows))
+        dataset.audit(jobs=1)
+        answer(dataset, rows)
+        dataset.nightly(rounds=10, jobs=1)
+        cleaned, ours = dataset.to_frame(), dataset.predict(texts)["label"]
+    theirs = make_pipeline(tf_idf(), LinearSVC()).fit(cleaned["text"], cleaned["label"]).predict(texts)
+    return [accuracy_score(gold, each) for each in (ours, theirs)]
+
+
+def predict(data: Data, names: list[str]) -> None:
+    header("Accuracy on a held-out fifth", "`predict`", "A linear SVM on the cleaned export")
+    for name, row in zip(names or SEVEN, two_at_once(partial(_predicted, data), names or SEVEN), strict=True):
+        line(name, *row)
+
+
 def run(data: Data, names: list[str]) -> None:
     header(
         "Wrong labels removed, net", "Ten rounds", "200 verdicts, then ten rounds", "The same, with 15% of them wrong"
@@ -47,3 +73,4 @@ def run(data: Data, names: list[str]) -> None:
         header("Clean set", "Changed in ten nights")
         for name, share in zip(CLEAN, two_at_once(partial(_changed, data), CLEAN), strict=True):
             line(name, f"{share:.2%}")
+    predict(data, names)

@@ -17,10 +17,10 @@ from sklearn.pipeline import make_union
 from sklearn.preprocessing import MultiLabelBinarizer
 
 
-def tf_idf(texts: list[str]):
+def tf_idf():
     characters = TfidfVectorizer(analyzer="char", ngram_range=(1, 3), min_df=2, sublinear_tf=True)
     words = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True)
-    return make_union(characters, words).fit_transform(texts)
+    return make_union(characters, words)
 
 
 def qualities(features, given: list) -> np.ndarray:
@@ -38,6 +38,6 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     with open(sys.argv[1]) as file:
         rows = [json.loads(line) for line in file]
-    features = tf_idf([row["text"] for row in rows])
+    features = tf_idf().fit_transform([row["text"] for row in rows])
     for row, quality in zip(rows, qualities(features, [row["label"] for row in rows]), strict=True):
         print(json.dumps({"id": row["id"], "score": 1 - float(quality)}))

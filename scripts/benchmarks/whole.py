@@ -34,7 +34,9 @@ def _lsa(rows: list[dict]) -> np.ndarray:
 
     from benchmarks.peer import tf_idf
 
-    return normalize(TruncatedSVD(256, random_state=0).fit_transform(tf_idf([row["text"] for row in rows])))
+    return normalize(
+        TruncatedSVD(256, random_state=0).fit_transform(tf_idf().fit_transform([row["text"] for row in rows]))
+    )
 
 
 def _edited(text: str, rng: random.Random) -> str:

@@ -1,0 +1,27 @@
+"""Retraining on what the verdicts imply, so that they reach texts with which they share no word."""
+
+import numpy as np
+
+from labelsift.audit import Engine, FoldModels, load_corpus, split_folds
+from labelsift.models import Setup, membership
+from labelsift.review.rescoring import CurrentScores
+
+# With Vowpal Wabbit beside it, the nights remove no more wrong labels from the seven noisy sets.
+_MODEL = "generative"
+
+
+def retrained(current: CurrentScores, engine: Engine) -> CurrentScores:
+    """With the out-of-fold signal of a model that learns each example's likeliest class.
+
+    The signal has no weight but what the verdicts give it, so the models cannot vouch for themselves.
+    """
+    view, scores, run = current.view, current.scores, current.scores.run
+    if not current.lessons:
+        return current
+    classes, rows = scores.layout.classes, current.rows(np.union1d(scores.shortlist["seq"], current.lessons.seqs))
+    corpus = current.likeliest(load_corpus(view, seqs=rows["seq"]).with_classes(classes))
+    corpus = corpus.take(corpus.labels >= 0)
+    folds = split_folds(corpus, run.folds, run.seed * 1_000, ignore_groups=run.ignore_groups)
+    signal = FoldModels(engine, (_MODEL,), Setup(len(classes), tags=membership(classes))).signals(corpus, folds)[_MODEL]
+    logs = signal.at(rows["classes"][np.searchsorted(rows["seq"], corpus.seqs)])
+    return CurrentScores(view, scores.with_retrained(corpus.seqs, logs))
