@@ -1,13 +1,33 @@
 """Compiling the few loops that NumPy cannot express."""
 
+import logging
 import threading
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar, cast
+
+log = logging.getLogger(__name__)
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _waiting: list[Any] = []
 _lock = threading.Lock()
+
+
+@cache
+def _announce() -> None:
+    from numba.core import event
+
+    class Notice(event.Listener):  # type: ignore[misc]
+        on_start = staticmethod(lambda _: _say_once())
+        on_end = staticmethod(lambda _: None)
+
+    event.register("numba:compile", Notice())
+
+
+@cache
+def _say_once() -> None:
+    log.info("compiling for this machine, which takes some seconds, usually only once")
 
 
 def compiled(function: F) -> F:
@@ -21,6 +41,7 @@ def compiled(function: F) -> F:
         from numba import njit
 
         with _lock:
+            _announce()
             while _waiting:
                 plain = _waiting.pop()
                 try:

@@ -15,7 +15,7 @@ from labelsift.store import Example
 
 def numbered(view: LabelView, examples: Collection[Example]) -> list[Example]:
     first = view.store.examples.seqs.reserve(len(examples))
-    return [Example._make((seq, *example[1:])) for seq, example in enumerate(examples, first)]
+    return [tuple.__new__(Example, (seq, *example[1:])) for seq, example in enumerate(examples, first)]
 
 
 def replace_rows(view: LabelView, before: Mapping[str, Example], rows: Sequence[Example]) -> set[str]:

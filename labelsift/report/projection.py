@@ -14,7 +14,7 @@ from labelsift.report.plots import Points
 from labelsift.review import CurrentScores
 from labelsift.store import Author
 
-_SAMPLE = 1_500
+_SAMPLE = 1_000
 # Corrections are rare, so up to this many are added to the random sample.
 _CORRECTED = 150
 _FEWEST = 10
@@ -43,7 +43,7 @@ def project(current: CurrentScores) -> Points | None:
     text = TruncatedSVD(min(_DIMENSIONS, *grams.shape), random_state=0).fit_transform(grams)
     beliefs = np.zeros((len(rows), len(scores.layout.classes)))
     np.put_along_axis(beliefs, rows["classes"].astype(np.intp), np.sqrt(softmax(rows["evidence"])), 1)
-    places = TSNE(perplexity=min(30, len(rows) / 4), max_iter=500, random_state=0).fit_transform(
+    places = TSNE(perplexity=min(30, len(rows) / 4), max_iter=350, angle=0.8, random_state=0).fit_transform(
         np.hstack([normalize(text), beliefs])
     )
     labels = [str(view.label(example)) for example in chosen]

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
@@ -34,7 +35,7 @@ _ADDED = {
 }  # fmt: skip
 _INSERTED = Example._fields[: Example._fields.index("correction")]
 _AS_READ = "seq = ? AND id = ? AND revision = ?"
-_VALUES_PER_QUERY = 10_000
+_VALUES_PER_QUERY, _ROWS_PER_INSERT = 10_000, 128
 # Longer than the longest write, which is building the text index of ten million examples.
 _WAIT_SECONDS = 120
 # Holds the id index of a few million examples; ingest slows down when the index outgrows it.
@@ -174,14 +175,21 @@ class SqliteBackend:
                 self._query_in(f"{sql} AND key", keys, kind)
 
     def insert(self, examples: Sequence[Example]) -> list[int]:
-        width = len(_INSERTED)
-        sql = f"INSERT OR IGNORE INTO examples ({_names(_INSERTED)}) VALUES ({_slots(width)})"
+        # Python binds None several times as slowly as a value, and a statement costs as much as its row.
+        columns = zip(_INSERTED, zip(*examples, strict=True), strict=False)
+        filled = {name: cells for name, cells in columns if cells.count(None) < len(cells)}
+        values, added = list(chain.from_iterable(zip(*filled.values(), strict=True))), 0
         with self.together():
-            if self._db.executemany(sql, [example[:width] for example in examples]).rowcount == len(examples):
+            for start in range(0, len(values), step := _ROWS_PER_INSERT * len(filled)):
+                some = values[start : start + step]
+                rows = ", ".join([f"({_slots(len(filled))})"] * (len(some) // len(filled)))
+                sql = f"INSERT OR IGNORE INTO examples ({_names(list(filled))}) VALUES {rows}"
+                added += self._db.execute(sql, some).rowcount
+            if added == len(examples):
                 return []
             span = [examples[0].seq, examples[-1].seq]
-            added = {seq for (seq,) in self._query("SELECT seq FROM examples WHERE seq BETWEEN ? AND ?", span)}
-        return [position for position, example in enumerate(examples) if example.seq not in added]
+            seqs = {seq for (seq,) in self._query("SELECT seq FROM examples WHERE seq BETWEEN ? AND ?", span)}
+        return [position for position, example in enumerate(examples) if example.seq not in seqs]
 
     def update(self, updates: Sequence[Update]) -> int:
         found = 0

@@ -26,6 +26,7 @@ from labelsift.strings import stable_hash
 # More labels than this are rare enough to be worth a look at how many there will be.
 MANY_LABELS = 200
 _encode = msgspec.json.Encoder(enc_hook=str).encode
+_UNSET = Example(0, "")[Example._fields.index("votes") : Example._fields.index("revision")]
 
 
 class Arrival(NamedTuple):
@@ -40,7 +41,7 @@ class Arrival(NamedTuple):
     own_id: bool
 
     def example(self, seq: int, reading: int = 0) -> Example:
-        return Example(seq, *self.row, revision=reading)  # type: ignore[misc]
+        return tuple.__new__(Example, (seq, *self.row, *_UNSET, reading))  # A third of the constructor's time.
 
 
 Decoded = tuple[int, Arrival | Delete | Notice | BadRecordError]

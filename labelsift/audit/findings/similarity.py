@@ -15,6 +15,7 @@ _TRIGRAMS = NAMESPACES.index("trigrams")
 # Two texts whose signatures agree in fewer places hardly ever reach a similarity of 0.6.
 _LEAST_AGREEMENT = 18
 _PAIRS_AT_ONCE = 4_096
+_ONES, _LOW_BITS = np.uint64(0x0101010101010101), np.uint64(0x7F7F7F7F7F7F7F7F)
 
 
 @compiled
@@ -43,10 +44,13 @@ def _sweep(signs: Array, order: Array, asking: Array, offered: Array, best: Arra
     recent = np.full(_NEIGHBOURS, -1)
     for text in order:
         for other in recent:
-            if other >= 0 and asking[text] and other != best[text]:
-                same = 0
-                for i in range(_HASHES):
-                    same += signs[text, i] == signs[other, i]
+            if other >= 0 and asking[text]:
+                same = np.int64(_HASHES)
+                for i in range(_HASHES // 8):
+                    # Eight places at once: the top bit of each byte that differs, and then their sum.
+                    apart = signs[text, i] ^ signs[other, i]
+                    differing = ((((apart & _LOW_BITS) + _LOW_BITS) | apart) >> np.uint64(7)) & _ONES
+                    same -= np.int64((differing * _ONES) >> np.uint64(56))
                 if same > agreement[text]:
                     best[text], agreement[text] = other, same
         if offered[text]:
@@ -62,7 +66,7 @@ def likeliest(signs: Array, asking: Array, offered: Array) -> tuple[Array, Array
     for _ in range(_ORDERS):
         order = np.argsort(signs.take(rng.choice(_HASHES, 8, replace=False), 1).view("<u8")[:, 0])
         for each in (order, order[::-1].copy()):
-            _sweep(signs, each, asking, offered, best, agreement)
+            _sweep(signs.view(np.uint64), each, asking, offered, best, agreement)
     return np.flatnonzero(best >= 0), best[best >= 0]
 
 

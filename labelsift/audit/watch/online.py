@@ -20,7 +20,7 @@ WARM_UP = 1_000
 _FEWEST_OF_A_LABEL = 5
 # Recent examples: they teach a model that had to be rebuilt, and their scores show the noise.
 _MEMORY = 20_000
-_RECENT_SCORES = 10_000
+_RECENT_SCORES, _REFIT_AFTER = 10_000, 50_000
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class OnlineScorer:
             both = Probabilities.joined([self._recent[name], p]) if name in self._recent else p
             self._recent[name] = both.take(slice(-_RECENT_SCORES, None))
         self._since_fit += len(next(iter(signals.values())))
-        if self._blend is None or 2 * self._since_fit >= len(next(iter(self._recent.values()))):
+        if self._blend is None or self._since_fit >= min(self.trained.examples / 3, _REFIT_AFTER):
             self._blend, self._since_fit = fit_blend(self._recent), 0
             consensus = pooled(self._recent)
             self._beats_chance = kappa(consensus.labels, consensus.best, consensus.size) >= NEAR_CHANCE

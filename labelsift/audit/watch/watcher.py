@@ -28,7 +28,7 @@ _WAITING_CHUNKS = 64
 _CHUNK = 1_024
 # A batch is judged by a model that has not learnt from any of it, so it stays small beside what is known.
 _BATCH_SHARE = 0.15
-_LARGEST_BATCH = 8_192
+_LARGEST_BATCH = 32_768
 _CHECKPOINT_SECONDS = 60
 _LOOK_FOR_MODEL_SECONDS = 2
 
