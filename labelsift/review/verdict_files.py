@@ -174,6 +174,20 @@ def _seen(view: LabelView, said: list[tuple[Answer, Example]], reviewer: str) ->
     return seen | {id_: (view.name(each.label), view.name(each.suggested)) for id_, each in claims.items()}
 
 
+def _contradictions(view: LabelView, given: list[tuple[int, Verdict]]) -> dict[int, str]:
+    """By line, why it cannot stand: another of one reviewer's lines says otherwise of the same example."""
+    lines: dict[str, dict[int, tuple[str, str | None]]] = defaultdict(dict)
+    for line, verdict in given:
+        lines[verdict.example.id][line] = verdict.action, view.name(verdict.label)
+    found = {}
+    for id_, said in lines.items():
+        a_line_of = {outcome: line for line, outcome in said.items()}
+        for line, own in said.items():
+            if others := [other for outcome, other in a_line_of.items() if outcome != own]:
+                found[line] = f"line {others[0]} says otherwise of {id_!r}: leave one of them"
+    return found
+
+
 def import_verdicts(
     view: LabelView,
     source: Source,
@@ -212,9 +226,9 @@ def import_verdicts(
             unmatched.append((answer.line, str(match)))
         else:
             blank += 1
-    has_verdicts, by_reviewer = any("verdict" in answer.row for answer in answers), defaultdict(list)
+    has_verdicts, by_reviewer = any("verdict" in answer.row for answer in answers), {}
     for name, pairs in said.items():
-        saw = _seen(view, pairs, name)
+        saw, given = _seen(view, pairs, name), []
         for answer, example in pairs:
             seen, is_sheet = saw.get(example.id) or (view.label(example), None), _is_sheet(answer.row)
             # The `label` of a question as `review` printed it may have been left as it was.
@@ -229,9 +243,13 @@ def import_verdicts(
                 typed = is_sheet or shape.format in ("csv", "xlsx")
                 if typed and verdict.label and not (new_labels or words.label(verdict.label)):
                     raise words.unknown(verdict.label)
-                by_reviewer[name].append(verdict)
+                given.append((answer.line, verdict))
             except BadRecordError as error:
                 unmatched.append((answer.line, str(error)))
+        contradicted = _contradictions(view, given)
+        unmatched += contradicted.items()
+        if standing := [verdict for line, verdict in given if line not in contradicted]:
+            by_reviewer[name] = standing
     for line, why in (unmatched := sorted(unmatched)):
         log.warning("line %d was not matched: %s", line, why)
     if not (answers or unmatched):

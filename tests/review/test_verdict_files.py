@@ -137,3 +137,12 @@ def test_corrections_beside_the_old_labels_are_not_read_as_keeps(sh, column):
     assert f"{column!r}: name one with --label" in sh.fails("verdict", path)
     assert "1 left blank" in sh("verdict", path, "--label", column).stderr
     assert sh.exported() == {"1": "y", "2": "y"}
+
+
+def test_rows_that_contradict_each_other_are_named_and_neither_is_taken(sh):
+    sh.ingest(tickets(range(4)))
+    clash = [{"id": 0, "label": "y"}, {"id": 0, "verdict": "drop"}]
+    assert "line 1: line 2 says otherwise of '0'" in sh.fails("verdict", sh.file(clash))
+    said = sh.verdict([*clash, {"id": 1, "label": "x"}, {"id": 1, "label": "X"}])
+    assert "line 2 was not matched: line 1 says otherwise of '0'" in said
+    assert sh.exported() == {"0": "x", "1": "x", "2": "x", "3": "y"}
