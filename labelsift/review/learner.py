@@ -168,11 +168,11 @@ def fit_learner(cases: Cases, truth: Array, slips: Array | float = 0) -> Verdict
     right = cases.classes == truth[:, None]
     right |= ~right.any(1, keepdims=True) & ~cases.is_label
 
-    # P(verdict) = astray + (1 - size * astray) * P(its class), which is scaled here to `floor` + P(its class).
+    # P(verdict) = astray + (1 - size * astray) * P(its class), which is scaled here to `wary` + P(its class).
     astray = np.minimum(np.reshape(np.maximum(slips, _FEWEST_SLIPS), (-1, 1)) / (cases.size - 1), 0.9 / cases.size)
-    floor = _SURPRISE + astray / (1 - cases.size * astray)
+    wary = _SURPRISE + astray / (1 - cases.size * astray)
 
-    def objective(weights: Array) -> tuple[float, Array]:
+    def objective(weights: Array, floor: Array | float) -> tuple[float, Array]:
         belief = softmax(cases.logits + np.bincount(cell, weights[key] * value, cells.size).reshape(shape)) + 1e-300
         likelihood = (belief * right).sum(1, keepdims=True)
         error = (belief * (likelihood - right) / (likelihood + floor)).ravel()
@@ -180,6 +180,9 @@ def fit_learner(cases: Cases, truth: Array, slips: Array | float = 0) -> Verdict
         return loss, weights + np.bincount(key, error[cell] * value, len(used))
 
     weights = np.zeros(starts[-1] + len(vocabulary) * width, np.float32)
-    weights[used] = minimize(objective, np.zeros(len(used)), jac=True, method="L-BFGS-B", options={"maxiter": 60}).x
+    # From the audit's beliefs alone, every verdict against sure models would pass for a slip, however many agree.
+    for floor in (_SURPRISE, wary):
+        start = weights[used].astype(float)
+        weights[used] = minimize(objective, start, (floor,), "L-BFGS-B", jac=True, options={"maxiter": 30}).x
     *term_weights, word_weights = np.split(weights, starts[1:])
     return VerdictLearner(term_weights, vocabulary, word_weights.reshape(-1, width), column_of)

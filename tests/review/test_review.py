@@ -67,7 +67,7 @@ def test_verdicts_reveal_an_error_that_the_models_have_learnt_and_this_lasts(sh)
     sh.ingest(rows)
     sh("audit", "--repeats", 1)
     before = sh.exported("score")
-    asked = {row["id"] for _ in range(6) for row in answer(sh, truth)}
+    asked = {row["id"] for _ in range(8) for row in answer(sh, truth)}
     rest = [row for row in rows if row["id"] not in asked]
 
     def precision(scores):
