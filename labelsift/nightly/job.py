@@ -218,6 +218,12 @@ class _Job:
             self.yardsticks = {}
         if found := decay(self.yardsticks, now, doubted):
             raise _HarmError(f"{found}: look at what has arrived or changed since, or give --accept to go on from here")
+        # Models that have learnt a harmful batch doubt the very test rows that would show it.
+        if found := decay(self.yardsticks, now, ()):
+            log.warning(
+                "%s, mostly on test labels that the models now doubt, so either those or the changes are wrong:"
+                " review the test split, or give --accept to go on from here", found,
+            )  # fmt: skip
         self.yardsticks = renewed(self.yardsticks, night.number, now)
 
     def _note_round(

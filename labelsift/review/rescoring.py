@@ -16,7 +16,7 @@ from labelsift.errors import StoreUnavailableError
 from labelsift.labels import LabelArrays, LabelView, judged
 from labelsift.review.learner import Cases, VerdictLearner, fit_learner
 from labelsift.review.sampling import kept_for_measuring
-from labelsift.store import Edition, Example, OvertakenError
+from labelsift.store import Author, Edition, Example, OvertakenError
 
 log = logging.getLogger(__name__)
 
@@ -186,15 +186,22 @@ class CurrentScores:
                 parts = {f"{edition.tag}/rows": self.ranked}
                 store.publish(editions=[store.rankings.write(edition, self.scores.edition.tag, parts)])
 
+    @cached_property
+    def _overruled(self) -> list[int]:
+        """The seqs of the examples on which the model's word was taken, and then undone."""
+        view = self.view
+        batches = [each for each in view.store.ledger.batches().values() if each.undone and each.author == Author.MODEL]
+        return [seq for (seq,) in view.examples.columns_of("id", [c.id for c in view.changes_in(batches)], ["seq"])]
+
     def likeliest(self, corpus: Corpus) -> Corpus:
-        """With the suggested class in place of each label that is still as it was given."""
+        """With the suggested class in place of each label that is as it was given, unless an undo made it so."""
         if self.scores.run.detector != DEFAULT_DETECTOR:
             return corpus
         number = {name: place for place, name in enumerate(corpus.classes)}
         ranked = self.ranked[self.ranked["supported"]]
         suggested = np.append(np.array([number.get(name, -1) for name in self.names])[ranked["suggested"]], -1)
         suggested = suggested[positions_in(ranked["seq"], corpus.seqs)]
-        is_open = (suggested >= 0) & (corpus.labels == corpus.given)
+        is_open = (suggested >= 0) & (corpus.labels == corpus.given) & ~np.isin(corpus.seqs, self._overruled)
         return corpus.labelled(np.where(is_open, suggested, corpus.labels).astype(np.int16))
 
     def beliefs(self, examples: Sequence[Example], *, held_out: bool = False) -> dict[int, dict[str | None, float]]:

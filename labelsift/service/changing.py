@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from labelsift.errors import LabelsiftError, UsageError
+from labelsift.errors import LabelsiftError, UsageError, listing
 from labelsift.labels import (
     LabelView,
     Proposal,
@@ -97,12 +97,24 @@ def texts_of(view: LabelView, ids: Iterable[str]) -> dict[str, str]:
     return {example.id: example.text for example in view.examples.find("id", ids)}
 
 
+def _warn_of_later_nights(view: LabelView, undone: list[Batch]) -> None:
+    """Their changes were published as batches of their own, and so outlive what they learnt from."""
+    taught = [batch.number for batch in undone if batch.author != Author.MODEL and batch.size]
+    later = [batch for chunk in view.store.ledger.newest_first(min(taught)) for batch in chunk] if taught else []
+    if rounds := sorted(b.number for b in later if (b.kind, b.author, b.undone) == ("nightly", Author.MODEL, False)):
+        log.warning(
+            "later nights learnt from batch %d, and their changes stand: to take those back too, undo batch %s",
+            min(taught), listing(rounds),
+        )  # fmt: skip
+
+
 def undo(view: LabelView, first: int, last: int, *, dry_run: bool = False) -> list[Batch]:
     """The batches from `first` to `last` that stood."""
     batches = standing_between(view, first, last)
     if not dry_run:
         take_back(view, batches)
         warn_if_stale(view)
+        _warn_of_later_nights(view, batches)
         rerank_after(view, sum(batch.size for batch in batches))
     return batches
 

@@ -3,6 +3,7 @@
 import json
 import re
 import time
+from collections import Counter
 
 import pytest
 
@@ -10,6 +11,7 @@ from labelsift.audit.increment import extend
 from labelsift.audit.scores import require_scores
 from labelsift.labels.view import LabelView
 from labelsift.models.panel import Panel
+from labelsift.models.trained import Trained
 from labelsift.nightly import job
 from labelsift.store.opening import open_store
 from labelsift.strings import stable_hash
@@ -63,6 +65,33 @@ def test_a_decay_that_no_change_of_the_night_made_shows_until_it_is_accepted(sh,
     assert "since night 1, gold accuracy fell" in sh.fails("nightly")
     sh("nightly", "--accept")
     sh("nightly")
+
+
+def test_a_fall_that_only_doubted_test_rows_show_is_said_until_it_is_accepted(sh, store):
+    sh.ingest([row | {"split": "test" if i < 15 else "train"} for i, row in enumerate(coded(400))])
+    sh.ingest([row | {"text": f"{row['text']}!", "split": "test"} for row in posts(60, seed=1, wrong=0)[0]])
+    assert "fell" not in sh("nightly").stderr
+    sh("relabel", "--rules", sh.file('[[rule]]\npattern = "zzqx"\nset = "en"\n'))
+    assert "since night 1, test split accuracy fell" in sh("nightly", "--full").stderr
+    assert "fell" not in sh("nightly", "--accept").stderr
+
+
+def test_undoing_verdicts_names_the_rounds_that_learnt_from_them(sh, store):
+    sh.verdict([{"id": id_, "label": label} for id_, label in list(store.items())[:3]])
+    sh("nightly")
+    assert "to take those back too, undo batch '2'" in sh("undo", 1).stderr
+    assert "later nights" not in sh("undo", 2).stderr
+
+
+def test_the_next_model_does_not_learn_the_changes_that_were_undone(sh, store, monkeypatch):
+    taught, learn = {}, Trained.learn
+    monkeypatch.setattr(Trained, "learn", lambda self, rows: taught.update(rows=rows, by=self) or learn(self, rows))
+    sh("audit")
+    sh("relabel", "--top", 400)
+    sh("undo", 1)
+    sh("nightly")
+    labels = Counter(taught["by"].classes[label] for label in taught["rows"].labels)
+    assert labels == Counter(sh.exported().values())
 
 
 def test_undo_takes_back_what_learnt_from_the_batch(sh, store):
