@@ -149,6 +149,9 @@ class PostFinder:
         post = columns.post(record, needs_text=not options.answers)
         if not post.text and post.label in (None, "", []) and not (options.unlabelled or options.answers):
             raise BadRecordError("it has neither a text nor a label, like a row of totals or of units")
+        # Lines of JSON may give a split to their test rows alone, long after the columns were chosen.
+        if not (columns.split or options.split) and isinstance(record.get("split"), str):
+            post = post._replace(split=record["split"])
         return self._checked(post)
 
     def _checked(self, post: Post) -> Post:

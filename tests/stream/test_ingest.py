@@ -3,6 +3,7 @@ import signal
 
 import pytest
 
+from labelsift.store.opening import open_store
 from labelsift.stream import ingester
 from support import jsonl, posts, wait_for
 
@@ -127,3 +128,11 @@ def test_marks_of_a_missing_value_are_no_labels(sh):
 )
 def test_what_may_be_misread_is_pointed_out(sh, content, words):
     assert words in sh.ingest(content)
+
+
+@pytest.mark.parametrize(("flags", "splits"), [((), [None, "test", "test"]), (("--split", "none"), [None] * 3)])
+def test_a_split_that_the_first_rows_lack_is_read(sh, flags, splits):
+    rows = [{"id": i, "text": f"ticket {i}", "label": "xy"[i % 2]} | ({"split": "test"} if i else {}) for i in range(3)]
+    sh.ingest(rows, *flags)
+    with open_store(sh.store) as store:
+        assert [example.split for example in sorted(store.examples.find("id", "012"))] == splits
