@@ -29,7 +29,7 @@ def fill(dataset: Dataset, folder: Path) -> dict:
     (folder / "rules.toml").write_text('[[rule]]\nscript = "Cyrillic"\nset = "ru"\n')
     dataset.save_rules(folder / "rules.toml")
     dataset.audit()
-    truth = {post["id"]: post["true"] for post in posts}
+    truth = {post["id"]: post["true"] for post in posts} | {"voted": "es"}
     dataset.verdict(
         [{"id": id_, "label": truth[id_]} for id_ in dataset.review(4, reviewer="one")["id"]], reviewer="one"
     )

@@ -52,25 +52,31 @@ def _predicted(data: Data, name: str) -> list[float]:
     return [accuracy_score(gold, each) for each in (ours, theirs)]
 
 
-def predict(data: Data, names: list[str]) -> None:
+def predict(data: Data) -> None:
     header("Accuracy on a held-out fifth", "`predict`", "A linear SVM on the cleaned export")
-    for name, row in zip(names or SEVEN, two_at_once(partial(_predicted, data), names or SEVEN), strict=True):
+    for name, row in zip(SEVEN, two_at_once(partial(_predicted, data), SEVEN), strict=True):
         line(name, *row)
 
 
-def run(data: Data, names: list[str]) -> None:
+def removed(data: Data) -> None:
     header(
         "Wrong labels removed, net", "Ten rounds", "200 verdicts, then ten rounds", "The same, with 15% of them wrong"
     )
-    sets = names or data.noisy()
-    results = two_at_once(partial(_removed, data), [(name, slips) for name in sets for slips in (None, 0, 0.15)])
-    table = {}
-    for name in sets:
+    cases = [(name, slips) for name in data.noisy() for slips in (None, 0, 0.15)]
+    results, table = two_at_once(partial(_removed, data), cases), {}
+    for name in data.noisy():
         table[name] = [next(results) for _ in range(3)]
         line(name, *(f"{share:.1%}" for share in table[name]))
-    if not names:
-        line("mean of the first seven", *(f"{fmean(each):.1%}" for each in zip(*map(table.get, SEVEN), strict=True)))
-        header("Clean set", "Changed in ten nights")
-        for name, share in zip(CLEAN, two_at_once(partial(_changed, data), CLEAN), strict=True):
-            line(name, f"{share:.2%}")
-    predict(data, names)
+    line("mean of the first seven", *(f"{fmean(each):.1%}" for each in zip(*map(table.get, SEVEN), strict=True)))
+
+
+def clean(data: Data) -> None:
+    header("Clean set", "Changed in ten nights")
+    for name, share in zip(CLEAN, two_at_once(partial(_changed, data), CLEAN), strict=True):
+        line(name, f"{share:.2%}")
+
+
+def run(data: Data, parts: list[str]) -> None:
+    for part in (removed, clean, predict):
+        if not parts or part.__name__ in parts:
+            part(data)

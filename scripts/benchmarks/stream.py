@@ -5,9 +5,10 @@ import random
 import re
 from collections.abc import Iterator
 from itertools import count, islice
+from statistics import median
 
 import mongod
-from benchmarks.common import Data, average_precision, exported, fastest, header, labelsift, line
+from benchmarks.common import Data, average_precision, exported, header, labelsift, line
 from benchmarks.speed import seconds
 
 
@@ -44,8 +45,8 @@ def rates(data: Data, events: int = 300_000) -> None:
                 for _ in range(3):
                     loops.append(seconds(bare))
                     runs.append(labelsift(f"{store}{next(numbers)}", "ingest", path, *flags))
-                took = fastest(runs).seconds
-                line(name + " with `--watch`" * bool(flags), f"{events / took:,.0f}", f"{took / min(loops):.1f}×")
+                took = median(run.seconds for run in runs)
+                line(name + " with `--watch`" * bool(flags), f"{events / took:,.0f}", f"{took / median(loops):.1f}×")
 
 
 def memory(data: Data, events: int = 2_000_000) -> None:

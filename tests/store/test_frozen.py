@@ -41,7 +41,7 @@ def assert_whole(shell, expected):
     assert (len(history["runs"]), len(history["nights"])) == (2, 1)
 
 
-@pytest.mark.parametrize("version", [1])
+@pytest.mark.parametrize("version", [1, 2])
 def test_a_frozen_store_opens_whole_and_goes_on_working(both, version):
     assert_whole(both, expected := thaw(both, version))
     assert both.json("config")["reviewers"] == 2
