@@ -34,7 +34,8 @@ class _Network:
         self.device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
         self.layers = torch.nn.ModuleDict({"body": body, "head": torch.nn.Linear(body.config.hidden_size, size)})
         self.layers.load_state_dict({key: torch.tensor(array) for key, array in tuned.items()}, strict=False)
-        self.layers.to(self.device)
+        # No dropout: it takes a CPU much of its time, and so few passes do not overfit.
+        self.layers.to(self.device).eval()
 
     def logits(self, texts: Texts) -> Any:
         import torch
@@ -53,7 +54,6 @@ class _Network:
         optimiser = torch.optim.AdamW([{"params": part.parameters(), "lr": rate} for part, rate in parts], fused=True)
         steps, scaler = len(batches), torch.amp.GradScaler(self.device.type, enabled=self.device.type != "cpu")
         rates = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda at: min(10 * (at + 1), 1.1 * (steps - at)) / steps)
-        self.layers.train()
         for step, batch in enumerate(batches, 1):
             labels = torch.tensor(rows.labels[batch], dtype=torch.long, device=self.device)
             optimiser.zero_grad()
@@ -86,9 +86,7 @@ class Encoder:
 
     @cached_property
     def _network(self) -> _Network:
-        network = _Network(self.name, self.size, self.tuned)
-        network.layers.eval()
-        return network
+        return _Network(self.name, self.size, self.tuned)
 
     def learn(self, rows: Rows) -> "Encoder":
         network = _Network(self.name, self.size, self.tuned)

@@ -1,12 +1,17 @@
 """Average precision of `check` against the peer, on every noisy set of the folder."""
 
 import sys
+from functools import partial
 from statistics import fmean
 
 from benchmarks.common import LABELSIFT, Data, Timed, average_precision, header, line, timed
 from labelsift.stream.cleaning import clean_text
 
-MINILM, ENCODER = "Xenova/all-MiniLM-L6-v2", "sentence-transformers/all-MiniLM-L6-v2"
+MINILM = "Xenova/all-MiniLM-L6-v2"
+ENCODERS = {
+    "finetune": "sentence-transformers/all-MiniLM-L6-v2",
+    "multilingual": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+}
 
 
 def peer(path: object) -> Timed:
@@ -15,6 +20,10 @@ def peer(path: object) -> Timed:
 
 def check(path: object, *flags: object) -> Timed:
     return timed(*LABELSIFT, "check", path, "-n", 0, "--format", "jsonl", *flags)
+
+
+def _finetuned(model: str, path: object) -> Timed:
+    return check(path, "--finetune", model)
 
 
 def precision_of(rows: list[dict], result: Timed) -> float:
@@ -28,7 +37,7 @@ def precision_of(rows: list[dict], result: Timed) -> float:
 def run(data: Data, parts: list[str]) -> None:
     """`parts` may name sets, and columns."""
     columns = {"default": check, "embed": lambda path: check(path, "--embed", MINILM), "peer": peer}
-    slow = {"finetune": lambda path: check(path, "--finetune", ENCODER)}
+    slow = {name: partial(_finetuned, model) for name, model in ENCODERS.items()}
     columns = {name: work for name, work in (columns | slow).items() if name in parts} or columns
     header("Set", *columns)
     table = []
