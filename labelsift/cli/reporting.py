@@ -152,7 +152,7 @@ def history(batch: int | None, count: int, format_: str) -> None:
         if "on_test_split" in tracked:
             say("The test split is a weaker test than a gold file: its own labels may be wrong.")
         if rounds:
-            say("Agreement is with the current labels, and rises by construction. p is Welch's, between rounds.")
+            say("Agreement is with the current labels, so it proves nothing. p is Welch's, between rounds.")
 
 
 @click.command()

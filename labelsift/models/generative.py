@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from labelsift.arrays import Array, log_softmax, logit
+from labelsift.arrays import Array, log_softmax
 from labelsift.features import SIZE, WIDTH, compiled
 from labelsift.models.contract import Model, Rows, Setup
 from labelsift.models.probabilities import Probabilities
@@ -22,8 +22,11 @@ NAMESPACE_WEIGHTS = (1, 1, 1, 3, 1)
 # With a label tree, a feature votes for this many classes at most, so its cost stops growing with them.
 # On 1,000 classes its average precision was 0.34 with 48, 0.70 with these, and 0.78 with all at 2.5 times the cost.
 _MOST_VOTES = 256
-# Chosen on emotions_tags, the one benchmark set with tags. With the whole prior, its average precision falls by 0.06.
-_TAG_SHARPNESS, _TAG_PRIOR = 2, 0.5
+# Chosen on emotions_tags, the one benchmark set with tags. The whole prior of each set predicts better,
+# and costs the ranking 0.07 of average precision.
+_TAG_SHARPNESS, _TAG_PRIOR = 2, 0.6
+# A set counts by its texts' features, and one that has not been seen as a short text's.
+_UNSEEN_SET = 200
 
 
 @compiled
@@ -109,9 +112,8 @@ class GenerativeModel:
         """Each tag is a question with two answers: is the text more like those with the tag than like any text?"""
         if self.members is None:
             return Probabilities.from_logs(log_softmax(scores), labels)
-        totals = self._tag_counts.sum(1) + 1
-        odds = _TAG_SHARPNESS * (scores[:, :-1] - scores[:, -1:]) + _TAG_PRIOR * logit(totals[:-1] / (totals[-1] + 1))
-        return over_sets(odds - 1, self.members, labels)
+        prior = _TAG_PRIOR * np.log(self.counts.sum(1) + _UNSEEN_SET)
+        return over_sets(_TAG_SHARPNESS * (scores[:, :-1] - scores[:, -1:]), prior, self.members, labels)
 
     @cached_property
     def _votes(self) -> Any:

@@ -23,9 +23,12 @@ def membership(classes: Sequence[str]) -> Array | None:
     return members
 
 
-def over_sets(log_odds: Array, members: Array, labels: Array) -> Probabilities:
-    """From (examples, tags) log-odds. Beside the likeliest set, those are kept that the label may be a slip for."""
-    logs = log_softmax(log_odds.astype(np.float32) @ members.T)
+def over_sets(log_odds: Array, prior: Array, members: Array, labels: Array) -> Probabilities:
+    """From (examples, tags) log-odds and each set's log-prior.
+
+    Beside the likeliest set, those are kept that the label may be a slip for.
+    """
+    logs = log_softmax(log_odds.astype(np.float32) @ members.T + prior.astype(np.float32))
     merit, rows = logs - _DISTANCE * (members.sum(1) - 2 * members[labels] @ members.T), np.arange(len(logs))
     merit[rows, logs.argmax(1)] = 1e9
     classes = Probabilities.from_logs(merit, labels).classes

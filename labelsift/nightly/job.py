@@ -232,8 +232,11 @@ class _Job:
         number, dropped = len(self.night.rounds), sum(change.action == "drop" for change in changes.values())
         p_values = {name: welch(before.figures[name], values) for name, values in after.figures.items() if number}
         self.night.rounds.append(Round(number, None, len(changes) - dropped, dropped, after.figures, p_values, fault))
+        sizes = {name: f" on {len(answers.keys):,} rows" for name, answers in after.answers.items()}
         figures = ", ".join(
-            f"{n.replace('_', ' ')} {np.mean(after.figures[n]):.3f}" for n in _ROUND_FIGURES if n in after.figures
+            f"{name.replace('_', ' ')} {np.mean(after.figures[name]):.3f}{sizes.get(name, '')}"
+            for name in _ROUND_FIGURES
+            if name in after.figures
         )
         did = f"round {number}: {len(changes) - dropped:,} relabelled" + (f", {dropped:,} dropped" if dropped else "")
         log.info("%s; %s", did if number else "before any round", figures)

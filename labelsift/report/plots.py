@@ -23,7 +23,7 @@ _STYLE: Any = {
     "axes.titlelocation": "left", "text.color": _INK, "legend.frameon": False,
 }  # fmt: skip
 _FIGURES = {
-    "agreement": "Agreement with the current labels (rises by construction)",
+    "agreement": "Agreement with the current labels (no proof of better labels)",
     "verdict_accuracy": "Accuracy on random verdicts",
     "gold_accuracy": "Accuracy on the gold file",
     "gold_macro_f1": "Macro-F1 on the gold file",

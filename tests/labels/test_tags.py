@@ -109,3 +109,10 @@ def test_outputs_do_not_mistake_sets_for_single_tags(sh, monkeypatch):
     counts = [count for row in drawn["heat"]["rows"] for count, _ in row]
     assert min(counts) >= 0
     assert abs(sum(counts) - len(rows)) <= 12
+
+
+def test_predict_gives_no_set_that_never_occurs(sh):
+    """With many rare tags, each alone is improbable."""
+    rng = random.Random(0)
+    sh.ingest([{"text": f"a note {rng.random():.4f}", "label": [f"t{i % 20}"]} for i in range(200)], "--tags")
+    assert {len(row["label"]) for row in sh.rows("predict", sh.file("text\na note\nanother note\n"))} == {1}
