@@ -5,11 +5,14 @@ imports nothing of the caller's, so it behaves alike under any start method, in 
 """
 
 import json
+import signal
 import sys
 
 if __name__ == "__main__":
     from vowpalwabbit import Workspace
 
+    if hasattr(signal, "SIGPIPE"):  # If the caller has been killed, end without a traceback.
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     for request in sys.stdin:
         try:
             Workspace(arg_list=json.loads(request)).finish()

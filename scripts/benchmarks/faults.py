@@ -22,6 +22,7 @@ import mongod
 import synthetic
 from benchmarks.common import Data, header, line
 from labelsift import service
+from labelsift.audit import latest_scores
 from labelsift.cli import main
 from labelsift.errors import LabelsiftError
 from labelsift.labels import LabelView, take_back
@@ -131,6 +132,11 @@ class Trials:
                 process.join(_FULL_SECONDS)
                 resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (_UNLIMITED, _UNLIMITED))
 
+    def server_is_idle(self) -> bool:
+        """A server finishes the write of a client that has died, and the checks must not read in the middle of it."""
+        writes = {"op": {"$in": ["insert", "update", "remove"]}, "ns": {"$regex": "^faults"}}
+        return not (self.server and self.server.admin("currentOp", 1, **writes)["inprog"])
+
     def suffer(self, fault: str | None, *words: object, stdin: str = "", until: Callable | None = None) -> bool:
         """Run a command under a fault, or under none, and say whether it succeeded. `until` ends a follower."""
         name = str(words[0])
@@ -152,6 +158,7 @@ class Trials:
             self.seconds.setdefault(name, time.monotonic() - began)
         if fault == "kill":
             self.struck = process.exitcode == -9
+            wait_for(self.server_is_idle)
         elif timed and process.exitcode == 1:
             require(
                 "disk space" in self.notes or "free space" in self.notes, f"a failure names its cause: {self.notes}"
@@ -168,8 +175,10 @@ class Trials:
         return {row.id: (row.text, row.given) for row in rows}
 
     def caught_up(self) -> bool:
+        """The last post alone proves nothing: a killed follower may have stored it, and not the deletes before it."""
         with self.opened() as view:
-            return bool(self.jetstream.requests and view.examples.by_id([next(reversed(self.posts))]))
+            ids = {id_ for chunk in view.examples.scan_columns(["id"]) for (id_,) in chunk}
+        return bool(self.jetstream.requests) and ids == self.posts.keys()
 
     def arrive(self, command: str, fault: str | None) -> None:
         before, events = dict(self.posts), self.news(NEWS)
@@ -199,7 +208,10 @@ class Trials:
         def published() -> int:
             with self.opened() as view:
                 series = view.store.runs if command == "audit" else view.store.nights
-                require(not series.kept() or list(service.top(view, 5, Filter())), "the latest run can be read")
+                # All that it scored may have been deleted since.
+                if scores := latest_scores(view.store):
+                    alive = view.examples.by_seq(scores.columns("seq")["seq"].tolist())
+                    require(bool(alive) == bool(list(service.top(view, 5, Filter()))), "the latest run can be read")
                 return len(series.history())
 
         before = published()
