@@ -22,7 +22,7 @@ def _precision(hits: list[bool], scores: list[float]) -> float:
 def _datalab(rows: list[dict], features: np.ndarray, issue: str):
     from cleanlab import Datalab
 
-    lab = Datalab({"label": [row["label"] for row in rows]}, "label", verbosity=0)
+    lab = Datalab({"label": [row["label"] for row in rows]}, label_name="label", verbosity=0)
     lab.find_issues(features=features, issue_types={issue: {}})
     return lab.get_issues(issue)
 
