@@ -102,3 +102,18 @@ def test_a_test_split_is_named_as_unreviewed_also_in_the_report(sh, audited):
     assert "50 of the 50 test labels are unreviewed" in sh("evaluate").stdout
     sh("report", path := sh.folder / "report.html")
     assert all(words in path.read_text() for words in ("test labels are unreviewed", "Leaks: "))
+
+
+def test_with_vectors_an_outlier_may_share_its_words_with_a_class(sh):
+    topics = {"pets": "dog cat puppy kitten rabbit", "food": "soup bread pizza salad cake"}
+    rows = [
+        {"text": f"{opening} the {thing} {ending}", "label": label}
+        for label, things in topics.items()
+        for thing in things.split()
+        for opening in ("i love", "look at", "we bought", "where is")
+        for ending in ("today", "again", "at home")
+    ]
+    sh.ingest([{"id": str(number), **row} for number, row in enumerate(rows)])
+    sh.ingest([{"id": "odd", "text": "look at the mortgage rates today", "label": "pets"}])
+    sh("audit", "--repeats", 1, "--embed", "Xenova/all-MiniLM-L6-v2")
+    assert [row["id"] for row in sh.rows("findings", "--kind", "outlier", "-n", 1)] == ["odd"]

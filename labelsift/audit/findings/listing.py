@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from labelsift.arrays import positions_in
+from labelsift.arrays import Array, positions_in
 from labelsift.audit.corpus import Corpus, load_corpus
 from labelsift.audit.findings.duplicates import DEFAULT_SIMILARITY, Duplicates, Pair
 from labelsift.audit.findings.outliers import outlier_scores
 from labelsift.audit.findings.overlaps import overlapping
+from labelsift.audit.inputs import inputs_for
+from labelsift.audit.options import AuditOptions
 from labelsift.audit.scores import Scores
 from labelsift.audit.table import consensus
 from labelsift.chunks import chunked
@@ -53,7 +55,14 @@ class Findings:
         )
         places = positions_in(keys["seq"], self._corpus.seqs)
         corpus = self._corpus.take(known := np.flatnonzero(places >= 0))
-        found = outlier_scores(corpus, keys["doubt"][places[known]], sureness[places[known]])
+
+        def vectors(some: Corpus) -> Array:
+            return inputs_for(self._view, some, AuditOptions(models=("linear",)), scores.layout.embed, keep=False)[
+                "vectors"
+            ]
+
+        embed = vectors if scores.layout.embed and "linear" in scores.run.models else None
+        found = outlier_scores(corpus, keys["doubt"][places[known]], sureness[places[known]], embed)
         rows = np.argsort(-found, kind="stable")[: (found > 0).sum()]
         settled = {e.seq for e in self._view.examples.find("seq", corpus.seqs[rows].tolist()) if e.reviewed}
         return [(Pair(known[i], -1, found[i], "fits no class"), None) for i in rows if corpus.seqs[i] not in settled]

@@ -1,5 +1,6 @@
 """Texts that fit no class, as distinct from those that belong to another."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,9 @@ from labelsift.features import NAMESPACES, SIZE, WIDTH, Texts, featurize
 
 _SAMPLE, _MOST_CANDIDATES = 20_000, 100_000
 # An outlier's label is at least this doubtful, and it fits worse than all but this share of the trusted texts.
-_LEAST_CHANCE, _WORST_SHARE, _LEAST_SCORE = 0.05, 0.1, 0.25
+_LEAST_CHANCE, _WORST_SHARE = 0.05, 0.1
+# Chosen on intents_outliers. Any vector lies somewhat near a centre, so its scores run lower.
+_LEAST_BY_WORDS, _LEAST_BY_VECTORS = 0.25, 0.1
 _WORDS = NAMESPACES.index("words")
 _CELLS_AT_ONCE = 1 << 22
 
@@ -39,29 +42,35 @@ def _fits(table: Any, labels: Array, trusted: Array, size: int) -> Array:
 
     rows = np.flatnonzero(trusted)
     sums = sparse.csr_array((np.ones(len(rows), np.float32), (labels[rows], rows)), (size, len(labels))) @ table
-    squares, columns, fits = (sums * sums).sum(1), sums.T.tocsr(), np.zeros(len(labels))
+    is_sparse = sparse.issparse(table)
+    squares, columns, fits = (sums * sums).sum(1), sums.T.tocsr() if is_sparse else sums.T, np.zeros(len(labels))
     for some in np.array_split(np.arange(len(labels)), 1 + len(labels) * size // _CELLS_AT_ONCE):
-        products = (table[some] @ columns).toarray()
+        products = (table[some] @ columns).toarray() if is_sparse else table[some] @ columns
         own = (labels[some, None] == np.arange(size)) & trusted[some, None]
         fits[some] = ((products - own) / np.sqrt(np.maximum(squares - own * (2 * products - 1), 0.25))).max(1)
     return fits
 
 
-def outlier_scores(corpus: Corpus, doubt: Array, sureness: Array) -> Array:
+def outlier_scores(corpus: Corpus, doubt: Array, sureness: Array, embed: Callable[[Corpus], Array] | None) -> Array:
     """How poorly each text fits its best class, weighed by the doubt in its label; 0 for a text that fits.
 
-    `sureness` is the models' log-probability of that class. It and the words' fit each count by their rank among
-    the texts whose label is not in doubt.
+    `sureness` is the models' log-probability of that class. It and the fit of the words, or else of the
+    vectors, each count by their rank among the texts whose label is not in doubt.
     """
     chance, scores = sigmoid(doubt), np.zeros(len(corpus))
     trusted, unsure = np.flatnonzero(chance < 0.5)[:_SAMPLE], np.argsort(sureness, kind="stable")[: len(corpus) // 3]
     if not len(trusted):
         return scores
     rows = np.union1d(trusted, unsure[chance[unsure] >= _LEAST_CHANCE][:_MOST_CANDIDATES])
-    words, known = _words(corpus.texts.take(rows)), np.isin(rows, trusted)
-    rarity = np.log((len(trusted) + 1) / (words[known].sum(0) + 0.5)).astype(np.float32)
-    fits = _fits(_unit(words * rarity).tocsr(), corpus.labels[rows], known, len(corpus.classes))
+    known = np.isin(rows, trusted)
+    if embed:
+        vectors = _unit(np.asarray(embed(corpus.take(rows)), np.float32))
+        table = _unit(vectors - vectors[known].mean(0))
+    else:
+        words = _words(corpus.texts.take(rows))
+        table = _unit(words * np.log((len(trusted) + 1) / (words[known].sum(0) + 0.5)).astype(np.float32)).tocsr()
+    fits = _fits(table, corpus.labels[rows], known, len(corpus.classes))
     rank = np.mean([np.searchsorted(np.sort(each[known]), each) for each in (fits, sureness[rows])], 0) / len(trusted)
     misfit = np.maximum(1 - fits / max(float(np.median(fits[known])), 1e-9), 0)
     scores[rows] = np.sqrt(chance[rows]) * (1 - rank) * misfit * (rank < _WORST_SHARE)
-    return scores * (scores >= _LEAST_SCORE)
+    return scores * (scores >= (_LEAST_BY_VECTORS if embed else _LEAST_BY_WORDS))
