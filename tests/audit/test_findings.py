@@ -104,8 +104,8 @@ def test_a_test_split_is_named_as_unreviewed_also_in_the_report(sh, audited):
     assert all(words in path.read_text() for words in ("test labels are unreviewed", "Leaks: "))
 
 
-def test_with_vectors_an_outlier_may_share_its_words_with_a_class(sh):
-    topics = {"pets": "dog cat puppy kitten rabbit", "food": "soup bread pizza salad cake"}
+def test_with_vectors_an_outlier_is_found_by_its_meaning(sh):
+    topics = {"pets": "dog cat puppy kitten", "food": "soup bread pizza salad", "cars": "truck van taxi jeep"}
     rows = [
         {"text": f"{opening} the {thing} {ending}", "label": label}
         for label, things in topics.items()
@@ -114,6 +114,7 @@ def test_with_vectors_an_outlier_may_share_its_words_with_a_class(sh):
         for ending in ("today", "again", "at home")
     ]
     sh.ingest([{"id": str(number), **row} for number, row in enumerate(rows)])
-    sh.ingest([{"id": "odd", "text": "look at the mortgage rates today", "label": "pets"}])
+    odd = {"odd": "look at the quadratic equation again", "wrong": "look at the lorry again"}
+    sh.ingest([{"id": id_, "text": text, "label": "pets"} for id_, text in odd.items()])
     sh("audit", "--repeats", 1, "--embed", "Xenova/all-MiniLM-L6-v2")
     assert [row["id"] for row in sh.rows("findings", "--kind", "outlier", "-n", 1)] == ["odd"]
