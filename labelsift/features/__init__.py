@@ -1,12 +1,13 @@
-"""Cleaned texts to hashed n-grams, Vowpal Wabbit lines and embeddings."""
+"""Cleaned texts to hashed n-grams and embeddings."""
 
 from labelsift.features.embeddings import Embedder, loading
 from labelsift.features.jit import compiled
-from labelsift.features.ngrams import SIZE, WIDTH, Features, featurize, training_lines
-from labelsift.features.reference import NAMESPACES, readable_features
+from labelsift.features.ngrams import SIZE, WIDTH, Features, featurize
+from labelsift.features.reference import LENGTHS, NAMESPACES, readable_features
 from labelsift.features.texts import MODEL_CHARS, Texts
 
 __all__ = [
+    "LENGTHS",
     "MODEL_CHARS",
     "NAMESPACES",
     "SIZE",
@@ -18,5 +19,4 @@ __all__ = [
     "featurize",
     "loading",
     "readable_features",
-    "training_lines",
 ]

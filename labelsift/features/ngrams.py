@@ -1,4 +1,4 @@
-"""The compiled path from cleaned texts to hashed features and Vowpal Wabbit lines.
+"""The compiled path from cleaned texts to hashed features.
 
 `reference.py` defines the result. Texts are hashed once, and every model is fed from the same hashes.
 """
@@ -12,7 +12,7 @@ import numpy as np
 
 from labelsift.arrays import Array
 from labelsift.features.jit import compiled
-from labelsift.features.reference import BITS, FINISHER, LENGTHS, LINE_END, MULTIPLIER, NAMESPACES, is_word_character
+from labelsift.features.reference import BITS, FINISHER, MULTIPLIER, NAMESPACES, is_word_character
 
 SIZE = 1 << BITS
 WIDTH = len(NAMESPACES)
@@ -110,48 +110,3 @@ def featurize(texts: Sequence[str]) -> Features:
     hashes = np.empty(4 * len(points) + 2 * len(texts) + 1, np.int32)
     bounds = np.zeros(len(texts) * WIDTH + 1, np.int64)
     return Features(hashes[: _hash_texts(points, ends, in_word, hashes, bounds)], bounds)
-
-
-def _packed(tokens: Sequence[str], width: int = 8) -> Array:
-    """Every token of a line fills whole 8-byte words, so writing one is a single store."""
-    return np.frombuffer("".join(token.ljust(width) for token in tokens).encode(), np.uint64)
-
-
-@cache
-def _tokens() -> tuple[Array, Array, Array, Array]:
-    """A hash's first four digits and its last three; each namespace's opening by scale; the line's end."""
-    thousands = _packed([f"{number:04}\0\0\0\0" for number in range(SIZE // 1_000 + 1)])
-    units = _packed([f"\0\0\0\0{number:03}" for number in range(1_000)])
-    openings = _packed([f"|{letter}:.{scale:03}" for letter in "abcde" for scale in range(1_000)])
-    return thousands, units, openings.reshape(WIDTH, -1), _packed([LINE_END])
-
-
-@compiled
-def _write_lines(hashes: Array, bounds: Array, heads: Array, head_of: Array, tokens: Any, out: Array) -> int:
-    thousands, units, openings, ending = tokens
-    at = 0
-    for text in range(len(head_of)):
-        for word in heads[head_of[text]]:
-            out[at] = word
-            at += 1
-        for namespace in range(WIDTH):
-            own = hashes[bounds[text * WIDTH + namespace] : bounds[text * WIDTH + namespace + 1]]
-            if len(own):
-                out[at] = openings[namespace, max(1, int(999 * LENGTHS[namespace] / np.sqrt(len(own))))]
-                line = out[at + 1 :]
-                for i in range(len(own)):
-                    feature = np.uint32(own[i])
-                    line[i] = thousands[feature // np.uint32(1_000)] | units[feature % np.uint32(1_000)]
-                at += 1 + len(own)
-        out[at] = ending[0]
-        at += 1
-    return at
-
-
-def training_lines(features: Features, heads: Sequence[str], head_of: Array) -> memoryview:
-    """Vowpal Wabbit's input. Text `i` starts with `heads[head_of[i]]`: its label and weight, or nothing."""
-    words = max(map(len, heads)) // 8 + 1
-    out = np.empty(len(features.hashes) + (words + WIDTH + 1) * len(features), np.uint64)
-    table = _packed(heads, 8 * words).reshape(len(heads), words)
-    size = _write_lines(features.hashes, features.bounds, table, head_of.astype(np.int32), _tokens(), out)
-    return out[:size].view(np.uint8).data

@@ -13,8 +13,6 @@ MULTIPLIER = 0x9E3779B97F4A7C15
 FINISHER = 0xBF58476D1CE4E5B9
 # The length of each namespace as Vowpal Wabbit sees it, chosen on the seven noisy benchmark sets.
 LENGTHS = (0.5, 0.7, 1.0, 1.0, 0.7)
-# The bar keeps the line of an empty, unlabelled text from being blank.
-LINE_END = "|      \n"
 
 _MASK = (1 << 64) - 1
 
@@ -51,13 +49,14 @@ def hashed(clean: str) -> list[list[int]]:
 
 
 def training_line(head: str, clean: str) -> str:
-    """The line that an audit gives to Vowpal Wabbit: hashes, with each namespace scaled to its length."""
-    parts = [head.ljust(len(head) // 8 * 8 + 8)]
+    """What an audit gives to Vowpal Wabbit, in its text format: hashes, with each namespace scaled to its length."""
+    parts = [head]
     for namespace, hashes in enumerate(hashed(clean)):
         if hashes:
             scale = max(1, int(999 * LENGTHS[namespace] / math.sqrt(len(hashes))))
-            parts += [f"|{'abcde'[namespace]}:.{scale:03} ", *(f"{feature:07} " for feature in hashes)]
-    return "".join(parts) + LINE_END
+            parts += [f"|{'abcde'[namespace]}:.{scale:03}", *map(str, hashes)]
+    # The bar keeps the line of an empty, unlabelled text from being blank.
+    return " ".join(parts) + " |\n"
 
 
 # Capitals are free after lower-casing, so they stand for what is syntax to Vowpal Wabbit.

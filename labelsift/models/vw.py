@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from labelsift.arrays import Array
-from labelsift.features import training_lines
+from labelsift.models import vw_cache
 from labelsift.models.contract import Model, Rows
 from labelsift.models.probabilities import KEPT, Probabilities
 from labelsift.models.vw_processes import VwProcess, vw_process
@@ -40,41 +40,46 @@ class VwModel:
         if self.size == 2:
             return [*always, "-b", "20", *_UPDATE]
         # All classes share the weights, at 16 bytes each in training.
-        bits = ["-b", str(min(24, max(22, 15 + math.ceil(math.log2(self.size)))))]
+        bits = ["-b", str(min(vw_cache.MOST_BITS, max(22, 15 + math.ceil(math.log2(self.size)))))]
         if self.tree:
             return [*always, *bits, *_UPDATE, "--plt", str(self._outputs), "--kary_tree", str(_TREE_BRANCHES)]
         return [*always, *bits, *_UPDATE, "--oaa", str(self.size), "--indexing", "1"]
 
-    def heads(self, class_weights: Array | None = None) -> list[str]:
-        if self.size > 2 and self.tree:
-            return [str(label) for label in range(self.size)]  # A tree's labels take no weight.
-        names = ["-1", "1"] if self.size == 2 else [str(label + 1) for label in range(self.size)]
-        return names if class_weights is None else [f"{n} {w:.4f}" for n, w in zip(names, class_weights, strict=True)]
+    def _label(self, number: int | None, weight: float = 1) -> bytes:
+        if self.size == 2:
+            return vw_cache.binary_label(None if number is None else 2 * number - 1, weight)
+        if self.tree:
+            return vw_cache.leaf_label(number)  # A tree's labels take no weight.
+        return vw_cache.class_label(None if number is None else number + 1, weight)
 
     def learn(
         self, rows: Rows, class_weights: Array | None = None, losses: list[Probabilities] | None = None
     ) -> "VwModel":
         """One pass. `losses` collects what it predicts just before each update."""
+        weights = np.ones(self.size) if class_weights is None else class_weights
+        labels = [self._label(number, weight) for number, weight in enumerate(weights)]
         with vw_process() as process:
             record = [] if losses is None else ["--predictions", str(process.predictions)]
-            self._run(process, rows, self.heads(class_weights), [*record, "--final_regressor", str(process.model)])
+            self._run(process, rows, labels, [*record, "--final_regressor", str(process.model)])
             if losses is not None:
                 losses += self._read(process, rows.labels)
             return replace(self, weights=process.model.read_bytes())
 
     def score(self, rows: Rows) -> Probabilities:
+        labels = [self._label(None)] * self.size
         with vw_process() as process:
             top = ["--top_k", str(min(KEPT, self.size))] if self.tree and self.size > 2 else []
-            self._run(process, rows, [""] * self.size, ["--testonly", "--predictions", str(process.predictions), *top])
+            self._run(process, rows, labels, ["--testonly", "--predictions", str(process.predictions), *top])
             return Probabilities.joined(list(self._read(process, rows.labels)))
 
     def saved(self) -> dict[str, Any]:
         return {"size": self.size, "tree": self.tree, "weights": np.frombuffer(self.weights, np.uint8)}
 
-    def _run(self, process: VwProcess, rows: Rows, heads: list[str], arguments: list[str]) -> None:
+    def _run(self, process: VwProcess, rows: Rows, labels: list[bytes], arguments: list[str]) -> None:
         with process.data.open("wb") as file:
-            for features, labels in rows.features:
-                file.write(training_lines(features, heads, labels))
+            file.write(vw_cache.header())
+            for features, label_of in rows.features:
+                file.write(vw_cache.examples(features, labels, label_of))
         if self.weights:
             process.model.write_bytes(self.weights)
         process.run([*self.arguments(), *["--initial_regressor", str(process.model)] * bool(self.weights), *arguments])

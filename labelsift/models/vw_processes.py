@@ -31,8 +31,9 @@ class VwProcess:
         )
 
     def run(self, arguments: list[str]) -> None:
+        source = ["--quiet", "--data", os.devnull, "--cache_file", str(self.data)]
         assert self._child.stdin and self._child.stdout
-        self._child.stdin.write(json.dumps(["--quiet", "--data", str(self.data), *arguments]) + "\n")
+        self._child.stdin.write(json.dumps([*source, *arguments]) + "\n")
         self._child.stdin.flush()
         answer = self._child.stdout.readline()
         if failure := json.loads(answer) if answer else "its process died":

@@ -1,6 +1,5 @@
 from itertools import pairwise
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -18,10 +17,6 @@ def test_the_compiled_path_equals_the_reference(raw):
     assert [features.hashes[low:high].tolist() for low, high in pairwise(features.bounds)] == [
         hashes for text in cleaned for hashes in reference.hashed(text)
     ]
-    heads = np.arange(len(raw)) % 2
-    assert bytes(ngrams.training_lines(features, ["-1", "1"], heads)).decode() == "".join(
-        reference.training_line(["-1", "1"][head], text) for head, text in zip(heads, cleaned, strict=True)
-    )
 
 
 @given(texts)

@@ -1,0 +1,85 @@
+"""Hashed n-grams in the format of Vowpal Wabbit's cache, which it reads in under half the time of text.
+
+The format is not promised between its releases, so setup.cfg bounds them, and a test holds what it learns from
+these bytes to what it learns from `reference.training_line`.
+"""
+
+import struct
+from collections.abc import Sequence
+from functools import cache
+from importlib.metadata import version
+
+import numpy as np
+
+from labelsift.arrays import Array
+from labelsift.features import LENGTHS, WIDTH, Features, compiled
+
+MOST_BITS = 24
+_MASK = (1 << MOST_BITS) - 1
+# Its hashes of the namespaces' names `a` to `e`, which it adds to each feature.
+_OFFSETS = (1009084850, 2514386435, 3778205279, 655955059, 1701593959)
+# A thousandth as it parses one.
+_THOUSANDTH = np.nextafter(np.float32(0.001), np.float32(0))
+
+
+@cache
+def header() -> bytes:
+    release = version("vowpalwabbit").encode() + b"\0"
+    return struct.pack("<Q", len(release)) + release + struct.pack("<cI", b"c", MOST_BITS)
+
+
+def binary_label(sign: int | None, weight: float = 1) -> bytes:
+    return struct.pack("<fff", sign or np.finfo(np.float32).max, weight, 0)
+
+
+def class_label(number: int | None, weight: float = 1) -> bytes:
+    """Classes count from 1."""
+    return struct.pack("<If", number or 2**32 - 1, weight)
+
+
+def leaf_label(number: int | None) -> bytes:
+    return struct.pack("<I", 0) if number is None else struct.pack("<II", 1, number)
+
+
+@compiled
+def _put(out: Array, at: int, number: int) -> None:
+    for byte in range(8):
+        out[at + byte] = (number >> 8 * byte) & 0xFF
+
+
+@compiled
+def _write(hashes: Array, bounds: Array, labels: Array, label_of: Array, scales: Array, out: Array) -> int:
+    """An example is its size, its label, an empty tag, a flag, and its namespaces, after their count."""
+    at = 0
+    for text in range(len(label_of)):
+        start, label = at, labels[label_of[text]]
+        out[at + 8 : at + 8 + len(label)] = label
+        at += 8 + len(label)
+        _put(out, at, 0)
+        out[at + 8], out[at + 9], count, at = ord("0"), 0, at + 9, at + 10
+        for namespace in range(WIDTH):
+            own = hashes[bounds[text * WIDTH + namespace] : bounds[text * WIDTH + namespace + 1]]
+            if not len(own):
+                continue
+            out[count] += 1
+            out[at] = ord("a") + namespace
+            _put(out, at + 1, 8 * len(own))
+            cells, last = out[at + 9 : at + 9 + 8 * len(own)].view(np.int64), 0
+            value = np.int64(scales[max(1, int(999 * LENGTHS[namespace] / np.sqrt(len(own))))]) << 32
+            for i in range(len(own)):
+                # The step from the last index in zigzag, and 2 for "a value follows", padded to a 4-byte varint.
+                index = (own[i] + _OFFSETS[namespace]) & _MASK
+                code = (((index - last) << 1) ^ ((index - last) >> 63)) << 2 | 2
+                digits = (code & 0x7F) | (code >> 7 & 0x7F) << 8 | (code >> 14 & 0x7F) << 16 | (code >> 21) << 24
+                cells[i], last = value | 0x808080 | digits, index
+            at += 9 + 8 * len(own)
+        _put(out, start, at - start - 8)
+    return at
+
+
+def examples(features: Features, labels: Sequence[bytes], label_of: Array) -> memoryview:
+    """Text `i` has `labels[label_of[i]]`. The labels are of one kind."""
+    table = np.frombuffer(b"".join(labels), np.uint8).reshape(len(labels), -1)
+    out = np.empty(8 * len(features.hashes) + (18 + table.shape[1] + 9 * WIDTH) * len(features), np.uint8)
+    scales = (np.arange(1_000, dtype=np.float32) * _THOUSANDTH).view(np.int32)
+    return out[: _write(features.hashes, features.bounds, table, label_of.astype(np.int32), scales, out)].data
