@@ -33,11 +33,13 @@ def sigmoid(log_odds: Array) -> Array:
 
 def scrambled(keys: Array, seed: int) -> Array:
     """A seeded hash of 64-bit keys (SplitMix64's finaliser). Folds and training order come from it."""
-    state = keys.astype(np.uint64) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
+    state = keys.astype(np.uint64)
+    state += np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
     for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        state = (state ^ (state >> np.uint64(shift))) * np.uint64(multiplier)
-    result: Array = state ^ (state >> np.uint64(31))
-    return result
+        state ^= state >> np.uint64(shift)
+        state *= np.uint64(multiplier)
+    state ^= state >> np.uint64(31)
+    return state
 
 
 def picked(table: Array, columns: Array) -> Array:

@@ -1,12 +1,14 @@
 """A full audit: from a store's examples to a run."""
 
 import time
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from importlib.metadata import version
 
 import numpy as np
 
 from labelsift import __version__
+from labelsift.arrays import Array
 from labelsift.audit.blend import fit_blend
 from labelsift.audit.corpus import Corpus, load_corpus, require_auditable
 from labelsift.audit.detectors.losses import training_losses
@@ -17,11 +19,19 @@ from labelsift.audit.options import AuditOptions, repeats_for
 from labelsift.audit.out_of_fold import FoldModels
 from labelsift.audit.scores import Scores, paged
 from labelsift.audit.summary import summarise, tiny_classes, warn_of
-from labelsift.audit.table import build_table
+from labelsift.audit.table import table_pages
 from labelsift.labels import LabelView
 from labelsift.models import Setup, membership, pooled
 from labelsift.progress import Progress
 from labelsift.store import Author, Layout, Run, Settings
+
+
+def _ranked_by(pages: Iterable[Array], doubt: Array, suggested: Array) -> Iterator[Array]:
+    start = 0
+    for page in pages:
+        rows, start = slice(start, start + len(page)), start + len(page)
+        page["doubt"], page["suggested"] = doubt[rows], suggested[rows]
+        yield page
 
 
 def score_store(
@@ -46,26 +56,24 @@ def score_store(
     signals = models.averaged(corpus, settings, progress)
     blend = fit_blend(signals.by_model, models.setup.tags).with_habits(signals.by_model, corpus.placed_votes())
     counts = np.bincount(corpus.labels, minlength=len(classes))
-    table = build_table(
-        corpus, signals.by_model, blend, signals.barred, signals.supported, tiny_classes(classes, counts)
-    )
+    tiny = tiny_classes(classes, counts)
+    table = table_pages(corpus, signals.by_model, blend, signals.barred, signals.supported, tiny)
     if not by_blend:
         detector = DETECTORS[options.detector]
         p = training_losses(corpus, settings.seed, progress) if detector.in_training else pooled(signals.by_model)
-        table["doubt"], table["suggested"] = detector.doubt(p), p.best
-    repeats = signals.repeats
+        order = np.argsort(corpus.seqs)
+        table = _ranked_by(table, detector.doubt(p)[order], p.best[order])
+    (pages, arrays), repeats, unsupported = paged(tag, table), signals.repeats, corpus.labels[~signals.supported]
     del corpus, signals  # Most of a large audit's memory.
-    figures = summarise(table, options.models, classes)
-    warn_of(table, classes, figures, counts)
+    figures = summarise(arrays.values(), options.models, classes)
+    warn_of(unsupported, classes, figures, counts)
     run = Run(
         edition.number, time.time(), models=list(options.models), detector=options.detector, folds=settings.folds,
         repeats=repeats, seed=settings.seed, ignore_groups=settings.ignore_groups, estimated_wrong=0, confused=[],
         versions={"labelsift": __version__, "vowpalwabbit": version("vowpalwabbit")}, **figures,
     )  # fmt: skip
-    pages, arrays = paged(tag, table)
-    del table
     arrays |= blend.saved(tag)
-    arrays |= {f"{tag}/fold {fold}": panel.saved() for fold, panel in (models.kept or {}).items()}
+    arrays |= ((f"{tag}/fold {fold}", panel.saved()) for fold, panel in (models.kept or {}).items())
     layout = Layout(
         list(classes),
         pages,

@@ -93,11 +93,13 @@ def load_corpus(view: LabelView, *, start: int = 0, seqs: Array | None = None, a
 
     spilled = Texts.spilled(texts())
     cast = Votes(*np.concatenate(votes).T)
-    corpus = Corpus(tuple(numbers), cast, spilled, *[np.concatenate(parts.pop(0)) for _ in range(len(parts))])
-    classes = {corpus.classes[i] for i in np.flatnonzero(np.bincount(np.concatenate([corpus.labels, corpus.current])))}
+    order = np.argsort(np.concatenate(parts[1]))
+    columns = [np.concatenate(parts.pop(0))[order] for _ in range(len(parts))]
+    corpus = Corpus(tuple(numbers), cast, spilled.take(order), *columns)
+    classes = {corpus.classes[i] for each in (corpus.labels, corpus.current) for i in np.flatnonzero(np.bincount(each))}
     if any(map(is_tag_set, classes)):  # Any one tag, or none, can be suggested.
         classes |= {tag_set([]), *(tag_set([tag]) for name in classes for tag in tags_of(name))}
-    return corpus.with_classes(sorted(classes)).take(np.argsort(corpus.id_hashes))
+    return corpus.with_classes(sorted(classes))
 
 
 def require_auditable(corpus: Corpus, folds: int) -> None:

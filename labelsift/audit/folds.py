@@ -24,7 +24,11 @@ class Folds:
         return rows
 
     def tested(self, fold: int) -> Array:
-        return np.flatnonzero(self.of == fold)
+        return np.flatnonzero(self.of == fold).astype(np.int32)
+
+    def of_shard(self, rows: Array) -> "Folds":
+        """Of these examples alone, which are in training order."""
+        return Folds(self.count, self.of[rows], self.barred[rows], np.arange(len(rows), dtype=np.int32))
 
     def supported(self, labels: Array, size: int) -> Array:
         """Whether the model that scores each example has trained on any example of its label."""
@@ -34,7 +38,7 @@ class Folds:
 
 
 def training_order(corpus: Corpus, seed: int) -> Array:
-    return np.argsort(scrambled(corpus.id_hashes, seed))
+    return np.argsort(scrambled(corpus.id_hashes, seed)).astype(np.int32)
 
 
 def split_folds(corpus: Corpus, count: int, seed: int, *, ignore_groups: bool = False) -> Folds:

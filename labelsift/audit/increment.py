@@ -21,7 +21,7 @@ from labelsift.audit.options import AuditOptions
 from labelsift.audit.out_of_fold import gathered
 from labelsift.audit.scores import Scores, labels_now, paged
 from labelsift.audit.summary import summarise, tiny_classes
-from labelsift.audit.table import build_table, copy_keys
+from labelsift.audit.table import copy_keys, table_pages
 from labelsift.labels import LabelView, is_tag_set
 from labelsift.models import Panel
 from labelsift.store import BLOCK, Run
@@ -64,8 +64,8 @@ def _trained_on(known: Array, key: str, hashes: Array) -> Array:
     return result
 
 
-def _scored(view: LabelView, scores: Scores, corpus: Corpus, known: Array, live: Array) -> Array | None:
-    """Rows for the examples that a fold model may score."""
+def _scored(view: LabelView, scores: Scores, corpus: Corpus, known: Array, live: Array) -> list[Array]:
+    """Pages for the examples that a fold model may score."""
     run, base = scores.run, scores.layout.base
     of = split_folds(corpus, run.folds, run.seed * 1_000, ignore_groups=run.ignore_groups).of
     hashes = (corpus.id_hashes, corpus.text_hashes, corpus.group_hashes * (not run.ignore_groups))
@@ -74,7 +74,7 @@ def _scored(view: LabelView, scores: Scores, corpus: Corpus, known: Array, live:
     for fold in range(run.folds):
         of[(by_id >> of & 1 == 1) & (seen >> fold & 1 == 0)] = fold
     if not (unseen := seen >> of & 1 == 0).any():
-        return None
+        return []
     corpus, of = corpus.take(unseen), of[unseen]
     # No fold model has trained on these.
     folds, supported, results = Folds(run.folds, of, np.full(len(of), -1), of[:0]), np.ones(len(of), bool), []
@@ -83,15 +83,17 @@ def _scored(view: LabelView, scores: Scores, corpus: Corpus, known: Array, live:
         tested, panel = folds.tested(fold), Panel.load(scores.array(f"{base}/fold {fold}"))
         taught = known["classes"][(known["barred"] >> fold & 1 == 0) & known["supported"], 0]
         supported[tested] = np.isin(corpus.labels[tested], taught) | is_tag_set(corpus.classes[0])
-        results.append(FoldResult(fold, panel.score(rows.take(tested)), None))
-    signals, blend = gathered(results, folds), Blend.load(scores.array, base, run.models)
+        results.append(FoldResult(fold, tested, panel.score(rows.take(tested))))
+    signals, blend = gathered(results, len(corpus)), Blend.load(scores.array, base, run.models)
     tiny = tiny_classes(scores.layout.classes, np.bincount(known["classes"][:, 0]))
-    table = build_table(corpus, {name: signals[name] for name in run.models}, blend, folds.barred, supported, tiny)
-    shared = live[np.isin(live["text_hash"], table["text_hash"])]
-    earlier, keys = (copy_keys(each["text_hash"], each["label"], each["id_hash"]) for each in (shared, table))
-    earlier.sort()
-    table["copies"] += np.searchsorted(earlier, keys, "right") - np.searchsorted(earlier, keys)
-    return table
+    signals = {name: signals[name] for name in run.models}
+    pages = list(table_pages(corpus, signals, blend, folds.barred, supported, tiny))
+    shared = live[np.isin(live["text_hash"], corpus.text_hashes)]
+    earlier = np.sort(copy_keys(shared["text_hash"], shared["label"], shared["id_hash"]))
+    for page in pages:
+        keys = copy_keys(page["text_hash"], page["label"], page["id_hash"])
+        page["copies"] += np.searchsorted(earlier, keys, "right") - np.searchsorted(earlier, keys)
+    return pages
 
 
 def extend(view: LabelView, scores: Scores) -> Scores | None:
@@ -109,11 +111,9 @@ def extend(view: LabelView, scores: Scores) -> Scores | None:
     known["label"], _ = labels_now(view, layout.classes, known["seq"])
     corpus, live = corpus.with_classes(layout.classes), known[known["label"] >= 0]
     corpus = corpus.take(~np.isin(corpus.seqs, known["seq"][known["seq"] >= layout.last_seq - _OVERLAP]))
-    table = _scored(view, scores, corpus, known, live) if len(corpus) else None
-    pages, arrays = ([], {}) if table is None else paged(edition.tag, table)
-    if table is not None:
-        live = np.concatenate([live, table[list(live.dtype.names or ())].astype(live.dtype)])
-    figures = summarise(live, scores.run.models, layout.classes)
+    added = _scored(view, scores, corpus, known, live) if len(corpus) else []
+    pages, arrays = paged(edition.tag, added)
+    figures = summarise([live, *added], scores.run.models, layout.classes)
     run = replace(
         scores.run, number=edition.number, time=time.time(), extends=scores.run.extends or scores.run.number, **figures
     )

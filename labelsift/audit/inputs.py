@@ -68,7 +68,7 @@ def _embedded(view: LabelView, corpus: Corpus, model: str, progress: Progress, k
     for rows, texts in corpus.texts.pieces(2_048):
         hashes = corpus.text_hashes[rows].tolist()
         known = view.store.vectors.get(model, hashes)
-        if new := {key: text for key, text in zip(hashes, texts, strict=True) if key not in known}:
+        if new := {key: text for key, text in zip(hashes, texts.to_list(), strict=True) if key not in known}:
             embedder = embedder or Embedder(model)
             made = dict(zip(new, (v.astype("<f2").tobytes() for v in embedder(list(new.values()))), strict=True))
             # A post may have been deleted since the corpus was read.

@@ -1,6 +1,5 @@
 """Every model's probabilities for the examples that it has not trained on."""
 
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -9,7 +8,7 @@ import numpy as np
 
 from labelsift.arrays import Array
 from labelsift.audit.corpus import Corpus
-from labelsift.audit.fold_tree import Engine, FoldResult, Job, nodes_for
+from labelsift.audit.fold_tree import Engine, FoldResult, Job
 from labelsift.audit.folds import Folds, require_usable, split_folds
 from labelsift.audit.options import repeats_for
 from labelsift.models import MODELS, Panel, Probabilities, Setup, mean_logs
@@ -17,16 +16,16 @@ from labelsift.progress import Progress, no_progress
 from labelsift.store import Settings
 
 
-def gathered(results: Sequence[FoldResult], folds: Folds) -> dict[str, Probabilities]:
+def gathered(results: Sequence[FoldResult], examples: int) -> dict[str, Probabilities]:
     """The folds' signals, with the examples back in their order."""
-    parts = defaultdict(list)
+    whole: dict[str, Probabilities] = {}
     for result in results:
-        for name, signal in result.signals.items():
-            parts[name].append((signal, folds.tested(result.fold)))
-    return {
-        name: Probabilities.joined([signal for signal, _ in each]).placed(np.concatenate([rows for _, rows in each]))
-        for name, each in parts.items()
-    }
+        for name, part in result.signals.items():
+            if name not in whole:
+                shape = examples, part.classes.shape[1]
+                whole[name] = Probabilities(np.empty(shape, np.int16), np.empty(shape, np.float32), part.size)
+            whole[name].classes[result.rows], whole[name].logs[result.rows] = part.classes, part.logs
+    return whole
 
 
 @dataclass(frozen=True)
@@ -56,12 +55,8 @@ class FoldModels:
         online, keep = tuple(name for name in self.models if MODELS[name].online), self.kept is not None
         others, results = Panel.new([name for name in self.models if name not in online], self.setup), []
         if online:
-            setup, nodes = replace(self.setup, classifier=None), nodes_for(self.engine.slots, folds.count)
-            results += self.engine.run(
-                [Job(node, folds, corpus.labels, online, setup, keep) for node in nodes],
-                corpus,
-                (lambda share: None) if self.setup.encoder else done,
-            )
+            job = Job(corpus, folds, online, replace(self.setup, classifier=None), keep)
+            results += self.engine.run(job, (lambda share: None) if self.setup.encoder else done)
         rows = corpus.rows(self.inputs)
 
         def fold_done(before: int, share: float) -> None:
@@ -69,7 +64,8 @@ class FoldModels:
 
         for fold in range(folds.count) if others.learners else ():
             panel = others.learn(replace(rows.take(folds.training(fold)), done=partial(fold_done, fold)))
-            results.append(FoldResult(fold, panel.score(rows.take(folds.tested(fold))), panel if keep else None))
+            tested = folds.tested(fold)
+            results.append(FoldResult(fold, tested, panel.score(rows.take(tested)), panel if keep else None))
         if keep:
             self.kept = {
                 fold: Panel(
@@ -77,7 +73,7 @@ class FoldModels:
                 )
                 for fold in range(folds.count)
             }
-        found = gathered(results, folds)
+        found = gathered(results, len(corpus))
         return {name: found[name] for name in self.models}
 
     def averaged(self, corpus: Corpus, settings: Settings, progress: Progress = no_progress) -> Signals:

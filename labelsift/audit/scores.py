@@ -1,9 +1,10 @@
 """A run with its table of scores, in pages."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import ChainMap, Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -12,12 +13,19 @@ from labelsift.audit.posterior import posterior
 from labelsift.audit.table import by_rank
 from labelsift.errors import LabelsiftError
 from labelsift.labels import LabelView
+from labelsift.spill import Spill
 from labelsift.store import Edition, Layout, Run, Store
 
-PAGE_ROWS = 65_536
 # The most doubtful rows are stored again in rank order, so that `top` reads one array however large the
 # store is. Verdicts re-rank these, which takes under a second.
 SHORTLIST = 100_000
+
+
+def _among(page: Array, seqs: Array | None) -> Array:
+    """The rows whose seq is in the sorted `seqs`, if those are given."""
+    if seqs is not None and len(page):
+        page = page[np.isin(page["seq"], seqs[slice(*np.searchsorted(seqs, page["seq"][[0, -1]] + [0, 1]))])]
+    return page
 
 
 @dataclass(frozen=True)
@@ -28,7 +36,7 @@ class Scores:
     edition: Edition
     run: Run
     layout: Layout
-    unwritten: dict[str, Array] = field(default_factory=dict)
+    unwritten: ChainMap[str, Array] = field(default_factory=ChainMap)
 
     def array(self, name: str) -> Array:
         return self.unwritten[name] if name in self.unwritten else self.store.runs.array(name)
@@ -49,7 +57,7 @@ class Scores:
         """`logs` has the log-probabilities of each row's classes."""
         table = np.zeros(len(seqs), [("seq", "<i8"), ("logs", "<f2", logs.shape[1:])])
         table["seq"], table["logs"] = seqs, logs
-        unwritten = self.unwritten | {f"{self.edition.tag}/retrained": table[np.argsort(seqs)]}
+        unwritten = self.unwritten.new_child({f"{self.edition.tag}/retrained": table[np.argsort(seqs)]})
         return replace(self, layout=replace(self.layout, retrained=True), unwritten=unwritten)
 
     def signals(self, rows: Array) -> Array:
@@ -92,9 +100,7 @@ class Scores:
         size = len(self.layout.classes)
         sums: Counter[int] = Counter()
         for page in self.pages() if self.run.examples > len(self.shortlist) else ():
-            page = page[~np.isin(page["seq"], self.shortlist["seq"])]
-            if among is not None and len(page):
-                page = page[np.isin(page["seq"], among[slice(*np.searchsorted(among, page["seq"][[0, -1]] + [0, 1]))])]
+            page = _among(page[~np.isin(page["seq"], self.shortlist["seq"])], among)
             other = posterior(page["classes"], page["evidence"], self.noise, page["classes"][:, 0]).alternative(
                 page["label"]
             )
@@ -104,21 +110,24 @@ class Scores:
 
     def with_shortlist(self, view: LabelView) -> "Scores":
         """With a new shortlist, in which examples that were settled or deleted since take no room."""
-        keys, among = self.columns("seq", "id_hash", "doubt", "label"), None
-        if len(keys) > SHORTLIST and (view.basis.last_batch or view.staged or self.run.extends):
+        among = None
+        changed = view.basis.last_batch or view.staged or self.run.extends
+        if changed and len(keys := self.columns("seq", "label")) > SHORTLIST:
             labels, reviewed = labels_now(view, self.layout.classes, keys["seq"])
-            keys = keys[(labels == keys["label"]) & ~reviewed]
-            among = np.sort(keys["seq"])
-        name = f"{self.edition.tag}/shortlist"
-        empty = replace(self, unwritten=self.unwritten | {name: next(self.pages())[:0]})
-        listed = replace(self, unwritten=self.unwritten | {name: empty.rows(keys["seq"][by_rank(keys)[:SHORTLIST]])})
+            among = np.sort(keys["seq"][(labels == keys["label"]) & ~reviewed])
+        best = next(self.pages())[:0]
+        for page in (_among(page, among) for page in self.pages()):
+            best = np.concatenate([best, page[page["doubt"] >= best["doubt"][-1]] if len(best) == SHORTLIST else page])
+            best = best.take(by_rank(best)[:SHORTLIST])
+        listed = replace(self, unwritten=self.unwritten.new_child({f"{self.edition.tag}/shortlist": best}))
         return replace(listed, layout=replace(self.layout, beyond=listed.beyond_shortlist(among)))
 
     def written(self) -> Edition:
         """Stored, and yet to be published."""
         tags = {self.layout.base, *(name.partition("/")[0] for name, _, _ in self.layout.pages)}
         edition = replace(self.edition, needs=tuple(sorted(tags)))
-        return self.store.runs.write(edition, self.run, {**self.unwritten, f"{edition.tag}/layout": self.layout})
+        parts = ChainMap[str, Any]({f"{edition.tag}/layout": self.layout}, self.unwritten)
+        return self.store.runs.write(edition, self.run, parts)
 
 
 def labels_now(view: LabelView, classes: Sequence[str], seqs: Array) -> tuple[Array, Array]:
@@ -147,11 +156,10 @@ def require_scores(store: Store) -> Scores:
     raise LabelsiftError(f"{store.name} has no scores yet: run `labelsift audit` first")
 
 
-def paged(tag: str, table: Array) -> tuple[list[tuple[str, int, int]], dict[str, Array]]:
-    """A table as pages in order of arrival: their entries for the layout, and their arrays."""
-    order = np.argsort(table["seq"])
-    arrays = {
-        f"{tag}/page {start // PAGE_ROWS}": table[order[start : start + PAGE_ROWS]]
-        for start in range(0, len(order), PAGE_ROWS)
-    }
-    return [(name, int(page["seq"][0]), int(page["seq"][-1])) for name, page in arrays.items()], arrays
+def paged(tag: str, pages: Iterable[Array]) -> tuple[list[tuple[str, int, int]], ChainMap[str, Array]]:
+    """The pages' entries for the layout, and their arrays. They wait on disk, and so does what is added."""
+    entries, arrays = [], Spill()
+    for number, page in enumerate(pages):
+        arrays[name := f"{tag}/page {number}"] = page
+        entries.append((name, int(page["seq"][0]), int(page["seq"][-1])))
+    return entries, ChainMap(arrays)

@@ -2,7 +2,7 @@
 
 import difflib
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -35,16 +35,16 @@ def tiny_classes(classes: Sequence[str], counts: Array) -> Array:
     return np.flatnonzero(np.isin(np.array(classes, object), list(_tiny(_by_name(classes, counts)))))
 
 
-def summarise(table: Array, models: Sequence[str], classes: Sequence[str]) -> dict[str, Any]:
+def summarise(pages: Iterable[Array], models: Sequence[str], classes: Sequence[str]) -> dict[str, Any]:
     """Those of a `Run`'s figures that the table gives, by name."""
-    p = consensus(table, models, len(classes))
-    best, counts = p.best, np.bincount(p.labels)
+    parts = [(page["label"].copy(), consensus(page, models, len(classes)).best, ~page["supported"]) for page in pages]
+    labels, best, unsupported = map(np.concatenate, zip(*parts, strict=True))
     return {
-        "examples": len(table),
-        "agreement": float((best == p.labels).mean()),
-        "kappa": kappa(p.labels, best, len(classes)),
-        "unsupported": int((~table["supported"]).sum()),
-        "tiny_classes": _tiny(_by_name(classes, counts)),
+        "examples": len(labels),
+        "agreement": float((best == labels).mean()),
+        "kappa": kappa(labels, best, len(classes)),
+        "unsupported": int(unsupported.sum()),
+        "tiny_classes": _tiny(_by_name(classes, np.bincount(labels))),
     }
 
 
@@ -59,8 +59,8 @@ def _misspellings(counts: Mapping[str, int]) -> Iterator[tuple[str, str]]:
                 yield rare, common[match]
 
 
-def warn_of(table: Array, classes: Sequence[str], figures: dict[str, Any], counts: Array) -> None:
-    """A label's spelling is only ever a warning: `invalid` is no slip for `valid`."""
+def warn_of(unsupported: Array, classes: Sequence[str], figures: dict[str, Any], counts: Array) -> None:
+    """`unsupported` has the labels that no model learnt. Spelling only ever warns: `invalid` is no slip for `valid`."""
     if figures["kappa"] < NEAR_CHANCE:
         log.warning(
             "the model is too close to chance (kappa %.2f) for its ranking to mean much: add examples, or check"
@@ -69,7 +69,7 @@ def warn_of(table: Array, classes: Sequence[str], figures: dict[str, Any], count
         )
     for names in islice(_misspellings(_by_name(classes, counts)), _FEW):
         log.warning("the rare label %r may be a misspelling of %r; `labelsift labels merge` would join them", *names)
-    if lonely := [classes[i] for i in np.unique(table["classes"][~table["supported"], 0])]:
+    if lonely := [classes[i] for i in np.unique(unsupported)]:
         log.warning(
             "too few examples to learn %s: those are ranked by how clearly they are of another class, and never"
             " relabelled automatically",

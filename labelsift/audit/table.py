@@ -1,16 +1,16 @@
 """The table of a run: a row for each example, with all that is needed to score it again."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from labelsift.arrays import Array, logit, scrambled
+from labelsift.arrays import Array, logit, positions_in, scrambled
 from labelsift.audit.blend import Blend
 from labelsift.audit.corpus import Corpus
 from labelsift.audit.posterior import posterior
 from labelsift.models import Probabilities, candidates, pooled, with_class
 
-_ROWS_AT_ONCE = 100_000
+PAGE_ROWS = 65_536
 
 
 def _row_type(kept: int, signals: int) -> np.dtype[np.void]:
@@ -31,13 +31,19 @@ def _row_type(kept: int, signals: int) -> np.dtype[np.void]:
 
 def copy_keys(text_hashes: Array, labels: Array, id_hashes: Array) -> Array:
     """Equal for copies, and only for them."""
-    return scrambled(np.where(text_hashes != 0, text_hashes, id_hashes), 0) + labels.astype(np.uint64)
+    keys = scrambled(np.where(text_hashes != 0, text_hashes, id_hashes), 0)
+    keys += labels.astype(np.uint64)
+    return keys
 
 
 def _copies(corpus: Corpus) -> Array:
+    """`np.unique` would take twice the memory."""
     keys = copy_keys(corpus.text_hashes, corpus.current, corpus.id_hashes)
-    _, which, counts = np.unique(keys, return_inverse=True, return_counts=True)
-    return counts.astype(np.int32)[which]
+    ordered = np.sort(keys)
+    repeated, further = np.unique(ordered[1:][ordered[1:] == ordered[:-1]], return_counts=True)
+    del ordered
+    counts = np.append(further + 1, 1).astype(np.int32)
+    return np.concatenate([counts[positions_in(repeated, part)] for part in np.array_split(keys, 8)])
 
 
 def _other_class_doubt(logs: Sequence[Array]) -> Array:
@@ -47,43 +53,39 @@ def _other_class_doubt(logs: Sequence[Array]) -> Array:
     return result
 
 
-def build_table(
+def table_pages(
     corpus: Corpus, signals: Mapping[str, Probabilities], blend: Blend, barred: Array, supported: Array, tiny: Array
-) -> Array:
-    """Rows in the corpus's order, scored by the default ranking. `tiny` has the numbers of the tiny classes."""
-    votes, copies = (
-        corpus.placed_votes(),
-        _copies(corpus),
-    )  # Before the table exists: counting takes as much memory again.
-    table = np.zeros(len(corpus), _row_type(next(iter(signals.values())).classes.shape[1], len(signals)))
-    table["seq"], table["id_hash"], table["text_hash"] = corpus.seqs, corpus.id_hashes, corpus.text_hashes
-    table["group_hash"] = corpus.group_hashes
-    table["barred"], table["supported"], table["label"], table["copies"] = barred, supported, corpus.current, copies
-    for start in range(0, len(table), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
-        part, some = table[rows], {name: signal.take(rows) for name, signal in signals.items()}
-        classes = candidates(list(some.values()))
-        classes = with_class(with_class(classes, corpus.given[rows], -1), corpus.current[rows], -2)
+) -> Iterator[Array]:
+    """Rows in order of arrival, scored by the default ranking. `tiny` has the numbers of the tiny classes."""
+    votes, copies, order = corpus.placed_votes(), _copies(corpus), np.argsort(corpus.seqs)
+    votes = votes._replace(of=np.argsort(order)[votes.of]) if len(votes.of) else votes
+    for start in range(0, len(order), PAGE_ROWS):
+        rows = order[start : start + PAGE_ROWS]
+        own, some = corpus.take(rows), {name: signal.take(rows) for name, signal in signals.items()}
+        classes = with_class(with_class(candidates(list(some.values())), own.given, -1), own.current, -2)
+        page = np.zeros(len(rows), _row_type(classes.shape[1], len(signals)))
+        page["seq"], page["id_hash"], page["label"] = own.seqs, own.id_hashes, own.current
+        page["text_hash"], page["group_hash"] = own.text_hashes, own.group_hashes
+        page["barred"], page["supported"], page["copies"] = barred[rows], supported[rows], copies[rows]
         logs = {name: signal.at(classes) for name, signal in some.items()}
-        evidence = blend.evidence(classes, logs, votes.within(rows))
+        evidence = blend.evidence(classes, logs, votes.within(slice(start, start + PAGE_ROWS)))
         # The models cannot recognise a class that they have hardly seen, so its absence from their answer says
         # nothing. Such a label is doubted as far as the text is clearly of one other class.
-        few = np.flatnonzero(~part["supported"] | np.isin(classes[:, 0], tiny))
+        few = np.flatnonzero(~page["supported"] | np.isin(classes[:, 0], tiny))
         doubt = posterior(classes[few], evidence[few], blend.noise, classes[few, 0]).doubt(classes[few, 0])
         excess = doubt - _other_class_doubt([each[few] for each in logs.values()])
-        evidence[few, 0] += np.where(part["supported"][few], np.maximum(excess, 0), excess)
+        evidence[few, 0] += np.where(page["supported"][few], np.maximum(excess, 0), excess)
         belief = posterior(classes, evidence, blend.noise, classes[:, 0])
-        part["classes"], part["evidence"], part["signals"] = (classes, evidence, np.stack(list(logs.values()), 1))
-        part["doubt"] = belief.doubt(part["label"])
-        part["suggested"] = belief.best
-    return table
+        page["classes"], page["evidence"], page["signals"] = (classes, evidence, np.stack(list(logs.values()), 1))
+        page["doubt"], page["suggested"] = belief.doubt(own.current), belief.best
+        yield page
 
 
 def consensus(table: Array, models: Sequence[str], size: int) -> Probabilities:
     """The models' plain pooled probabilities, for examples with their current labels."""
     parts = []
-    for start in range(0, len(table), _ROWS_AT_ONCE):
-        part = table[start : start + _ROWS_AT_ONCE]
+    for start in range(0, len(table), PAGE_ROWS):
+        part = table[start : start + PAGE_ROWS]
         logs = part["signals"].astype(np.float32)
         signals = {name: Probabilities(part["classes"], logs[:, i], size) for i, name in enumerate(models)}
         parts.append(pooled(signals).led_by(part["label"]))

@@ -30,6 +30,29 @@ class Features:
     def __len__(self) -> int:
         return len(self.bounds) // WIDTH
 
+    @staticmethod
+    def joined(parts: Sequence["Features"]) -> "Features":
+        offsets = np.cumsum([0, *(len(part.hashes) for part in parts)])
+        bounds = [part.bounds[:-1] + offset for part, offset in zip(parts, offsets, strict=False)]
+        return Features(np.concatenate([part.hashes for part in parts]), np.concatenate([*bounds, offsets[-1:]]))
+
+    def take(self, rows: Array) -> "Features":
+        return Features(*_take(self.hashes, self.bounds, rows))
+
+
+@compiled
+def _take(hashes: Array, bounds: Array, rows: Array) -> tuple[Array, Array]:
+    taken = np.zeros(len(rows) * WIDTH + 1, np.int64)
+    for i, row in enumerate(rows):
+        for k in range(1, WIDTH + 1):
+            taken[i * WIDTH + k] = taken[i * WIDTH] + bounds[row * WIDTH + k] - bounds[row * WIDTH]
+    out = np.empty(taken[-1], np.int32)
+    for i, row in enumerate(rows):
+        source, target = hashes[bounds[row * WIDTH] : bounds[(row + 1) * WIDTH]], out[taken[i * WIDTH] :]
+        for j in range(len(source)):
+            target[j] = source[j]
+    return out, taken
+
 
 @cache
 def _word_characters() -> Array:
@@ -102,11 +125,14 @@ def _hash_texts(points: Array, ends: Array, in_word: Array, hashes: Array, bound
 
 def featurize(texts: Sequence[str]) -> Features:
     """Hash cleaned texts. Takes about 20 bytes of memory for each character."""
-    points = np.frombuffer("".join(texts).encode("utf-32-le"), np.uint32)
-    ends = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)))
+    return featurize_joined("".join(texts), np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts))))
+
+
+def featurize_joined(texts: str, ends: Array) -> Features:
+    points = np.frombuffer(texts.encode("utf-32-le"), np.uint32)
     in_word = _word_characters()
     for point in _mark_unknown(points, in_word).tolist():
         in_word[point] = is_word_character(chr(point))
-    hashes = np.empty(4 * len(points) + 2 * len(texts) + 1, np.int32)
-    bounds = np.zeros(len(texts) * WIDTH + 1, np.int64)
+    hashes = np.empty(4 * len(points) + 2 * len(ends) + 1, np.int32)
+    bounds = np.zeros(len(ends) * WIDTH + 1, np.int64)
     return Features(hashes[: _hash_texts(points, ends, in_word, hashes, bounds)], bounds)

@@ -9,7 +9,7 @@ import numpy as np
 
 from labelsift.arrays import Array
 from labelsift.errors import LabelsiftError
-from labelsift.features import SIZE, WIDTH, featurize
+from labelsift.features import SIZE, WIDTH
 from labelsift.models.contract import Model, Rows
 from labelsift.models.probabilities import Probabilities
 
@@ -58,7 +58,7 @@ class OwnClassifier:
             return rows.numbers("vectors")
         if isinstance(self.estimator, Pipeline) and get_tags(self.estimator[0]).input_tags.string:
             return rows.texts.to_list()
-        features = featurize(rows.texts.to_list())
+        features = rows.texts.features()
         table = (np.ones(len(features.hashes), np.float32), features.hashes, features.bounds[::WIDTH].astype(np.int32))
         return normalize(sparse.csr_matrix(table, shape=(len(rows), SIZE)))
 

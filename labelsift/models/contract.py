@@ -8,7 +8,7 @@ from typing import Any, Literal, Protocol
 import numpy as np
 
 from labelsift.arrays import Array
-from labelsift.features import Features, Texts, featurize
+from labelsift.features import Features, Texts
 from labelsift.models.probabilities import Probabilities
 
 # The hashes of one portion are held at once, at about 16 bytes for each byte of text.
@@ -67,7 +67,7 @@ class Rows:
     def features(self) -> list[tuple[Features, Array]]:
         """Pieces of hashed n-grams with their labels, made once for all the models."""
         pieces = self.texts.pieces(max(256, _CELLS_AT_ONCE // self.size))
-        return [(featurize(texts), self.labels[rows]) for rows, texts in pieces]
+        return [(texts.features(), self.labels[rows]) for rows, texts in pieces]
 
 
 class Learner(Protocol):

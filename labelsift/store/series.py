@@ -3,6 +3,7 @@
 import io
 import os
 from collections.abc import Mapping
+from itertools import chain
 from tokenize import TokenError
 from typing import Any, Generic, TypeVar
 
@@ -42,7 +43,7 @@ class Series(Generic[R]):
     def write(self, edition: Edition, record: R, parts: Mapping[str, Any]) -> Edition:
         """Store an edition that is yet to be published. A part is an array, or anything that JSON holds."""
         self._tags.put({edition.tag: edition.number})
-        for name, part in {**parts, f"{edition.tag}/record": record}.items():
+        for name, part in chain(parts.items(), [(f"{edition.tag}/record", record)]):
             file = io.BytesIO()
             np.save(file, part) if isinstance(part, np.ndarray) else file.write(msgspec.json.encode(part))
             write_blob(self._backend, f"{self._name} {edition.tag}", name, file.getvalue())

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import synthetic
-from labelsift.audit import scores
+from labelsift.audit import scores, table
 from labelsift.audit.corpus import load_corpus
 from labelsift.audit.detectors.registry import DETECTOR_NAMES
 from labelsift.audit.folds import split_folds
@@ -151,7 +151,7 @@ def test_filters_and_rows_beyond_the_shortlist(sh, audited, monkeypatch):
     truth = audited(sh)
     everything = sh.rows("top", "-n", 0)
     monkeypatch.setattr(scores, "SHORTLIST", 30)
-    monkeypatch.setattr(scores, "PAGE_ROWS", 100)
+    monkeypatch.setattr(table, "PAGE_ROWS", 100)
     sh("audit")
     assert sh.rows("top", "-n", 0) == everything
     assert np.mean([row["id"] in wrong_ids(sh.exported(), truth) for row in everything[:60]]) > 0.95

@@ -6,8 +6,10 @@ import sys
 
 import psutil
 import pytest
+from distributed import Client, get_task_stream
 
 import mongod
+from labelsift.audit import cluster as cluster_module
 from support import posts, wait_for
 
 
@@ -25,8 +27,6 @@ def cluster(tmp_path):
     start("scheduler", "scheduler", "--port", address.rpartition(":")[2])
     for name in ("one", "two"):
         start(name, "worker", address, "--nthreads", "1", "--no-nanny")
-    from distributed import Client
-
     with Client(address, timeout=90) as client:
         client.wait_for_workers(2, timeout=90)
     yield address, processes
@@ -35,7 +35,7 @@ def cluster(tmp_path):
         process.wait()
 
 
-def test_the_cluster_ranks_as_one_machine_does_even_when_a_worker_is_killed(shell_on, cluster):
+def test_the_cluster_ranks_as_one_machine_does_even_when_a_worker_is_killed(shell_on, cluster, monkeypatch):
     shell, (address, (scheduler, *workers)) = shell_on("mongo"), cluster
     shell.ingest(posts(1_500)[0])
     shell("audit", "--repeats", 2)
@@ -48,11 +48,19 @@ def test_the_cluster_ranks_as_one_machine_does_even_when_a_worker_is_killed(shel
     assert len(shell.json("history")["runs"]) == 2
     assert shell.rows("top", "-n", 0) == local
 
+    with Client(address) as client, get_task_stream(client) as tasks:
+        monkeypatch.setattr(cluster_module, "SHARD_BYTES", (20_000, 20_000))
+        shell("audit", "--repeats", 2, "--scheduler", address)
+    reads = [task for task in tasks.data if "read" in str(task["key"])]
+    assert len(reads) > 2 * 4, "more shards than folds, in each split"
+    assert shell.rows("top", "-n", 0) == local
+
     shell("config", "repeats=1", "shuffles=2", "rounds=1")
     assert shell.json("nightly", "--scheduler", address)["rounds"] == local_night(shell_on)
 
-    audit = shell.start("audit", "--repeats", 20, "--scheduler", address)
-    wait_for(lambda: any(psutil.Process(worker.pid).children() for worker in workers if worker is not busy))
+    audit = shell.start("audit", "--repeats", 50, "--scheduler", address)
+    with Client(address) as client:
+        wait_for(lambda: any(client.processing().values()))
     scheduler.kill()
     assert audit.communicate(timeout=120)[1].decode().startswith("Error: lost the Dask scheduler")
 

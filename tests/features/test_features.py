@@ -1,10 +1,13 @@
 from itertools import pairwise
+from unittest import mock
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labelsift.features import ngrams, reference
+from labelsift.features import Texts, ngrams, reference
+from labelsift.features import texts as texts_module
 from labelsift.stream.cleaning import clean_text, without_spans
 
 texts = st.lists(st.text() | st.text("ab :|\0\n7é\ud83dก\u0301", max_size=40), min_size=1, max_size=8)
@@ -48,3 +51,15 @@ def test_cleaning(text, cleaned):
 def test_cutting_spans_removes_just_what_they_cover(text, spans):
     kept = "".join(c for i, c in enumerate(text) if not any(start <= i < end for start, end in spans))
     assert without_spans(text, spans).replace(" ", "") == kept
+
+
+@given(texts, st.randoms(), st.sampled_from([0, 10**7]))
+def test_texts_are_the_same_on_disk_and_in_memory_in_any_order(raw, random, held):
+    cleaned = [clean_text(text) for text in raw] + ["é"]
+    rows = random.choices(range(len(cleaned)), k=12)
+    with mock.patch.multiple(texts_module, _HELD_BYTES=held, _WINDOW_BYTES=7, _PIECE_BYTES=20):
+        taken = Texts.spilled([cleaned[:2], cleaned[2:]]).take(np.array(rows))
+        assert taken.to_list() == [cleaned[row] for row in rows]
+        for span, piece in taken.pieces(5):
+            ours, wanted = piece.features(), ngrams.featurize([cleaned[row] for row in rows[span]])
+            assert (ours.hashes.tolist(), ours.bounds.tolist()) == (wanted.hashes.tolist(), wanted.bounds.tolist())

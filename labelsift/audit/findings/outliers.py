@@ -7,7 +7,7 @@ import numpy as np
 
 from labelsift.arrays import Array, sigmoid
 from labelsift.audit.corpus import Corpus
-from labelsift.features import NAMESPACES, SIZE, WIDTH, Texts, featurize
+from labelsift.features import NAMESPACES, SIZE, WIDTH, Texts
 
 _SAMPLE, _MOST_CANDIDATES = 20_000, 100_000
 # An outlier's label is at least this doubtful, and it fits worse than all but this share of the trusted texts.
@@ -24,7 +24,7 @@ def _words(texts: Texts) -> Any:
 
     parts = []
     for _, piece in texts.pieces():
-        features = featurize(piece)
+        features = piece.features()
         table = sparse.csr_array(
             (np.ones(len(features.hashes), np.float32), features.hashes, features.bounds), (len(piece) * WIDTH, SIZE)
         )

@@ -8,7 +8,7 @@ alone costs more than an audit.
 import numpy as np
 
 from labelsift.arrays import Array, scrambled
-from labelsift.features import NAMESPACES, SIZE, WIDTH, Texts, compiled, featurize
+from labelsift.features import NAMESPACES, SIZE, WIDTH, Texts, compiled
 
 _HASHES, _ORDERS, _NEIGHBOURS = 64, 24, 2
 _TRIGRAMS = NAMESPACES.index("trigrams")
@@ -33,7 +33,7 @@ def _sign(hashes: Array, bounds: Array, factors: Array, out: Array) -> None:
 def signatures(texts: Texts) -> Array:
     factors, out = (scrambled(np.arange(_HASHES), 0) | 1).astype(np.uint32), np.empty((len(texts), _HASHES), np.uint8)
     for rows, piece in texts.pieces():
-        features = featurize(piece)
+        features = piece.features()
         _sign(features.hashes, features.bounds, factors, out[rows])
     return out
 
@@ -85,6 +85,6 @@ def similarity(texts: Texts, firsts: Array, seconds: Array) -> Array:
     out = np.zeros(len(firsts))
     for start in range(0, len(out), _PAIRS_AT_ONCE):
         pairs = slice(start, start + _PAIRS_AT_ONCE)
-        features = featurize(texts.take(np.column_stack([firsts[pairs], seconds[pairs]]).ravel()).to_list())
+        features = texts.take(np.column_stack([firsts[pairs], seconds[pairs]]).ravel()).features()
         _dice(features.hashes, features.bounds, out[pairs])
     return out

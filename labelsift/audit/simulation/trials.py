@@ -20,7 +20,7 @@ from labelsift.audit.options import AuditOptions
 from labelsift.audit.out_of_fold import FoldModels
 from labelsift.audit.simulation.planting import NOISES, partners, plant
 from labelsift.audit.summary import tiny_classes
-from labelsift.audit.table import build_table
+from labelsift.audit.table import table_pages
 from labelsift.errors import LabelsiftError, listing
 from labelsift.labels import LabelView, refuse_with_tags
 from labelsift.models import Probabilities, pooled
@@ -69,7 +69,8 @@ def _doubts(
         if name == DEFAULT_DETECTOR:
             blend = fit_blend(signals.by_model)
             tiny = tiny_classes(corpus.classes, np.bincount(corpus.labels))
-            yield name, build_table(corpus, signals.by_model, blend, signals.barred, signals.supported, tiny)["doubt"]
+            pages = table_pages(corpus, signals.by_model, blend, signals.barred, signals.supported, tiny)
+            yield name, np.concatenate([page["doubt"] for page in pages])[np.argsort(np.argsort(corpus.seqs))]
         elif DETECTORS[name].in_training:
             losses = losses or training_losses(corpus, seed)
             yield name, DETECTORS[name].doubt(losses)
