@@ -14,9 +14,11 @@ def stable_hash(text: str) -> int:
 
 def well_formed(text: str) -> str:
     """Replace lone surrogates, which JSON can spell and UTF-8 cannot."""
-    if text.isascii():
-        return text
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text
 
 
 def unguarded(cell: str) -> str:

@@ -1,6 +1,5 @@
 """Choosing where fold jobs run, and running them on this machine."""
 
-import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +8,7 @@ from dataclasses import dataclass
 
 from labelsift.audit.cluster import connected
 from labelsift.audit.fold_tree import Engine, FoldResult, Job, Node
+from labelsift.machine import cores
 from labelsift.models import Panel, Tick, processes_kept
 from labelsift.store import Store
 
@@ -61,5 +61,4 @@ def engine_for(store: Store, jobs: int | None, scheduler: str | None) -> Iterato
             with connected(scheduler, store.address) as engine:
                 yield engine
         else:
-            cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-            yield LocalEngine(jobs or cores or 1)
+            yield LocalEngine(jobs or cores())

@@ -55,10 +55,13 @@ def add_arrivals(view: LabelView, arrivals: Sequence[Example]) -> tuple[Counter[
     news: list[Example] = []
     while arrivals:
         before = view.store.examples.by_id((example.id for example in arrivals), deleted=True)
-        rows, fresh, fates = dict(before), {}, list[Fate]()  # type: ignore[var-annotated]
+        rows, fresh, fates = dict(before), {}, list[Fate]()
         for new in arrivals:
-            old = rows.get(new.id)
-            row, fate = _arrived(new, old) if old or new.deleted else (new, "stored")
+            if not (old := rows.get(new.id)) and not new.deleted:
+                rows[new.id] = fresh[new.id] = new
+                fates.append("stored")
+                continue
+            row, fate = _arrived(new, old)
             if fate == "updated":
                 fresh.pop(new.id, None)
             if not old or fate == "stored" or new.id in fresh or (row.text, row.given) != (old.text, old.given):

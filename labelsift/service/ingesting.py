@@ -58,9 +58,7 @@ def _ingester(view: LabelView, read: ReadOptions, intake: Intake, *, live: bool)
             ingester.listeners.append(
                 stack.enter_context(Watcher(view.store, intake.watch, live=live, threshold=intake.threshold))
             )
-        ingester.listeners.append(
-            lambda news: intake.progress(str(intake.tally), ingester.shape.share if ingester.shape else 0)
-        )
+        ingester.on_progress = lambda: intake.progress(str(intake.tally), ingester.shape.share if ingester.shape else 0)
         yield ingester
     with suppress(StoreUnavailableError):
         view.store.examples.block_counts(keep=True)

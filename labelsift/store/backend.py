@@ -43,6 +43,9 @@ class Backend(Protocol):
     def together(self) -> AbstractContextManager[object]:
         """Group writes to save time. Callers may not count on the group being atomic."""
 
+    def gains_by_waiting(self, rows: int) -> bool:
+        """Whether a group that has written this many examples had better stay open, and they not yet durable."""
+
     def is_empty(self) -> bool:
         """Whether there is no data here, of labelsift's or of another program's."""
 
@@ -76,6 +79,9 @@ class Backend(Protocol):
 
     def between(self, low: int, high: int, columns: Sequence[str]) -> list[Row]:
         """The examples with `low <= seq < high` that are not deleted, in ascending `seq`."""
+
+    def count_between(self, low: int, high: int, columns: Sequence[str]) -> list[Row]:
+        """The distinct rows of `between`, each followed by its count."""
 
     def blanks(self, before: float) -> list[Row]:
         """The whole rows that were deleted or withheld before this time."""

@@ -21,7 +21,8 @@ BLOCK = 16_384
 _BEING_WRITTEN = b"open"
 _skim = msgspec.json.Decoder(msgspec.Raw).decode
 
-# (given, correction, dropped, split, count)
+_COUNTED = ("given", "correction", "dropped", "split")
+# Those columns, and a count.
 BlockCounts = list[tuple[str | None, str | None, int, str | None, int]]
 
 
@@ -182,6 +183,12 @@ class Examples:
     def index_texts(self) -> None:
         self._backend.index("text_hash")
 
+    def _counted(self, block: int, undecided: bool) -> list[Any]:
+        if not undecided:
+            return self._backend.count_between(block * BLOCK, (block + 1) * BLOCK, _COUNTED)
+        rows = self.block(block, ["seq", *_COUNTED])
+        return [(*key, count) for key, count in Counter(row[1:] for row in rows).items()]
+
     def block_counts(self, *, keep: bool = False) -> dict[int, BlockCounts]:
         """A writer gives `keep`, so that readers find the counting done."""
         known, fresh = self._counts.read(), {}
@@ -189,10 +196,7 @@ class Examples:
         stamps = self._backend.get("block")
         for block, stamp in stamps.items():
             if block in undecided or block not in known or known[block][0] != stamp.decode():
-                # Counted here, because MongoDB's own grouping took six times as long as reading the rows.
-                rows = self.block(int(block), ["seq", "given", "correction", "dropped", "split"])
-                tally: list[Any] = [(*key, count) for key, count in Counter(row[1:] for row in rows).items()]
-                known[block] = (stamp.decode(), tally)
+                known[block] = (stamp.decode(), self._counted(int(block), block in undecided))
                 if stamp != _BEING_WRITTEN and block not in undecided:
                     fresh[block] = known[block]
         if keep and fresh:

@@ -4,6 +4,7 @@ It uses no transactions, and every single-document write filters by `_id`, which
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
@@ -177,6 +178,9 @@ class MongoBackend:
     def together(self) -> AbstractContextManager[object]:
         return nullcontext()
 
+    def gains_by_waiting(self, rows: int) -> bool:
+        return False
+
     @_repeated
     def is_empty(self) -> bool:
         with self._translated():
@@ -259,6 +263,10 @@ class MongoBackend:
 
     def between(self, low: int, high: int, columns: Sequence[str]) -> list[Row]:
         return self._rows({"seq": {"$gte": low, "$lt": high}, "deleted": {"$in": [None, 0]}}, columns, sort="seq")
+
+    def count_between(self, low: int, high: int, columns: Sequence[str]) -> list[Row]:
+        # The server's own grouping took six times as long as reading the rows.
+        return [(*row, count) for row, count in Counter(self.between(low, high, columns)).items()]
 
     def blanks(self, before: float) -> list[Row]:
         return self._rows({"deleted": {"$gt": 0}, "arrived": {"$lt": before}}, Example._fields)

@@ -83,6 +83,10 @@ class Store:
         """Group writes to save time. Callers may not count on the group being atomic."""
         return self._backend.together()
 
+    def gains_by_waiting(self, rows: int) -> bool:
+        """Whether a group that has written this many examples had better stay open, and they not yet durable."""
+        return self._backend.gains_by_waiting(rows)
+
     def configure(self, values: Mapping[str, Any]) -> Settings:
         return self.settings.modify(lambda old: old.changed(values))
 

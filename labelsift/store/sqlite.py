@@ -1,8 +1,10 @@
 """The SQLite backend: one file, in write-ahead mode so that readers never wait for a writer."""
 
+import os
 import sqlite3
+import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
@@ -35,11 +37,17 @@ _ADDED = {
 }  # fmt: skip
 _INSERTED = Example._fields[: Example._fields.index("correction")]
 _AS_READ = "seq = ? AND id = ? AND revision = ?"
+_BETWEEN = "seq >= ? AND seq < ? AND NOT deleted"
 _VALUES_PER_QUERY, _ROWS_PER_INSERT = 10_000, 128
 # Longer than the longest write, which is building the text index of ten million examples.
 _WAIT_SECONDS = 120
-# Holds the id index of a few million examples; ingest slows down when the index outgrows it.
-_CACHE_KIB = 131_072
+_KNOCK_MILLISECONDS = 50
+# For reading, for a batch of examples, and at most for a longer group, which keeps the whole id index in it.
+_READING_KIB, _WRITING_KIB, _MOST_KIB = 16_384, 131_072, 786_432
+_INDEX_BYTES_A_ROW = 64
+# A commit writes every page of the index that it touched, and random ids touch most. So a large file is committed
+# each time that the store has grown by this share, and the bytes written stay in step with the rows.
+_GROWTH_A_COMMIT = 0.25
 # How far into a file its tables' definitions lie, by which a store with a ruined header is still known.
 _SCHEMA_BYTES = 65_536
 _PASSING = {
@@ -59,10 +67,11 @@ def _slots(count: int) -> str:
 class SqliteBackend:
     def __init__(self, path: Path, *, durable: bool = True) -> None:
         self.name, self._durable = str(path), durable
+        self._cache_kib = self._knocked = 0
         with self._translated():
             self._db = sqlite3.connect(path, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
             self._db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'OFF'}")
-            self._db.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
+            self._cache(_READING_KIB)
             self._db.execute("PRAGMA journal_size_limit = 0")
             # A deleted post must not linger in a free page.
             self._db.execute(f"PRAGMA secure_delete = {'ON' if durable else 'OFF'}")
@@ -107,6 +116,39 @@ class SqliteBackend:
             rows += self._query(f"{sql} IN ({_slots(len(chunk))})", [*leading, *chunk])
         return rows
 
+    def _cache(self, kib: int) -> None:
+        if kib > self._cache_kib:
+            self._cache_kib = kib
+            self._db.execute(f"PRAGMA cache_size = -{kib}")
+
+    def _begin(self) -> None:
+        """A writer that has to wait knocks, by touching the file, so that a long group makes way for it."""
+        deadline = time.monotonic() + _WAIT_SECONDS
+        self._db.execute(f"PRAGMA busy_timeout = {_KNOCK_MILLISECONDS}")
+        try:
+            while not self._db.in_transaction:
+                try:
+                    self._db.execute("BEGIN IMMEDIATE")
+                except sqlite3.OperationalError as error:
+                    if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                        raise
+                    with suppress(OSError):
+                        os.utime(self.name)
+        finally:
+            self._db.execute(f"PRAGMA busy_timeout = {int(_WAIT_SECONDS * 1_000)}")
+        self._knocked = self._last_knock()
+
+    def _last_knock(self) -> int:
+        try:
+            return os.stat(self.name).st_mtime_ns
+        except OSError:
+            return 0
+
+    def gains_by_waiting(self, rows: int) -> bool:
+        total = self._query("SELECT max(seq) FROM examples")[0][0] or 0
+        self._cache(min(total * _INDEX_BYTES_A_ROW // 1_024, _MOST_KIB))
+        return rows < _GROWTH_A_COMMIT * total and self._last_knock() == self._knocked
+
     def close(self) -> None:
         self._db.close()
 
@@ -116,7 +158,7 @@ class SqliteBackend:
             yield
             return
         with self._translated():
-            self._db.execute("BEGIN IMMEDIATE")
+            self._begin()
             try:
                 yield
                 self._db.commit()
@@ -177,9 +219,10 @@ class SqliteBackend:
     def insert(self, examples: Sequence[Example]) -> list[int]:
         # Python binds None several times as slowly as a value, and a statement costs as much as its row.
         columns = zip(_INSERTED, zip(*examples, strict=True), strict=False)
-        filled = {name: cells for name, cells in columns if cells.count(None) < len(cells)}
+        filled = {name: cells for name, cells in columns if cells[0] is not None or cells.count(None) < len(cells)}
         values, added = list(chain.from_iterable(zip(*filled.values(), strict=True))), 0
         with self.together():
+            self._cache(_WRITING_KIB)
             for start in range(0, len(values), step := _ROWS_PER_INSERT * len(filled)):
                 some = values[start : start + step]
                 rows = ", ".join([f"({_slots(len(filled))})"] * (len(some) // len(filled)))
@@ -209,10 +252,11 @@ class SqliteBackend:
         return self._query_in(f'SELECT {_names(columns)} FROM examples WHERE "{key}"', values)
 
     def between(self, low: int, high: int, columns: Sequence[str]) -> list[Row]:
-        return self._query(
-            f"SELECT {_names(columns)} FROM examples WHERE seq >= ? AND seq < ? AND NOT deleted ORDER BY seq",
-            [low, high],
-        )
+        return self._query(f"SELECT {_names(columns)} FROM examples WHERE {_BETWEEN} ORDER BY seq", [low, high])
+
+    def count_between(self, low: int, high: int, columns: Sequence[str]) -> list[Row]:
+        names = _names(columns)
+        return self._query(f"SELECT {names}, count(*) FROM examples WHERE {_BETWEEN} GROUP BY {names}", [low, high])
 
     def blanks(self, before: float) -> list[Row]:
         return self._query(f"SELECT {_names(Example._fields)} FROM examples WHERE deleted AND arrived < ?", [before])

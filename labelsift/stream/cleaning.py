@@ -45,7 +45,7 @@ def without_spans(text: str, spans: Iterable[tuple[int, int]]) -> str:
     """
     kept, position = [], 0
     for start, end in sorted(spans):
-        if end > max(start, position):
+        if end > start and end > position:
             if start >= position:
                 kept.append(text[position:start])
             position = end

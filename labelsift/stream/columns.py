@@ -141,9 +141,9 @@ def lookup(record: Any, path: str, default: Any = None) -> Any:
 
 
 def joined_text(record: Record, paths: Sequence[str]) -> str:
+    if len(paths) == 1 and type(text := lookup(record, paths[0])) is str:
+        return text
     values = [lookup(record, path, ABSENT) for path in paths]
-    if len(values) == 1 and type(values[0]) is str:
-        return values[0]
     if all(value is ABSENT for value in values):
         raise BadRecordError(f"it has no field {listing(paths)}")
     if any(isinstance(value, dict | list | bytes) for value in values):

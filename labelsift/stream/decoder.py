@@ -4,7 +4,7 @@ import json
 import re
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from typing import Any, NamedTuple
 
 import msgspec
@@ -39,6 +39,11 @@ class Arrival(NamedTuple):
     several_labels: bool
     # Whether a table's column gave the id, so that it may clash with another table's.
     own_id: bool
+
+    @property
+    def chars(self) -> int:
+        """Of its text and its kept fields."""
+        return len(self.row[1]) + len(self.row[9] or "")
 
     def example(self, seq: int, reading: int = 0) -> Example:
         return tuple.__new__(Example, (seq, *self.row, *_UNSET, reading))  # A third of the constructor's time.
@@ -87,9 +92,10 @@ class Decoder:
         self._missing = missing_spellings(options.missing)
         self._separator = self.shape.tag_separator = None if options.tag_separator == "none" else options.tag_separator
         self._language_tags = options.language_tags
+        self._labels_by_cell: dict[str, tuple[str, ...]] = {}
         self._occurrences: sqlite3.Connection | None = None
 
-    def decode(self, records: Iterable[Numbered]) -> Iterator[Decoded]:
+    def decode(self, records: Iterable[Numbered]) -> Generator[Decoded, None, None]:
         """One result or more for each record, in order except while the columns are still unknown."""
         for number, found in self.finder.posts(records):
             item: Arrival | Delete | Notice | BadRecordError
@@ -125,7 +131,10 @@ class Decoder:
         options, text, own_id = self._options, post.text, self.finder.service is None
         if len(text) > events.MAX_TEXT_CHARS:
             raise BadRecordError(f"its text is longer than {events.MAX_TEXT_CHARS:,} characters")
-        labels = self.labels_of(post.label)
+        if type(post.label) is not str or (labels := self._labels_by_cell.get(post.label)) is None:
+            labels = self.labels_of(post.label)
+            if type(post.label) is str and len(self._labels_by_cell) < MANY_LABELS:
+                self._labels_by_cell[post.label] = labels
         label = labels[0] if len(labels) == 1 else None
         if own_id and label and label not in self.labels:
             self._count(label)
@@ -133,7 +142,8 @@ class Decoder:
         if len(labels) > 1:
             fields = {**(fields or {}), "labels": post.label}
         id_, group = name_of(post.id, "id"), name_of(post.group, "group")
-        annotator, split = name_of(post.annotator, "annotator"), name_of(post.split, "split")
+        annotator = None if post.annotator is None else name_of(post.annotator, "annotator")
+        split = None if post.split is None else name_of(post.split, "split")
         if id_ is None:
             # Votes on one text must meet, whatever their labels and times.
             content = f"{split}|{group}|{text}" if annotator else f"{label}|{group}|{post.time}|{text}"
@@ -150,7 +160,7 @@ class Decoder:
             post.edited, annotator, split, origin,
         )  # fmt: skip
         aliases = tuple(prefix + alias for alias in post.aliases) if post.aliases else ()
-        return Arrival(row, aliases, post.account and prefix + post.account, len(labels) > 1, own_id)
+        return tuple.__new__(Arrival, (row, aliases, post.account and prefix + post.account, len(labels) > 1, own_id))
 
     def _count(self, label: str) -> None:
         self.labels.add(label)

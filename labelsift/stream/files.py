@@ -119,7 +119,9 @@ def _pieces(texts: Iterator[str]) -> Iterator[str]:
             text = "\r" + text
             parts[-1] = parts[-1][:-1]
         if "\n" in text or "\r" in text:
-            lines = io.StringIO(text, newline="").readlines()
+            lines = text.splitlines(keepends=True)
+            if len(lines) != text.count("\n") + (text[-1] != "\n"):  # It also ends lines at form feeds and the like.
+                lines = io.StringIO(text, newline="").readlines()
             text = "" if lines[-1].endswith("\n") else lines.pop()
             if lines:
                 lines[0], parts, size = "".join([*parts, lines[0]]), [], 0

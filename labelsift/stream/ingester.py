@@ -6,15 +6,15 @@ import secrets
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-from labelsift.errors import BadRecordError, LabelsiftError, StoreUnavailableError
+from labelsift.errors import BadRecordError, DoubtError, LabelsiftError, StoreUnavailableError
 from labelsift.labels import (
     DELETED,
     AccountNews,
-    Fate,
     LabelView,
     add_arrivals,
     blanks_among,
@@ -39,6 +39,8 @@ log = logging.getLogger(__name__)
 BATCH_ROWS = 32_768
 _BATCH_CHARS = 8_000_000
 _BATCH_SECONDS = 0.5
+# Records, after which an open group sees whether another writer waits.
+_LOOK_UP_EVERY = 2_048
 _RECOUNT_SECONDS = 60
 _LONGEST_RETRY_SECONDS = 5.0
 _REJECTIONS_LOGGED = 20
@@ -111,6 +113,8 @@ class Ingester:
         self.tally = Tally()
         # Called after each flush with the examples that were new, once they are durable.
         self.listeners: list[Callable[[Sequence[Example]], None]] = []
+        # Called after each write, durable or not.
+        self.on_progress: Callable[[], object] = lambda: None
         self.on_reject: Callable[[str, int, str], object] | None = None
         self.guard: ClashGuard | None = None
         # How long to wait for a store that is down.
@@ -125,20 +129,34 @@ class Ingester:
         self._deletes: dict[str, Delete] = {}
         self._accounts: dict[str, list[AccountNews]] = {}
         self._chars = 0
-        self._unfinished = False
+        self._unfinished = self._in_groups = False
+        # The group of writes that is still open, its records, and what the tally gains once they are durable.
+        self._group: ExitStack | None = None
+        self._grouped, self._uncounted = 0, Counter[str]()
         self._oldest: float | None = None
         self._recounted = time.monotonic()
 
-    def begin(self, shape: Shape) -> None:
+    @contextmanager
+    def reading(self, shape: Shape, *, again: bool) -> Iterator[None]:
+        """What was taken is durable at its end. A source that can be read `again` may be written in long groups."""
         self.shape, self._reading = shape, 1 + secrets.randbelow(2**31 - 1)
+        self._in_groups = again and not self.listeners
+        try:
+            yield
+        except DoubtError:
+            self._arrivals, self._deletes, self._accounts, self._chars = [], {}, {}, 0
+            raise
+        finally:
+            self._in_groups = False
+            self.flush()
 
     def take(self, decoded: Iterable[Decoded], source: str) -> None:
         tally, sampled = self.tally, self.options.sample < 1
-        for number, item in decoded:
+        for turn, (number, item) in enumerate(decoded):
             if self._oldest is None:
                 self._oldest = time.monotonic()
             if isinstance(item, Arrival):
-                id_, text, _, _, label, group = item.row[:6]
+                id_, _, _, _, label, group = item.row[:6]
                 delete = self._deletes.get(id_)
                 if (delete and delete.time) or item.account in self._accounts:
                     # A batch writes its posts first, so what bears on this one must be written before it.
@@ -152,7 +170,7 @@ class Ingester:
                     self._reject(source, number, f"a store holds at most {MAX_LABELS:,} labels: check --label")
                 else:
                     self._arrivals.append(item)
-                    self._chars += len(text) + len(item.row[9] or "")
+                    self._chars += item.chars
             elif isinstance(item, Delete):
                 # Even of an author who is sampled out: an earlier ingest may have kept a larger share.
                 self._take_delete(item)
@@ -163,6 +181,7 @@ class Ingester:
             if (
                 len(self._arrivals) + len(self._deletes) + len(self._accounts) >= BATCH_ROWS
                 or self._chars >= _BATCH_CHARS
+                or (self._group and not turn % _LOOK_UP_EVERY and not self.store.gains_by_waiting(self._grouped))
             ):
                 self.flush()
 
@@ -200,7 +219,7 @@ class Ingester:
             self.flush()
 
     def flush(self) -> None:
-        """Return once all that was taken is durable. Reading waits meanwhile, which bounds memory."""
+        """Write all that was taken. Reading waits meanwhile, which bounds memory."""
         # After a batch that failed, a listener must not hear that all before now is durable.
         if self._unfinished:
             return
@@ -214,8 +233,9 @@ class Ingester:
                 self._write(arrivals, deletes, accounts)
                 break
             except StoreUnavailableError as error:
-                if self.stop.is_set() or time.monotonic() - started > self.patience:
-                    lost = len(arrivals) + len(deletes)
+                # The earlier batches of a group have gone with it, and are no longer at hand.
+                if self._grouped or self.stop.is_set() or time.monotonic() - started > self.patience:
+                    lost = self._grouped + len(arrivals) + len(deletes)
                     raise LabelsiftError(f"{error}; the last {lost:,} records read may not be stored") from error
                 if not wait:
                     log.warning("%s; holding %d records and retrying", error, len(arrivals) + len(deletes))
@@ -226,42 +246,55 @@ class Ingester:
             log.info("the store is back")
 
     def _write(self, arrivals: list[Arrival], deletes: list[Delete], accounts: list[AccountNews]) -> None:
-        store = self.store
-        fates: Counter[Fate] = Counter()
-        news: list[Example] = []
+        store, group, self._group = self.store, self._group or ExitStack(), None
+        with group:
+            group.enter_context(store.together())
+            counts, news = self._apply(arrivals, deletes, accounts)
+            grouped = self._grouped + len(arrivals) + len(deletes)
+            if self._in_groups and store.gains_by_waiting(grouped):
+                self._group, self._grouped = group.pop_all(), grouped
+        self._uncounted += counts
+        if not self._group:
+            for name, count in self._uncounted.items():
+                setattr(self.tally, name, getattr(self.tally, name) + count)
+            self._uncounted, self._grouped = Counter(), 0
+        if time.monotonic() - self._recounted > _RECOUNT_SECONDS and not self._group:
+            # Keeps `status` from having to count all that came since it last ran.
+            store.examples.block_counts(keep=True)
+            self._recounted = time.monotonic()
+        for listener in self.listeners:
+            listener(news)
+        self.on_progress()
+
+    def _apply(
+        self, arrivals: list[Arrival], deletes: list[Delete], accounts: list[AccountNews]
+    ) -> tuple[Counter[str], list[Example]]:
+        """Returns what to add to the tally, and the examples that were new."""
+        store, counts, news = self.store, Counter[str](), list[Example]()
         reading = self._reading if self.shape and is_rewritable(self.shape) else 0
         examples = [arrival.example(0, reading) for arrival in arrivals]
         self.saw_own_ids |= bool(arrivals) and arrivals[0].own_id
         if self.guard:
             self.guard.count([example for example, a in zip(examples, arrivals, strict=True) if a.own_id])
             self.guard.verify()
-        with store.together():
-            if self.shape and arrivals:
-                keep_shape(store, self.shape)
-            if any(arrival.aliases or arrival.account for arrival in arrivals):
-                examples = self._admitted(arrivals, examples)
-                fates["deleted"] = len(arrivals) - len(examples)
-            if examples:
-                added, news = add_arrivals(self.view, examples)
-                fates += added
-            if deletes:
-                delete_examples(self.view, [d.id for d in deletes], {d.id: d.time for d in deletes if d.time})
-            if accounts:
-                update_accounts(self.view, accounts)
-            if news or deletes or fates["votes"]:
-                store.last_event.set(time.time())
-        if time.monotonic() - self._recounted > _RECOUNT_SECONDS:
-            # Keeps `status` from having to count all that came since it last ran.
-            store.examples.block_counts(keep=True)
-            self._recounted = time.monotonic()
-        for fate, count in fates.items():
-            setattr(self.tally, fate, getattr(self.tally, fate) + count)
+        if self.shape and arrivals:
+            keep_shape(store, self.shape)
+        if any(arrival.aliases or arrival.account for arrival in arrivals):
+            examples = self._admitted(arrivals, examples)
+            counts["deleted"] = len(arrivals) - len(examples)
+        if examples:
+            fates, news = add_arrivals(self.view, examples)
+            counts.update({str(fate): count for fate, count in fates.items()})
+        if deletes:
+            delete_examples(self.view, [d.id for d in deletes], {d.id: d.time for d in deletes if d.time})
+        if accounts:
+            update_accounts(self.view, accounts)
+        if news or deletes or counts["votes"]:
+            store.last_event.set(time.time())
         unlabelled = [example for example in news if example.given is None]
-        self.tally.unlabelled += len(unlabelled)
         several = {arrival.row[0] for arrival in arrivals if arrival.several_labels} if unlabelled else set()
-        self.tally.several_labels += sum(example.id in several for example in unlabelled)
-        for listener in self.listeners:
-            listener(news)
+        counts.update(unlabelled=len(unlabelled), several_labels=sum(example.id in several for example in unlabelled))
+        return counts, news
 
     def _admitted(self, arrivals: list[Arrival], examples: list[Example]) -> list[Example]:
         """The posts as their accounts' states have them, less those that are deleted that way or by another id."""

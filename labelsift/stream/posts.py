@@ -51,6 +51,9 @@ class PostFinder:
         # The keys of an object that held rows, by which its further pages are known.
         self._page: set[str] | None = None
         self._announced = quiet
+        self._names_fields = any(
+            getattr(options, role) for role in ("label", "group", "time", "id", "text", "annotator", "split")
+        )
 
     def posts(self, records: Iterable[Numbered]) -> Iterator[Found]:
         """One result or more for each record, in order except while the columns are still unknown."""
@@ -69,6 +72,8 @@ class PostFinder:
                     record = Altered(plain, record) if wrapped else plain if self.service else record
                 if self._columns and not self._page:
                     found = [(number, self._from_table(record, self._columns))]
+                elif self.service:
+                    found = self._from_service(number, record, self.service)
                 else:
                     found = self._take(number, record)
             except Exception as error:
@@ -175,8 +180,10 @@ class PostFinder:
                 lost = "text" in record or "content" in record
                 return [(number, BadRecordError(f"it is no whole {service.NAME} post") if lost else NOTICE)]
             self._shape.writer, self.service, service = other.NAME, other, other
-        events = service.decode(record, self._server)
-        return [(number, self._as_asked(event) if isinstance(event, Post) else event) for event in events]
+        found: list[Found] = []
+        for event in service.decode(record, self._server):
+            found.append((number, self._as_asked(event) if self._names_fields and isinstance(event, Post) else event))
+        return found
 
     def _as_asked(self, post: Post) -> Post:
         options, origin = self._options, post.origin or {}

@@ -1,6 +1,6 @@
 """The one way from a source to its records, posts and examples."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -75,5 +75,5 @@ class Reading:
         """With ids and labels as the source spells them. `decoder.arrival` makes a post ready to store."""
         return self.decoder.finder.posts(self.records())
 
-    def decoded(self) -> Iterator[Decoded]:
+    def decoded(self) -> Generator[Decoded, None, None]:
         return self.decoder.decode(self.records())

@@ -1,19 +1,21 @@
 """Ingesting files, standard input and rows in memory."""
 
 import logging
+import threading
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, suppress
 from typing import Any
 
 from labelsift.chunks import chunked
-from labelsift.errors import BadRecordError, DoubtError, LabelsiftError
+from labelsift.errors import BadRecordError, DoubtError, LabelsiftError, StoreUnavailableError
 from labelsift.labels import label_name
 from labelsift.progress import Progress, no_progress
 from labelsift.store import Example
 from labelsift.stream.advice import advise_on_labels
+from labelsift.stream.aside import decoded_aside, is_worth_a_process
 from labelsift.stream.clashes import ClashGuard
-from labelsift.stream.decoder import MANY_LABELS, Arrival
+from labelsift.stream.decoder import MANY_LABELS, Arrival, Decoded
 from labelsift.stream.events import Notice
 from labelsift.stream.files import file_blocks
 from labelsift.stream.ingester import BATCH_ROWS, Ingester, Tally
@@ -91,6 +93,38 @@ def _check_label_count(source: Source, options: ReadOptions) -> None:
             break
 
 
+def _settled_reading(source: Source, options: ReadOptions) -> Reading:
+    """Of a source that can be read again."""
+    reading = Reading(source, options)
+    reading.decoder.on_many_labels = lambda: _check_label_count(source, options)
+    return reading
+
+
+def _live_reading(ingester: Ingester, source: Source) -> Reading:
+    held_until = 0.0
+
+    def hold() -> None:
+        nonlocal held_until
+        held_until = time.monotonic() + _HOLD_SECONDS
+
+    def tick() -> None:
+        if time.monotonic() >= held_until:
+            ingester.tick()
+
+    reading = Reading(
+        source, ingester.options, blocks=lambda path: pumped(file_blocks(path), _BLOCKS_AHEAD, tick, ingester.stop)
+    )
+    reading.decoder.on_many_labels = hold
+    return reading
+
+
+def _until(stop: threading.Event, items: Iterable[Decoded]) -> Generator[Decoded, None, None]:
+    for item in items:
+        yield item
+        if stop.is_set():
+            raise StoppedError
+
+
 def _ingest_one(ingester: Ingester, source: Source) -> None:
     options, name, live = ingester.options, source_name(source), is_live(source)
     guard = ClashGuard(ingester.store, name) if ingester.store.examples.seqs.get() and not options.update else None
@@ -98,33 +132,13 @@ def _ingest_one(ingester: Ingester, source: Source) -> None:
         _check_clashes(source, guard, options)
         guard = None
     ingester.guard = guard
-    held_until = 0.0
-
-    def on_many_labels() -> None:
-        nonlocal held_until
-        if live:
-            held_until = time.monotonic() + _HOLD_SECONDS
-        else:
-            _check_label_count(source, options)
-
-    def tick() -> None:
-        # A file has no trickle to keep prompt, and fuller batches rewrite the id index less often.
-        if live and time.monotonic() >= held_until:
-            ingester.tick()
-
-    reading = Reading(
-        source, options, blocks=lambda path: pumped(file_blocks(path), _BLOCKS_AHEAD, tick, ingester.stop)
-    )
-    reading.decoder.on_many_labels = on_many_labels
-    ingester.begin(reading.shape)
-    try:
-        ingester.take(reading.decoded(), name)
-    except DoubtError:
-        raise
-    except BaseException:
-        ingester.flush()
-        raise
-    ingester.flush()
+    reading = _live_reading(ingester, source) if live else _settled_reading(source, options)
+    if is_worth_a_process(source):
+        items = decoded_aside(_settled_reading, str(source), options, reading.shape, ingester.stop)
+    else:
+        items = reading.decoded() if live else _until(ingester.stop, reading.decoded())
+    with ingester.reading(reading.shape, again=isinstance(source, str) and not live), closing(items):
+        ingester.take(items, name)
     if reading.shape.keys:
         keep_shape(ingester.store, reading.shape, whole=True)
 
@@ -146,6 +160,8 @@ def ingest_sources(ingester: Ingester, sources: Iterable[Source]) -> Tally:
         )
     if overwritten and ingester.saw_own_ids and not (ingester.options.annotator or ingester.options.update):
         log.warning("later files replaced examples; if each file is one annotator's, give --annotator @file for votes")
+    with suppress(StoreUnavailableError):
+        ingester.store.examples.block_counts(keep=True)
     _advise(ingester)
     return tally
 

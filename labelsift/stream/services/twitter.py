@@ -80,8 +80,12 @@ def decode(record: Record, server: str) -> list[Event]:
 def _post(tweet: Record) -> Post:
     body = tweet.get("extended_tweet") or tweet
     text = body.get("full_text") or body["text"]
-    entities = body.get("entities") or {}
-    spans = [each["indices"] for kind in _CUT if entities.get(kind) for each in entities[kind] if "indices" in each]
+    entities, spans = body.get("entities") or {}, []
+    for kind in _CUT:
+        for each in entities.get(kind) or ():
+            if "indices" in each:
+                start, end = each["indices"]
+                spans.append((int(start), int(end)))
     user = tweet.get("user") or {}
     return Post(
         _id(tweet),
@@ -89,7 +93,7 @@ def _post(tweet: Record) -> Post:
         user.get("lang"),
         user.get("id_str") or user.get("id") or user.get("screen_name"),
         _time(tweet.get("created_at") or ""),
-        unescaped(without_spans(text, [(int(start), int(end)) for start, end in spans])) if spans else None,
+        unescaped(without_spans(text, spans)) if spans else None,
         # A copy that the API cut short never replaces the whole text.
         edited=-1.0 if body.get("truncated") else 0.0,
         origin=tweet,
