@@ -35,11 +35,18 @@ def _ranked_by(pages: Iterable[Array], doubt: Array, suggested: Array) -> Iterat
 
 
 def score_store(
-    view: LabelView, options: AuditOptions, engine: Engine, progress: Progress, *, keep_models: bool = False
+    view: LabelView,
+    options: AuditOptions,
+    engine: Engine,
+    progress: Progress,
+    *,
+    keep_models: bool = False,
+    corpus: Corpus | None = None,
 ) -> Scores:
     """Audit every labelled example, and store nothing but new embeddings. The scores have no shortlist yet.
 
     The default ranking learns no label that a model chose: it would take its own changes for evidence.
+    `corpus` spares reading a store that nothing else writes to.
     """
     store, by_blend = view.store, options.detector == DEFAULT_DETECTOR
     options, settings = options.resolved(store.settings.get())
@@ -47,7 +54,7 @@ def score_store(
     edition = store.runs.next_edition(replace(view.basis, least=Author.RULE if by_blend else Author.MODEL))
     tag, last_seq, regroupings = edition.tag, store.examples.seqs.get(), store.examples.regroupings.get()
     progress("reading", 0)
-    corpus = load_corpus(view)
+    corpus = corpus or load_corpus(view)
     require_auditable(corpus, settings.folds)
     corpus, classes = corpus if by_blend else corpus.labelled(corpus.current), corpus.classes
     models = fold_models(view, corpus, options, settings, engine, progress)

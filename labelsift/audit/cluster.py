@@ -50,8 +50,7 @@ def _read(address: Address, seqs: Array, labels: Array, size: int, folds: Folds)
     """A post that was deleted or edited since the client read it counts as an empty text."""
     with open_store(address.location) as store:
         found: dict[int, str] = dict(store.examples.columns_of("seq", np.sort(seqs).tolist(), ["seq", "clean"]))
-    texts = Texts.of([found.get(seq, "") for seq in seqs.tolist()])
-    texts.take(slice(0)).features()  # The hashes of all stay with the texts.
+    texts = Texts.of([found.get(seq, "") for seq in seqs.tolist()]).hashed()
     return _Shard(Rows(texts, labels, size), folds)
 
 

@@ -42,6 +42,9 @@ class Corpus:
     def rows(self, inputs: Mapping[str, Array] = {}) -> Rows:
         return Rows(self.texts, self.labels, len(self.classes), inputs)
 
+    def hashed_if_few(self) -> "Corpus":
+        return replace(self, texts=self.texts.hashed_if_few())
+
     def labelled(self, labels: Array) -> "Corpus":
         return replace(self, labels=labels, current=labels)
 

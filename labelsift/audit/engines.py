@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from labelsift.audit.cluster import connected
 from labelsift.audit.fold_tree import Engine, FoldResult, Job, Node
@@ -34,6 +34,7 @@ class LocalEngine:
     slots: int
 
     def run(self, job: Job, done: Callable[[float], None]) -> list[FoldResult]:
+        job = replace(job, corpus=job.corpus.hashed_if_few())
         tops = [Node(range(job.folds.count))]
         while len(tops) < min(self.slots, job.folds.count):
             tops = [half for node in tops for half in node.halves() or [node]]

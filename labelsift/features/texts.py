@@ -1,10 +1,9 @@
-"""Many cleaned texts, read in pieces in any order. Few are held in memory and hashed once; more wait on disk."""
+"""Many cleaned texts, kept on disk, and read and hashed in portions in any order."""
 
 import mmap
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -15,8 +14,9 @@ from labelsift.features.ngrams import Features, featurize_joined
 
 # The models read no further into a text than this.
 MODEL_CHARS = 5_000
-# The hashes of a text take about ten times its bytes.
+# Hashes take about ten times the bytes of their texts. Up to the first size, all are kept for a whole job.
 _HELD_BYTES = 10_000_000
+_PORTION_BYTES, _PORTION_ROWS = 3_000_000, 200_000
 # Small enough for the processor's cache and for any length of text, large enough to hide Python's overhead.
 _PIECE_BYTES = 600_000
 _PIECE_ROWS = 8_192
@@ -30,18 +30,7 @@ class _Stock:
 
     buffer: bytes | mmap.mmap
     bounds: Array
-
-    @cached_property
-    def features(self) -> Features:
-        cuts = np.searchsorted(self.bounds, range(_PIECE_BYTES, self.bounds[-1], _PIECE_BYTES)).tolist()
-        parts = []
-        for first, last in pairwise([0, *cuts, len(self.bounds) - 1]):
-            data = self.buffer[self.bounds[first] : self.bounds[last]]
-            # Every byte begins a character but those that continue one.
-            continuing = np.flatnonzero(np.frombuffer(data, np.uint8) >> 6 == 2)
-            ends = self.bounds[first + 1 : last + 1] - self.bounds[first]
-            parts.append(featurize_joined(data.decode(), ends - np.searchsorted(continuing, ends)))
-        return Features.joined(parts)
+    features: Features | None = None
 
 
 @compiled
@@ -64,17 +53,16 @@ class Texts:
 
     @staticmethod
     def spilled(chunks: Iterable[Sequence[str]]) -> "Texts":
-        """If they are many, held in a temporary file that has no name, and so never outlives the process."""
+        """Held in a temporary file that has no name, and so never outlives the process."""
         sizes = [np.zeros(0, np.int32)]
         with tempfile.TemporaryFile() as file:
             for chunk in chunks:
                 data, chunk_sizes = _encoded(chunk)
                 file.write(data)
                 sizes.append(chunk_sizes)
-            few = file.tell() <= _HELD_BYTES
-            file.seek(0)
-            buffer = file.read() if few else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        return Texts._over(buffer, np.concatenate(sizes))
+            file.write(b"\n")  # An empty file cannot be mapped.
+            file.flush()
+            return Texts._over(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.concatenate(sizes))
 
     @staticmethod
     def _over(buffer: bytes | mmap.mmap, sizes: Array) -> "Texts":
@@ -89,29 +77,39 @@ class Texts:
     def take(self, rows: Array | slice) -> "Texts":
         return Texts(self._stock, self._places[rows])
 
-    def held(self) -> "Texts":
-        """The same texts in memory. The file is read from front to back, and let go of on the way."""
-        file, bounds = self._stock.buffer, self._stock.bounds
-        if not isinstance(file, mmap.mmap):
-            return self
-        order, sizes = np.argsort(self._places), self.sizes
-        starts, targets, out = bounds[self._places[order]], _bounds(sizes)[order], np.empty(sizes.sum(), np.uint8)
-        ends, cuts = starts + sizes[order], np.searchsorted(starts, range(0, len(file), _WINDOW_BYTES)).tolist()
+    def _packed(self) -> tuple[bytes, Array]:
+        """Side by side, with their bounds. A file is read from front to back, and let go of on the way."""
+        source, order, sizes = self._stock.buffer, np.argsort(self._places), self.sizes
+        starts, bounds = self._stock.bounds[self._places[order]], _bounds(sizes)
+        ends, targets, out = starts + sizes[order], bounds[order], np.empty(bounds[-1], np.uint8)
+        cuts = np.searchsorted(starts, range(0, len(source), _WINDOW_BYTES)).tolist()
         for low, high in pairwise([*cuts, len(starts)]):
-            _copy(np.frombuffer(file, np.uint8), starts[low:high], ends[low:high], targets[low:high], out)
-            if low < high and len(cuts) > 1 and hasattr(file, "madvise"):
-                file.madvise(mmap.MADV_DONTNEED)
-        return Texts._over(out.tobytes(), sizes)
+            _copy(np.frombuffer(source, np.uint8), starts[low:high], ends[low:high], targets[low:high], out)
+            if low < high and len(cuts) > 1 and hasattr(source, "madvise"):
+                source.madvise(mmap.MADV_DONTNEED)
+        return out.tobytes(), bounds
+
+    def hashed(self) -> "Texts":
+        """The same texts in memory, with hashes that every part taken from them shares."""
+        if self._stock.features is not None:
+            return self
+        data, bounds = self._packed()
+        # Every byte begins a character but those that continue one.
+        continuing = np.flatnonzero(np.frombuffer(data, np.uint8) >> 6 == 2)
+        features = featurize_joined(data.decode(), bounds[1:] - np.searchsorted(continuing, bounds[1:]))
+        return Texts(_Stock(data, bounds, features), np.arange(len(self), dtype=np.int32))
+
+    def hashed_if_few(self) -> "Texts":
+        return self.hashed() if len(self._stock.buffer) <= _HELD_BYTES else self
 
     def features(self) -> Features:
-        held = self.held()
-        return held._stock.features.take(held._places)
+        texts = self.hashed()
+        assert texts._stock.features is not None
+        return texts._stock.features.take(texts._places)
 
     def to_list(self) -> list[str]:
-        held = self.held()
-        buffer, starts = held._stock.buffer, held._stock.bounds[held._places]
-        ends = starts + held.sizes
-        return [buffer[start:end].decode() for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
+        data, bounds = self._packed()
+        return [data[start:end].decode() for start, end in pairwise(bounds.tolist())]
 
     def spans(self, most_bytes: int, most_rows: int) -> Iterator[slice]:
         start = 0
@@ -121,11 +119,14 @@ class Texts:
             yield rows
             start = rows.stop
 
+    def portions(self) -> Iterator[tuple[slice, "Texts"]]:
+        """As many as are hashed at once."""
+        return ((rows, self.take(rows).hashed()) for rows in self.spans(_PORTION_BYTES, _PORTION_ROWS))
+
     def pieces(self, most_rows: int = _PIECE_ROWS) -> Iterator[tuple[slice, "Texts"]]:
-        for span in self.spans(_HELD_BYTES // 2, 16 * _PIECE_ROWS):
-            held = self.take(span).held()
-            for rows in held.spans(_PIECE_BYTES, min(most_rows, _PIECE_ROWS)):
-                yield slice(span.start + rows.start, span.start + rows.stop), held.take(rows)
+        for span, portion in self.portions():
+            for rows in portion.spans(_PIECE_BYTES, min(most_rows, _PIECE_ROWS)):
+                yield slice(span.start + rows.start, span.start + rows.stop), portion.take(rows)
 
 
 def _bounds(sizes: Array) -> Array:

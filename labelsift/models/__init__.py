@@ -1,7 +1,7 @@
 """The learners: a file and one line of the registry each."""
 
 from labelsift.models.contract import Need, Rows, Setup
-from labelsift.models.panel import Panel, Tick, pooled
+from labelsift.models.panel import Panel, Tick, pooled, warm_up
 from labelsift.models.probabilities import Probabilities, candidates, mean_logs, with_class
 from labelsift.models.registry import MODELS, models_given, online_models
 from labelsift.models.tags import membership
@@ -26,5 +26,6 @@ __all__ = [
     "online_models",
     "pooled",
     "processes_kept",
+    "warm_up",
     "with_class",
 ]

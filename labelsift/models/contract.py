@@ -1,8 +1,7 @@
 """What a model declares, and what it is given."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol
 
 import numpy as np
@@ -11,8 +10,6 @@ from labelsift.arrays import Array
 from labelsift.features import Features, Texts
 from labelsift.models.probabilities import Probabilities
 
-# The hashes of one portion are held at once, at about 16 bytes for each byte of text.
-_PORTION_BYTES, _PORTION_ROWS = 3_000_000, 200_000
 _CELLS_AT_ONCE = 1 << 22
 
 Need = Literal["vectors", "probabilities", "classifier", "encoder"]
@@ -57,17 +54,17 @@ class Rows:
         return Rows(self.texts.take(rows), self.labels[rows], self.size, self.inputs, places, self.done)
 
     def portions(self) -> Iterator["Rows"]:
-        return map(self.take, self.texts.spans(_PORTION_BYTES, _PORTION_ROWS))
+        """Each is hashed once, for all the models."""
+        return (replace(self.take(rows), texts=texts) for rows, texts in self.texts.portions())
 
     def numbers(self, need: Need) -> Array:
         table: Array = self.inputs[need] if self.places is None else self.inputs[need][self.places]
         return table
 
-    @cached_property
-    def features(self) -> list[tuple[Features, Array]]:
-        """Pieces of hashed n-grams with their labels, made once for all the models."""
+    def features(self) -> Iterator[tuple[Features, Array]]:
+        """Pieces of hashed n-grams with their labels."""
         pieces = self.texts.pieces(max(256, _CELLS_AT_ONCE // self.size))
-        return [(texts.features(), self.labels[rows]) for rows, texts in pieces]
+        return ((texts.features(), self.labels[rows]) for rows, texts in pieces)
 
 
 class Learner(Protocol):

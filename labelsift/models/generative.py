@@ -24,6 +24,8 @@ _MOST_VOTES = 256
 # Among more classes than that the scores are in a good order, but their gaps mean little. A probability that falls
 # with this power of the rank took the average precision on 1,000 classes from 0.85 to 0.99.
 _RANK_POWER = 2
+# Up to so many classes the votes are a plain table, in which a feature is one step from memory and not three.
+_DENSE_CLASSES = 4
 # Chosen on emotions_tags, the one benchmark set with tags. The whole prior of each set predicts better,
 # and costs the ranking 0.07 of average precision.
 _TAG_SHARPNESS, _TAG_PRIOR = 2, 0.6
@@ -75,16 +77,22 @@ def _weigh(values: Array, classes: Array, starts: Array, totals: Array, most: in
 @compiled
 def _vote(hashes: Array, bounds: Array, votes: Array, classes: Array, starts: Array, out: Array) -> None:
     for text in range(len(out)):
-        row, length = out[text], np.float32(0)
+        row = out[text]
         for namespace in range(WIDTH):
             weight = np.float32(NAMESPACE_WEIGHTS[namespace])
             for feature in hashes[bounds[text * WIDTH + namespace] : bounds[text * WIDTH + namespace + 1]]:
-                length += weight
                 for i in range(starts[feature], starts[feature + 1]):
                     row[classes[i]] += weight * votes[i]
-        # Overlapping n-grams are far from independent; the square root keeps the confidence sane.
-        for column in range(len(row)):
-            row[column] /= np.sqrt(max(length, np.float32(1)))
+
+
+@compiled
+def _vote_densely(hashes: Array, bounds: Array, table: Array, out: Array) -> None:
+    for text in range(len(out)):
+        for namespace in range(WIDTH):
+            weight = np.float32(NAMESPACE_WEIGHTS[namespace])
+            for feature in hashes[bounds[text * WIDTH + namespace] : bounds[text * WIDTH + namespace + 1]]:
+                for column in range(out.shape[1]):
+                    out[text, column] += weight * table[np.uint32(feature), column]
 
 
 def _by_rank(scores: Array, labels: Array) -> Probabilities:
@@ -133,13 +141,15 @@ class GenerativeModel:
         votes = (self.counts if self.members is None else self._tag_counts).astype(np.float32)
         totals = np.bincount(votes.indices, votes.data, votes.shape[0])
         _weigh(votes.data, votes.indices, votes.indptr, totals, _MOST_VOTES if self.pruned else len(totals))
+        if len(totals) <= _DENSE_CLASSES:
+            return votes.toarray(order="F")
         votes.eliminate_zeros()
         return votes
 
     def learn(self, rows: Rows) -> "GenerativeModel":
         # Two bytes are enough for the texts of one piece, and keep the table in the processor's cache.
         sums, pairs = np.zeros(SIZE, np.uint16), []
-        for features, labels in rows.features:
+        for features, labels in rows.features():
             assert len(features) * sum(NAMESPACE_WEIGHTS) < 2**16
             order = np.argsort(labels, kind="stable")
             pairs.append(_count(features.hashes, features.bounds, order, labels.astype(np.int32), sums))
@@ -148,9 +158,15 @@ class GenerativeModel:
 
     def score(self, rows: Rows) -> Probabilities:
         votes, parts = self._votes, []
-        for features, labels in rows.features:
+        for features, labels in rows.features():
             scores = np.zeros((len(features), votes.shape[0]), np.float32)
-            _vote(features.hashes, features.bounds, votes.data, votes.indices, votes.indptr, scores)
+            if isinstance(votes, np.ndarray):
+                _vote_densely(features.hashes, features.bounds, votes.T, scores)
+            else:
+                _vote(features.hashes, features.bounds, votes.data, votes.indices, votes.indptr, scores)
+            # Overlapping n-grams are far from independent; the square root keeps the confidence sane.
+            lengths = np.diff(features.bounds).reshape(-1, WIDTH) @ NAMESPACE_WEIGHTS
+            scores /= np.sqrt(np.maximum(lengths, 1).astype(np.float32))[:, None]
             parts.append(self._probabilities(scores, labels))
         return Probabilities.joined(parts)
 

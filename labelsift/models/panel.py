@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from labelsift.arrays import Array, log_softmax
+from labelsift.features import Texts
 from labelsift.models.contract import Learner, Rows, Setup
 from labelsift.models.probabilities import Probabilities, mean_logs
 from labelsift.models.registry import MODELS, online_models
@@ -68,3 +69,9 @@ def pooled(signals: Mapping[str, Probabilities]) -> Probabilities:
     """The models' plain consensus on the label that such a text gets, with no model of noise."""
     mean = mean_logs(list(signals.values()), [MODELS[name].weight for name in signals])
     return mean if len(signals) == 1 else Probabilities(mean.classes, log_softmax(mean.logs), mean.size)
+
+
+def warm_up() -> None:
+    """Import, load the compiled code and start a process, which takes the first training about a second."""
+    rows = Rows(Texts.of(["a", "b"]), np.arange(2, dtype=np.int16), 2)
+    Panel.new(online_models(), Setup(2)).learn(rows).score(rows)

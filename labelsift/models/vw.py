@@ -78,7 +78,7 @@ class VwModel:
     def _run(self, process: VwProcess, rows: Rows, labels: list[bytes], arguments: list[str]) -> None:
         with process.data.open("wb") as file:
             file.write(vw_cache.header())
-            for features, label_of in rows.features:
+            for features, label_of in rows.features():
                 file.write(vw_cache.examples(features, labels, label_of))
         if self.weights:
             process.model.write_bytes(self.weights)

@@ -170,12 +170,24 @@ class CurrentScores:
         return edition if edition and fits and rankings.record(edition) == self.scores.edition.tag else None
 
     @cached_property
-    def ranked(self) -> Array:
-        """The shortlist in its order of today. A ranking that was kept may hold examples that have gone since."""
+    def _kept(self) -> Array | None:
         with suppress(OvertakenError):
             if edition := self._kept_ranking():
                 return self.view.store.rankings.array(f"{edition.tag}/rows")
-        return self.rank(self.scores.shortlist)
+        return None
+
+    @cached_property
+    def ranked(self) -> Array:
+        """The shortlist in its order of today. A ranking that was kept may hold examples that have gone since."""
+        return self.rank(self.scores.shortlist) if self._kept is None else self._kept
+
+    def still_open(self) -> Array:
+        """`ranked`, less those."""
+        if self._kept is None:
+            return self.ranked
+        there = [arrays.seqs for arrays in self.view.arrays(seqs=np.sort(self._kept["seq"]).tolist())]
+        result: Array = self._kept[np.isin(self._kept["seq"], np.concatenate([np.zeros(0, np.int64), *there]))]
+        return result
 
     def keep_ranking(self) -> None:
         """For writers, so that the readers after them find the work done. It is no loss if this fails."""

@@ -60,13 +60,6 @@ class WrongLabels:
         )
 
 
-def _still_open(current: CurrentScores) -> Array:
-    ranked = current.ranked
-    there = [arrays.seqs for arrays in current.view.arrays(seqs=np.sort(ranked["seq"]).tolist())]
-    result: Array = ranked[np.isin(ranked["seq"], np.concatenate([np.zeros(0, np.int64), *there]))]
-    return result
-
-
 def _expected_errors(current: CurrentScores, rows: Array) -> Counter[tuple[str, str]]:
     scores, names, size = current.scores, current.names, len(current.names)
     cells, which = np.unique(rows["label"].astype(np.int64) * size + rows["alternative"], return_inverse=True)
@@ -80,7 +73,7 @@ def _expected_errors(current: CurrentScores, rows: Array) -> Counter[tuple[str, 
 
 def expected_errors(current: CurrentScores) -> Counter[tuple[str, str]]:
     """The sum of the open examples' scores, by their label and the likeliest other class."""
-    return _expected_errors(current, _still_open(current))
+    return _expected_errors(current, current.still_open())
 
 
 def _weighted_share(hits: Array, weights: Array) -> tuple[float, float, float]:
@@ -126,7 +119,7 @@ def _measured(view: LabelView, open_rows: Array | None) -> Measured | None:
 
 
 def _counted(view: LabelView, current: CurrentScores | None) -> tuple[WrongLabels | None, Counter[tuple[str, str]]]:
-    rows = _still_open(current) if current else None
+    rows = current.still_open() if current else None
     errors = _expected_errors(current, rows) if current and rows is not None else Counter()
     if measured := _measured(view, rows):
         return WrongLabels(measured.remaining, measured), errors

@@ -3,13 +3,15 @@
 import json
 import logging
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-from labelsift.audit import AuditOptions, Findings, Plan, Suspect, engine_for, run_trials, score_store
+from labelsift.audit import AuditOptions, Findings, Plan, Suspect, engine_for, load_corpus, run_trials, score_store
 from labelsift.errors import BadRecordError
 from labelsift.labels import LabelView
+from labelsift.models import processes_kept, warm_up
 from labelsift.nightly import frozen_set
 from labelsift.progress import Progress, no_progress
 from labelsift.review import Filter, WrongLabels, audited_suspects, completed, suspects
@@ -32,9 +34,18 @@ class Check:
 
 @contextmanager
 def _loaded(source: Source, read: ReadOptions, progress: Progress) -> Iterator[tuple[LabelView, Tally]]:
-    with scratch_store() as store:
-        view = LabelView(store)
-        yield view, ingest(view, [source], read, Intake(progress=lambda _, share: progress("reading", share)))
+    """Once the source has proved large, the models get ready while the rest of it is read."""
+    with scratch_store() as store, processes_kept():
+        view, tally, warming = LabelView(store), Tally(), list[object]()
+        with ThreadPoolExecutor(1) as pool:
+
+            def reading(_: str, share: float) -> None:
+                progress("reading", share)
+                if tally.stored and 0 < share < 1 and not warming:
+                    warming.append(pool.submit(warm_up))
+
+            ingest(view, [source], read, Intake(progress=reading, tally=tally))
+        yield view, tally
 
 
 @contextmanager
@@ -44,14 +55,15 @@ def check(
     """`copies` lists each copy, and not one for all."""
     with _loaded(source, read, progress) as (view, tally):
         log.info("%s", str(tally).replace("stored", "read", 1))
+        corpus = load_corpus(view).hashed_if_few()
         with engine_for(view.store, options.jobs, None) as engine:
-            current, wrong = completed(view, score_store(view, options, engine, progress))
+            current, wrong = completed(view, score_store(view, options, engine, progress, corpus=corpus))
         yield Check(
             tally,
             current.scores.run,
             wrong,
             audited_suspects(current, Filter()) if copies else suspects(view, Filter(), current),
-            Findings(frozen_set(view), current.scores),
+            Findings(frozen_set(view), current.scores, corpus=corpus),
         )
 
 

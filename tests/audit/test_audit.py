@@ -8,8 +8,8 @@ from labelsift.audit import scores, table
 from labelsift.audit.corpus import load_corpus
 from labelsift.audit.detectors.registry import DETECTOR_NAMES
 from labelsift.audit.folds import split_folds
+from labelsift.features import texts
 from labelsift.labels.view import LabelView
-from labelsift.models import contract
 from labelsift.models.contract import Setup
 from labelsift.models.panel import Panel
 from labelsift.models.registry import MODELS
@@ -135,7 +135,7 @@ def test_every_detector_puts_the_errors_first(sh, detector):
 
 
 def test_many_classes_use_a_label_tree_and_many_portions(sh, monkeypatch):
-    monkeypatch.setattr(contract, "_PORTION_ROWS", 1_000)
+    monkeypatch.setattr(texts, "_PORTION_ROWS", 1_000)
     rng = random.Random(0)
     words = [["".join(rng.choices("abcdefghijklmnop", k=5)) for _ in range(6)] for _ in range(100)]
     rows = [

@@ -53,12 +53,13 @@ def test_cutting_spans_removes_just_what_they_cover(text, spans):
     assert without_spans(text, spans).replace(" ", "") == kept
 
 
-@given(texts, st.randoms(), st.sampled_from([0, 10**7]))
-def test_texts_are_the_same_on_disk_and_in_memory_in_any_order(raw, random, held):
+@given(texts, st.randoms(), st.booleans())
+def test_texts_are_the_same_on_disk_and_in_memory_in_any_order(raw, random, hashed):
     cleaned = [clean_text(text) for text in raw] + ["é"]
     rows = random.choices(range(len(cleaned)), k=12)
-    with mock.patch.multiple(texts_module, _HELD_BYTES=held, _WINDOW_BYTES=7, _PIECE_BYTES=20):
-        taken = Texts.spilled([cleaned[:2], cleaned[2:]]).take(np.array(rows))
+    with mock.patch.multiple(texts_module, _PORTION_BYTES=50, _WINDOW_BYTES=7, _PIECE_BYTES=20):
+        whole = Texts.spilled([cleaned[:2], cleaned[2:]])
+        taken = (whole.hashed() if hashed else whole).take(np.array(rows))
         assert taken.to_list() == [cleaned[row] for row in rows]
         for span, piece in taken.pieces(5):
             ours, wanted = piece.features(), ngrams.featurize([cleaned[row] for row in rows[span]])

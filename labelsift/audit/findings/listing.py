@@ -31,15 +31,22 @@ FINDING_FIELDS = ("kind", "score", "id", "other_id", "label", "other_label", "wh
 class Findings:
     """Without scores there are no outliers and no overlaps."""
 
-    def __init__(self, frozen: Frozen, scores: Scores | None, similarity: float = DEFAULT_SIMILARITY) -> None:
+    def __init__(
+        self,
+        frozen: Frozen,
+        scores: Scores | None,
+        similarity: float = DEFAULT_SIMILARITY,
+        corpus: Corpus | None = None,
+    ) -> None:
         if not 0.6 <= similarity <= 1:
             raise LabelsiftError("--similarity is a share from 0.6 to 1, such as 0.8")
         self._view, self._frozen, self._scores, self._similarity = frozen.view, frozen, scores, similarity
+        self._given = corpus
         self._found: dict[str, list[Any]] = {}
 
     @cached_property
     def _corpus(self) -> Corpus:
-        return load_corpus(self._view)
+        return self._given or load_corpus(self._view).hashed_if_few()
 
     @cached_property
     def _duplicates(self) -> Duplicates:

@@ -5,12 +5,15 @@ sorted in several orders, and only neighbours are compared. The libraries take t
 alone costs more than an audit.
 """
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 
-from labelsift.arrays import Array, scrambled
+from labelsift.arrays import Array, picked, scrambled
 from labelsift.features import NAMESPACES, SIZE, WIDTH, Texts, compiled
+from labelsift.machine import cores
 
-_HASHES, _ORDERS, _NEIGHBOURS = 64, 24, 2
+_HASHES, _ORDERS, _MOST_THREADS = 64, 24, 4
 _TRIGRAMS = NAMESPACES.index("trigrams")
 # Two texts whose signatures agree in fewer places hardly ever reach a similarity of 0.6.
 _LEAST_AGREEMENT = 18
@@ -40,33 +43,39 @@ def signatures(texts: Texts) -> Array:
 
 @compiled
 def _sweep(signs: Array, order: Array, asking: Array, offered: Array, best: Array, agreement: Array) -> None:
-    """Compare each asking text with the last offered ones before it."""
-    recent = np.full(_NEIGHBOURS, -1)
+    """Compare each asking text with the last two offered ones before it."""
+    last = before_last = -1
     for text in order:
-        for other in recent:
+        for other in (last, before_last):
             if other >= 0 and asking[text]:
-                same = np.int64(_HASHES)
+                differing = np.uint64(0)
                 for i in range(_HASHES // 8):
-                    # Eight places at once: the top bit of each byte that differs, and then their sum.
-                    apart = signs[text, i] ^ signs[other, i]
-                    differing = ((((apart & _LOW_BITS) + _LOW_BITS) | apart) >> np.uint64(7)) & _ONES
-                    same -= np.int64((differing * _ONES) >> np.uint64(56))
+                    # Eight places at once: the top bit of each byte that differs.
+                    apart = signs[np.uint64(text), i] ^ signs[np.uint64(other), i]
+                    differing += ((((apart & _LOW_BITS) + _LOW_BITS) | apart) >> np.uint64(7)) & _ONES
+                same = _HASHES - np.int64((differing * _ONES) >> np.uint64(56))
                 if same > agreement[text]:
                     best[text], agreement[text] = other, same
         if offered[text]:
-            for i in range(_NEIGHBOURS - 1, 0, -1):
-                recent[i] = recent[i - 1]
-            recent[0] = text
+            last, before_last = text, last
 
 
 def likeliest(signs: Array, asking: Array, offered: Array) -> tuple[Array, Array]:
     """Those of the asking texts that resemble an offered one, and for each the one that seems the most alike."""
-    rng = np.random.default_rng(0)
-    best, agreement = np.full(len(signs), -1), np.full(len(signs), _LEAST_AGREEMENT - 1, np.int16)
-    for _ in range(_ORDERS):
-        order = np.argsort(signs.take(rng.choice(_HASHES, 8, replace=False), 1).view("<u8")[:, 0])
-        for each in (order, order[::-1].copy()):
-            _sweep(signs.view(np.uint64), each, asking, offered, best, agreement)
+
+    def search(keys: Array) -> tuple[Array, Array]:
+        best, agreement = np.full(len(signs), -1, np.int32), np.full(len(signs), _LEAST_AGREEMENT - 1, np.int8)
+        for places in keys:
+            order = np.argsort(signs.take(places, 1).view("<u8")[:, 0])
+            for each in (order, order[::-1].copy()):
+                _sweep(signs.view(np.uint64), each, asking, offered, best, agreement)
+        return best, agreement
+
+    rng, threads = np.random.default_rng(0), min(cores(), _MOST_THREADS)
+    keys = np.array([rng.choice(_HASHES, 8, replace=False) for _ in range(_ORDERS)])
+    with ThreadPoolExecutor(threads) as pool:
+        partners, agreements = map(np.column_stack, zip(*pool.map(search, np.array_split(keys, threads)), strict=True))
+    best = picked(partners, agreements.argmax(1))
     return np.flatnonzero(best >= 0), best[best >= 0]
 
 

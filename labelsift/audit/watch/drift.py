@@ -1,6 +1,7 @@
 """Noticing that a stream's label mix, or its agreement with the model, has shifted."""
 
 from collections import Counter, deque
+from collections.abc import Sequence
 from itertools import islice
 
 _WINDOW = 1_000
@@ -32,36 +33,49 @@ def _differ(before: Counter[object], now: Counter[object]) -> bool:
     return freedom > 0 and bool(statistic > chdtri(freedom, _P_VALUE))
 
 
+def _windows(stretches: Sequence[Counter[object]]) -> tuple[Counter[object], Counter[object]]:
+    """The counts of the reference, and of the latest events."""
+    before, now = Counter[object](), Counter[object]()
+    for age, counts in enumerate(reversed(stretches)):
+        (now if age < _WINDOW // _EVERY else before).update(counts)
+    return before, now
+
+
 class DriftMonitor:
     """Compares the last 1,000 events with the 4,000 before them."""
 
     def __init__(self) -> None:
-        self._events: deque[tuple[str, bool]] = deque(maxlen=_WINDOW + _REFERENCE)
-        self._count = 0
+        # The counts of labels and of agreement, for each stretch between two checks.
+        self._stretches: deque[tuple[Counter[object], Counter[object]]] = deque(maxlen=(_WINDOW + _REFERENCE) // _EVERY)
+        self._labels: list[str] = []
+        self._agreed: deque[bool] = deque(maxlen=_WINDOW)
 
     @property
     def agreement(self) -> float | None:
-        recent = list(islice(reversed(self._events), _WINDOW))
-        return sum(agreed for _, agreed in recent) / len(recent) if recent else None
+        return sum(self._agreed) / len(self._agreed) if self._agreed else None
 
     def observe(self, label: str, agreed: bool) -> str | None:
         """Take one event, and describe the shift if it reveals one."""
-        self._events.append((label, agreed))
-        self._count += 1
-        if self._count % _EVERY == 0 and len(self._events) >= 2 * _WINDOW and (shift := self._shift()):
+        self._labels.append(label)
+        self._agreed.append(agreed)
+        if len(self._labels) < _EVERY:
+            return None
+        self._stretches.append((Counter(self._labels), Counter(islice(reversed(self._agreed), _EVERY))))
+        self._labels = []
+        if shift := len(self._stretches) * _EVERY >= 2 * _WINDOW and self._shift():
             # The new state becomes the reference, so that one shift is reported once.
-            self._events.clear()
-            return shift
-        return None
+            self._stretches.clear()
+            self._agreed.clear()
+        return shift or None
 
     def _shift(self) -> str | None:
-        labels, agreed = zip(*self._events, strict=True)
-        before, now = Counter[object](agreed[:-_WINDOW]), Counter[object](agreed[-_WINDOW:])
+        labels, agreed = zip(*self._stretches, strict=True)
+        before, now = _windows(agreed)
         was, is_ = before[True] / before.total(), now[True] / _WINDOW
         # A rise is only the model learning.
         if is_ < was and _differ(before, now):
             return f"agreement fell from {was:.0%} to {is_:.0%}"
-        before, now = Counter[object](labels[:-_WINDOW]), Counter[object](labels[-_WINDOW:])
+        before, now = _windows(labels)
         if _differ(before, now):
             most = max(before + now, key=lambda label: abs(now[label] / _WINDOW - before[label] / before.total()))
             was, is_ = before[most] / before.total(), now[most] / _WINDOW

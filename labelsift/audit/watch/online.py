@@ -78,7 +78,7 @@ class OnlineScorer:
 
     def step(self, cleaned: Sequence[str], labels: Sequence[str]) -> Judgement | None:
         """Judge these examples, unless the model is still warming up, and then learn from them."""
-        numbers, texts, judgement = self._numbered(labels), Texts.of(cleaned), None
+        numbers, texts, judgement = self._numbered(labels), Texts.of(cleaned).hashed_if_few(), None
         if self.trained.examples >= WARM_UP:
             signals = self.trained.signals(Rows(texts, numbers, self.trained.slots))
             blend = self._refit(signals)
