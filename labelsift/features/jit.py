@@ -10,6 +10,8 @@ log = logging.getLogger(__name__)
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+# A check for division by zero would keep a loop from being vectorised.
+_OPTIONS = {"nogil": True, "error_model": "numpy"}
 _waiting: list[Any] = []
 _lock = threading.Lock()
 
@@ -45,10 +47,10 @@ def compiled(function: F) -> F:
             while _waiting:
                 plain = _waiting.pop()
                 try:
-                    plain.__globals__[plain.__name__] = njit(plain, cache=True, nogil=True)
+                    plain.__globals__[plain.__name__] = njit(plain, cache=True, **_OPTIONS)
                 except RuntimeError:
                     # Neither the install nor the home folder is writable, so each process compiles anew.
-                    plain.__globals__[plain.__name__] = njit(plain, nogil=True)
+                    plain.__globals__[plain.__name__] = njit(plain, **_OPTIONS)
         return function.__globals__[function.__name__](*arguments)
 
     return cast(F, first_call)

@@ -2,15 +2,13 @@
 
 import numpy as np
 from scipy import sparse
-from sklearn.decomposition import TruncatedSVD
-from sklearn.feature_extraction.text import TfidfTransformer
-from sklearn.manifold import TSNE
-from sklearn.preprocessing import normalize
+from scipy.linalg import eigh
 
-from labelsift.arrays import scrambled, softmax
+from labelsift.arrays import Array, scrambled, softmax
 from labelsift.features import WIDTH, featurize
 from labelsift.labels import spelt_out
 from labelsift.report.plots import Points
+from labelsift.report.tsne import tsne
 from labelsift.review import CurrentScores
 from labelsift.store import Author
 
@@ -19,6 +17,21 @@ _SAMPLE = 1_000
 _CORRECTED = 150
 _FEWEST = 10
 _DIMENSIONS = 30
+
+
+def _text_vectors(texts: list[str]) -> Array:
+    """The main components of their TF-IDF, at unit length."""
+    features = featurize(texts)
+    _, columns, counts = np.unique(features.hashes, return_inverse=True, return_counts=True)
+    rarity = 1 + np.log((1 + len(texts)) / (1 + np.minimum(counts, len(texts))))
+    grams = sparse.csr_array((rarity[columns], columns, features.bounds[::WIDTH]))
+    products = (grams @ grams.T).toarray()
+    lengths = np.sqrt(products.diagonal())
+    last = len(texts) - 1
+    values, axes = eigh(products / np.outer(lengths, lengths), subset_by_index=(max(0, last - _DIMENSIONS), last))
+    vectors = axes * np.sqrt(np.maximum(values, 0))
+    result: Array = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
+    return result
 
 
 def project(current: CurrentScores) -> Points | None:
@@ -35,17 +48,9 @@ def project(current: CurrentScores) -> Points | None:
     chosen = [examples[seq] for seq in rows["seq"].tolist()]
     if len(chosen) < _FEWEST:
         return None
-    features = featurize([example.clean[:1_000] for example in chosen])
-    columns = np.unique(features.hashes, return_inverse=True)[1]
-    grams = TfidfTransformer().fit_transform(
-        sparse.csr_matrix((np.ones(len(columns)), columns, features.bounds[::WIDTH]))
-    )
-    text = TruncatedSVD(min(_DIMENSIONS, *grams.shape), random_state=0).fit_transform(grams)
     beliefs = np.zeros((len(rows), len(scores.layout.classes)))
     np.put_along_axis(beliefs, rows["classes"].astype(np.intp), np.sqrt(softmax(rows["evidence"])), 1)
-    places = TSNE(perplexity=min(30, len(rows) / 4), max_iter=350, angle=0.8, random_state=0).fit_transform(
-        np.hstack([normalize(text), beliefs])
-    )
+    places = tsne(np.hstack([_text_vectors([example.clean[:1_000] for example in chosen]), beliefs]))
     labels = [str(view.label(example)) for example in chosen]
     return Points(
         places,

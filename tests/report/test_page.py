@@ -1,9 +1,11 @@
 import os
 import shutil
 
+import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
+from labelsift.report.tsne import tsne
 from support import posts
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
@@ -37,3 +39,12 @@ def test_the_report_works_offline_and_hostile_text_stays_text(sh):
         page.fill("#search", "onerror \u202e")
         assert page.inner_text("#shown") == "1"
         assert HOSTILE in page.locator("#suspects tbody tr:visible").inner_text()
+
+
+@pytest.mark.parametrize(("count", "spread"), [(12, 0.1), (300, 0.1), (300, 0)])
+def test_the_map_keeps_neighbours_together(count, spread):
+    groups = np.arange(count) % 3
+    places = tsne(np.eye(8)[groups] + np.random.default_rng(0).normal(0, spread, (count, 8)))
+    distances = np.linalg.norm(places[:, None] - places, axis=2) + np.diag(np.full(count, np.inf))
+    assert np.isfinite(places).all()
+    assert (groups[distances.argmin(1)] == groups).all()
