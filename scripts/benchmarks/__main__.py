@@ -15,6 +15,7 @@ NAMES = (
     "speed",
     "stream",
     "scale",
+    "cluster",
     "serve",
     "faults",
     "trust",
@@ -27,7 +28,7 @@ parser.add_argument("folder", type=Path, help="gzipped JSON Lines with id, text,
 parser.add_argument(
     "parts",
     nargs="*",
-    help="only these sets, or the tables that these functions print; for faults a count, for serve sizes",
+    help="only these sets, or the tables that these functions print; for faults a count, for serve and cluster sizes",
 )
 arguments = parser.parse_args()
 with tempfile.TemporaryDirectory(prefix="labelsift-benchmark-") as work:

@@ -3,6 +3,7 @@
 import gzip
 import json
 import random
+import resource
 import subprocess
 import sys
 import tempfile
@@ -66,6 +67,8 @@ class Timed:
     course: list[float]
     output: str
     notes: str
+    # MB sent to the disk, temporary files included.
+    written: float
 
     def rows(self) -> list[dict]:
         return [json.loads(line) for line in self.output.split("\n") if line]
@@ -75,6 +78,7 @@ def timed(*command: object, stdin: str = "") -> Timed:
     with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as errors:
         given.write(stdin.encode())
         given.seek(0)
+        blocks = resource.getrusage(resource.RUSAGE_CHILDREN).ru_oublock
         started, course = time.perf_counter(), [0.0]
         process = psutil.Popen([str(word) for word in command], stdin=given, stdout=out, stderr=errors)
         look = started
@@ -89,15 +93,12 @@ def timed(*command: object, stdin: str = "") -> Timed:
         errors.seek(0)
         if process.returncode:
             raise subprocess.SubprocessError(f"{command} failed:\n{errors.read().decode()}")
-        return Timed(seconds, max(course), course, out.read().decode(), errors.read().decode())
+        written = (resource.getrusage(resource.RUSAGE_CHILDREN).ru_oublock - blocks) * 512 / 1e6
+        return Timed(seconds, max(course), course, out.read().decode(), errors.read().decode(), written)
 
 
 def labelsift(store: object, *words: object, stdin: str = "") -> Timed:
     return timed(*LABELSIFT, "--store", store, *words, stdin=stdin)
-
-
-def fastest(runs: Iterable[Timed]) -> Timed:
-    return min(runs, key=lambda run: run.seconds)
 
 
 def header(*names: str) -> None:

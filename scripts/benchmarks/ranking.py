@@ -10,6 +10,7 @@ from labelsift.stream.cleaning import clean_text
 MINILM = "Xenova/all-MiniLM-L6-v2"
 ENCODERS = {
     "finetune": "sentence-transformers/all-MiniLM-L6-v2",
+    "e5": "intfloat/e5-small-v2",
     "multilingual": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
 }
 

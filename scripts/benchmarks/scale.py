@@ -1,41 +1,36 @@
 """Large stores and many classes, on rows recombined from the folder's texts."""
 
 import random
-from contextlib import ExitStack
+from statistics import median
 
 import mongod
-from benchmarks.common import Data, average_precision, fastest, header, labelsift, line, recombined
+from benchmarks.common import Data, average_precision, header, labelsift, line, recombined
 from benchmarks.ranking import check, precision_of
 
-_COLUMNS = ("Ingest, s", "Audit, s", "Against 100,000", "Peak MB", "`top`, s", "`status`, s")
+_COLUMNS = ("Ingest, s", "Audit, s", "Both, against the first", "Peak MB", "Bytes written a row", "`top`, s")
 
 
-def _sized(data: Data, name: str, store: str, size: int, base: float | None) -> float:
-    path = data.write("large", recombined(data.rows("tweets_en"), size, wrong=0.05))
-    steps = [labelsift(store, "ingest", path), labelsift(store, "audit")]
-    answers = [fastest(labelsift(store, command) for _ in range(3)) for command in ("top", "status")]
-    total = sum(step.seconds for step in steps)
-    line(
-        f"{size:,}, {name}", *(f"{step.seconds:.1f}" for step in steps), f"{total / base:.1f}×" if base else "",
-        round(max(step.memory for step in steps)), *(f"{answer.seconds:.2f}" for answer in answers),
-    )  # fmt: skip
-    return total
+def _sizes(data: Data, name: str, place: object, sizes: tuple[int, ...]) -> None:
+    header(f"Tweets in two classes, {name}", *_COLUMNS)
+    totals = []
+    for size in sizes:
+        path, store = data.write("large", recombined(data.rows("tweets_en"), size, wrong=0.05)), f"{place}/tweets{size}"
+        ingest, audit = labelsift(store, "ingest", path), labelsift(store, "audit")
+        totals.append(ingest.seconds + audit.seconds)
+        line(
+            f"{size:,}", f"{ingest.seconds:.1f}", f"{audit.seconds:.1f}", f"{totals[-1] / totals[0]:.1f}×",
+            round(max(ingest.memory, audit.memory)), round(ingest.written * 1e6 / size) if name == "SQLite" else "",
+            f"{median(labelsift(store, 'top').seconds for _ in range(3)):.2f}",
+        )  # fmt: skip
 
 
-def million(data: Data) -> None:
-    header("Tweets in two classes", *_COLUMNS)
-    for name in ("SQLite", "MongoDB"):
-        with ExitStack() as stack:
-            server = stack.enter_context(mongod.running()) if name == "MongoDB" else None
-            store = f"{server.url if server else data.work}/tweets"
-            _sized(data, name, f"{store}-large", 1_000_000, _sized(data, name, f"{store}-small", 100_000, None))
-            if server:
-                line("the server itself", "", "", "", server.admin("serverStatus")["mem"]["resident"], "", "")
+def sqlite(data: Data) -> None:
+    _sizes(data, "SQLite", data.work, (1_000_000, 100_000, 10_000_000))
 
 
-def ten_million(data: Data) -> None:
-    header("Tweets in two classes", *_COLUMNS)
-    _sized(data, "SQLite", f"{data.work}/ten-million", 10_000_000, None)
+def mongodb(data: Data) -> None:
+    with mongod.running() as server:
+        _sizes(data, "MongoDB", server.url, (1_000_000, 100_000))
 
 
 def _many_classes(data: Data, classes: int, count: int) -> list[dict]:
@@ -91,6 +86,6 @@ def second_night(data: Data, size: int = 2_000_000) -> None:
 
 
 def run(data: Data, parts: list[str]) -> None:
-    for part in (million, classes, second_night, ten_million):
+    for part in (sqlite, mongodb, classes, second_night):
         if not parts or part.__name__ in parts:
             part(data)

@@ -8,9 +8,9 @@ from labelsift.audit import scores, table
 from labelsift.audit.corpus import load_corpus
 from labelsift.audit.detectors.registry import DETECTOR_NAMES
 from labelsift.audit.folds import split_folds
-from labelsift.features import texts
+from labelsift.features import Texts, texts
 from labelsift.labels.view import LabelView
-from labelsift.models.contract import Setup
+from labelsift.models.contract import Rows, Setup
 from labelsift.models.panel import Panel
 from labelsift.models.registry import MODELS
 from labelsift.store import open_store
@@ -196,3 +196,14 @@ def test_a_tiny_class_is_doubted_only_where_its_text_is_clearly_anothers(sh):
     scores = sh.exported("score")
     assert scores["ne"] > 0.9
     assert max(scores["hu"], scores["zh"]) < 0.5
+
+
+def test_among_hundreds_of_classes_a_label_is_judged_by_its_rank():
+    size, rng = 300, np.random.default_rng(0)
+    words = ["".join(rng.choice(list("abcdefghij"), 8)) for _ in range(size)]
+    labels = np.arange(size, dtype=np.int16)
+    panel = Panel.new(["generative"], Setup(size)).learn(Rows(Texts.of(words), labels, size))
+    asked = Rows(Texts.of([words[7], f"{words[7]} {words[7]} {words[8][:5]}", ""]), labels[[7, 8, 9]], size)
+    p = panel.score(asked)["generative"]
+    assert p.best[:2].tolist() == [7, 7]
+    assert p.values[:, 0] == pytest.approx(np.array([1, 1 / 4, 1 / size**2]) * 6 / np.pi**2, rel=0.01)

@@ -1,0 +1,124 @@
+"""What only a large file meets: a process that decodes it, and commits that grow with the store."""
+
+import gzip
+import sqlite3
+import threading
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from labelsift.labels import LabelView
+from labelsift.service import Intake, ingest
+from labelsift.store import open_store
+from labelsift.store.sqlite import SqliteBackend
+from labelsift.stream import ReadOptions, aside, ingester
+from support import jsonl, posts
+
+ROWS = posts(5_000)[0]
+
+
+def decode_aside(monkeypatch):
+    monkeypatch.setattr(aside, "LEAST_BYTES", 0)
+    monkeypatch.setattr(aside, "cores", lambda: 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("whole.jsonl", (jsonl(ROWS) + 'broken\n{"id": "s", "text": "\\ud83d", "label": "null"}\n').encode()),
+        ("cut.jsonl.gz", gzip.compress(jsonl(ROWS).encode())[:-5_000]),
+        ("doubt.csv", b"id,text,label\n1,hello,en\n1.2316E+18,hola,es\n"),
+        ("labels.csv", b"text,label\n" + b"".join(b"text,%d\n" % number for number in range(11_000))),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_another_process_stores_says_and_refuses_the_same(shell_on, tmp_path, monkeypatch, name, content):
+    (path := tmp_path / name).write_bytes(content)
+
+    def outcome():
+        shell = shell_on("sqlite")
+        notes = shell("ingest", path, code=int(name != "whole.jsonl")).stderr
+        same_file = name == "whole.jsonl" and shell("export", "--as-input").stdout
+        return sorted(notes.splitlines()), shell("export").stdout, same_file
+
+    here = outcome()
+    decode_aside(monkeypatch)
+    monkeypatch.setattr("labelsift.stream.decoder.Decoder.arrival", lambda *_: pytest.fail("decoded here"))
+    assert outcome() == here
+
+
+def test_a_reader_that_dies_is_an_error_and_not_the_end_of_the_file(sh, monkeypatch):
+    decode_aside(monkeypatch)
+    monkeypatch.setattr(ingester, "BATCH_ROWS", 100)
+
+    def kill_reader(*_):
+        for child in psutil.Process().children():
+            with suppress(psutil.ZombieProcess):
+                if aside._START in child.cmdline():
+                    child.kill()
+
+    monkeypatch.setattr(SqliteBackend, "gains_by_waiting", kill_reader)
+    path = sh.file(jsonl(ROWS))
+    assert "died: check free memory" in sh.fails("ingest", path)
+    monkeypatch.undo()
+    assert "already there" in sh("ingest", path).stderr
+    assert len(sh.exported()) == len(ROWS)
+
+
+def durable(path):
+    with sqlite3.connect(path) as connection:
+        return connection.execute("SELECT count(*) FROM examples").fetchone()[0]
+
+
+def ingested(sh, monkeypatch, after_batch):
+    monkeypatch.setattr(ingester, "BATCH_ROWS", 50)
+    with open_store(sh.store, create=True) as store:
+        intake = Intake(progress=lambda *_: after_batch())
+        return ingest(LabelView(store), [str(sh.file(jsonl(ROWS)))], ReadOptions(), intake)
+
+
+def test_commits_grow_with_the_store(sh, monkeypatch):
+    seen = []
+    assert ingested(sh, monkeypatch, lambda: seen.append(durable(sh.store))).stored == len(ROWS)
+    assert len(seen) >= 100
+    assert 10 < len(set(seen)) < 20
+    assert seen[-1] == len(ROWS)
+
+
+def test_a_long_group_makes_way_for_another_writer(sh, monkeypatch):
+    def write():
+        with open_store(sh.store) as store:
+            store.configure({"target": 7})
+
+    writer, seen = threading.Thread(target=write), []
+
+    def after_batch():
+        seen.append(durable(sh.store))
+        if len(seen) == 70:
+            assert seen[-1] < 3_500, "a group is open"
+            writer.start()
+            writer.join(0.5)
+            assert writer.is_alive()
+        if len(seen) == 71:
+            assert seen[-1] == 3_550
+            writer.join()
+
+    assert ingested(sh, monkeypatch, after_batch).stored == len(ROWS)
+    assert sh.json("config")["target"] == 7
+
+
+def test_a_failed_group_is_not_counted_as_stored(sh, monkeypatch):
+    insert = SqliteBackend.insert
+
+    def full(backend, examples):
+        if examples[0].seq > 3_500:
+            backend._db.execute("PRAGMA max_page_count = 1")
+        return insert(backend, examples)
+
+    monkeypatch.setattr(ingester, "BATCH_ROWS", 50)
+    monkeypatch.setattr(SqliteBackend, "insert", full)
+    message = sh("ingest", sh.file(jsonl(ROWS)), code=1).stderr
+    assert 2_500 < durable(sh.store) < 3_500
+    assert f"{durable(sh.store):,} stored" in message
+    assert "records read may not be stored" in message
