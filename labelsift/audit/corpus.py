@@ -79,7 +79,9 @@ def _votes_in(view: LabelView, chunk: LabelArrays, numbers: dict[str, int]) -> A
 def load_corpus(view: LabelView, *, start: int = 0, seqs: Array | None = None, as_given: bool = False) -> Corpus:
     """Every labelled example that is not dropped: from `seq` = `start` on, or with one of these `seqs`."""
     numbers: dict[str, int] = {}
-    parts: list[list[Array]] = [[np.zeros(0, kind)] for kind in (*repeat(np.int64, 4), *repeat(np.int16, 3))]
+    # Each column grows in place: thousands of small arrays would leave as much memory again in holes.
+    kinds = [*repeat(np.int64, 4), *repeat(np.int16, 3)]
+    parts = [bytearray() for _ in kinds]
     votes, wanted = [np.zeros((0, 3), np.int64)], None if seqs is None else seqs.tolist()
 
     def texts() -> Iterator[Sequence[str]]:
@@ -90,14 +92,14 @@ def load_corpus(view: LabelView, *, start: int = 0, seqs: Array | None = None, a
             hashes = (list(map(stable_hash, ids)), text_hashes, [stable_hash(name) if name else 0 for name in groups])
             arrays = [chunk.seqs, *(np.array(each, np.int64) for each in hashes), taught, current, given]
             for part, array in zip(parts, arrays, strict=True):
-                part.append(array)
+                part += array.tobytes()
             votes.append(_votes_in(view, chunk, numbers))
             yield clean
 
     spilled = Texts.spilled(texts())
     cast = Votes(*np.concatenate(votes).T)
-    order = np.argsort(np.concatenate(parts[1]))
-    columns = [np.concatenate(parts.pop(0))[order] for _ in range(len(parts))]
+    order = np.argsort(np.frombuffer(parts[1], np.int64))
+    columns = [np.frombuffer(parts.pop(0), kind)[order] for kind in kinds]
     corpus = Corpus(tuple(numbers), cast, spilled.take(order), *columns)
     classes = {corpus.classes[i] for each in (corpus.labels, corpus.current) for i in np.flatnonzero(np.bincount(each))}
     if any(map(is_tag_set, classes)):  # Any one tag, or none, can be suggested.

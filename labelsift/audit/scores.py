@@ -21,11 +21,14 @@ from labelsift.store import Edition, Layout, Run, Store
 SHORTLIST = 100_000
 
 
+def _holds(seqs: Array, page: Array) -> Array:
+    """For each row, whether it is among the sorted `seqs`."""
+    near = seqs[slice(*np.searchsorted(seqs, page["seq"][[0, -1]] + [0, 1]))] if len(page) else seqs[:0]
+    return np.isin(page["seq"], near)
+
+
 def _among(page: Array, seqs: Array | None) -> Array:
-    """The rows whose seq is in the sorted `seqs`, if those are given."""
-    if seqs is not None and len(page):
-        page = page[np.isin(page["seq"], seqs[slice(*np.searchsorted(seqs, page["seq"][[0, -1]] + [0, 1]))])]
-    return page
+    return page if seqs is None else page.compress(_holds(seqs, page))
 
 
 @dataclass(frozen=True)
@@ -98,9 +101,9 @@ class Scores:
     def beyond_shortlist(self, among: Array | None = None) -> list[tuple[int, int, float]]:
         """`Layout.beyond`, of all rows or of those whose seq is in the sorted `among`."""
         size = len(self.layout.classes)
-        sums: Counter[int] = Counter()
+        sums, listed = Counter[int](), np.sort(self.shortlist["seq"])
         for page in self.pages() if self.run.examples > len(self.shortlist) else ():
-            page = _among(page[~np.isin(page["seq"], self.shortlist["seq"])], among)
+            page = _among(page.compress(~_holds(listed, page)), among)
             other = posterior(page["classes"], page["evidence"], self.noise, page["classes"][:, 0]).alternative(
                 page["label"]
             )

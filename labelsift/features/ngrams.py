@@ -30,13 +30,10 @@ class Features:
     def __len__(self) -> int:
         return len(self.bounds) // WIDTH
 
-    @staticmethod
-    def joined(parts: Sequence["Features"]) -> "Features":
-        offsets = np.cumsum([0, *(len(part.hashes) for part in parts)])
-        bounds = [part.bounds[:-1] + offset for part, offset in zip(parts, offsets, strict=False)]
-        return Features(np.concatenate([part.hashes for part in parts]), np.concatenate([*bounds, offsets[-1:]]))
-
     def take(self, rows: Array) -> "Features":
+        if len(rows) and (np.diff(rows) == 1).all():  # A stretch needs no copy.
+            bounds = self.bounds[rows[0] * WIDTH : (rows[-1] + 1) * WIDTH + 1]
+            return Features(self.hashes[bounds[0] : bounds[-1]], bounds - bounds[0])
         return Features(*_take(self.hashes, self.bounds, rows))
 
 

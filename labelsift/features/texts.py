@@ -21,7 +21,7 @@ _PORTION_BYTES, _PORTION_ROWS = 3_000_000, 200_000
 _PIECE_BYTES = 600_000
 _PIECE_ROWS = 8_192
 # So much of a file is mapped into memory at a time.
-_WINDOW_BYTES = 1 << 27
+_WINDOW_BYTES = 1 << 25
 
 
 @dataclass(frozen=True)
@@ -54,15 +54,15 @@ class Texts:
     @staticmethod
     def spilled(chunks: Iterable[Sequence[str]]) -> "Texts":
         """Held in a temporary file that has no name, and so never outlives the process."""
-        sizes = [np.zeros(0, np.int32)]
+        sizes = bytearray()
         with tempfile.TemporaryFile() as file:
             for chunk in chunks:
                 data, chunk_sizes = _encoded(chunk)
                 file.write(data)
-                sizes.append(chunk_sizes)
+                sizes += chunk_sizes.tobytes()
             file.write(b"\n")  # An empty file cannot be mapped.
             file.flush()
-            return Texts._over(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.concatenate(sizes))
+            return Texts._over(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.frombuffer(sizes, np.int32))
 
     @staticmethod
     def _over(buffer: bytes | mmap.mmap, sizes: Array) -> "Texts":

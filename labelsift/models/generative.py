@@ -147,14 +147,12 @@ class GenerativeModel:
         return votes
 
     def learn(self, rows: Rows) -> "GenerativeModel":
-        # Two bytes are enough for the texts of one piece, and keep the table in the processor's cache.
-        sums, pairs = np.zeros(SIZE, np.uint16), []
-        for features, labels in rows.features():
-            assert len(features) * sum(NAMESPACE_WEIGHTS) < 2**16
-            order = np.argsort(labels, kind="stable")
-            pairs.append(_count(features.hashes, features.bounds, order, labels.astype(np.int32), sums))
-        counts, classes, hashes = map(np.concatenate, zip(*pairs, strict=True))
-        return replace(self, counts=self.counts + _table(self.counts.shape[0], (counts, (classes, hashes))))
+        table, sums = self.counts, np.zeros(SIZE, np.int32)
+        for portion in rows.portions():
+            features, labels = portion.texts.features(), portion.labels.astype(np.int32)
+            counts, *cells = _count(features.hashes, features.bounds, np.argsort(labels, kind="stable"), labels, sums)
+            table = table + _table(table.shape[0], (counts, tuple(cells)))
+        return replace(self, counts=table)
 
     def score(self, rows: Rows) -> Probabilities:
         votes, parts = self._votes, []
