@@ -120,6 +120,7 @@ def main() -> None:
     try:
         cli(prog_name="labelsift")
     except SystemExit as end:
+        gc.freeze()  # Collecting what the large libraries hold would delay the end by a quarter of a second.
         # The store is closed by now, yet pymongo's exit handler would wait half a second for a sleeping thread.
         if "pymongo" in sys.modules and end.code == 0:
             sys.stdout.flush()
