@@ -15,7 +15,7 @@ import click
 
 from labelsift import __version__
 from labelsift.cli import auditing, changing, finding, ingesting, reporting, reviewing, scheduled, serving
-from labelsift.cli.terminal import safe, show_notes
+from labelsift.cli.terminal import safe, show_notes, silence
 from labelsift.errors import LabelsiftError, UsageError
 
 # An address's password, up to the last @, and the value of an option such as tlsCertificateKeyFilePassword.
@@ -56,8 +56,7 @@ class _Commands(click.Group):
         except LabelsiftError as error:
             raise click.ClickException(safe(str(error))) from None
         except BrokenPipeError:
-            # Python flushes standard output once more as it exits.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            silence(sys.stdout)
             ctx.exit(0)
         except sqlite3.OperationalError as error:
             # A store's own failures never come this far, so this is a scratch table's.

@@ -2,12 +2,13 @@
 
 import io
 import logging
+import os
 import re
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import IO, TYPE_CHECKING, Any, cast
+from typing import IO, TYPE_CHECKING, Any, TextIO, cast
 
 from labelsift.audit import SUSPECT_FIELDS
 from labelsift.chunks import chunked
@@ -155,13 +156,22 @@ def _remark(row: Mapping[str, Any]) -> str:
     return "provisional" if row["provisional"] else "" if row["supported"] else "rare label"
 
 
+def silence(stream: TextIO) -> None:
+    """For one whose reader has gone. Python flushes it once more as it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 class _Notes(logging.Handler):
     timestamps = False
 
     def emit(self, record: logging.LogRecord) -> None:
         stamp = time.strftime("%Y-%m-%dT%H:%M:%SZ ", time.gmtime()) if self.timestamps else ""
-        # Looked up each time: a progress bar replaces the stream, to keep notes above itself.
-        sys.stderr.write(f"{stamp}{'warning: ' * (record.levelno >= logging.WARNING)}{safe(record.getMessage())}\n")
+        line = f"{stamp}{'warning: ' * (record.levelno >= logging.WARNING)}{safe(record.getMessage())}\n"
+        try:
+            # Looked up each time: a progress bar replaces the stream, to keep notes above itself.
+            sys.stderr.write(line)
+        except BrokenPipeError:
+            silence(sys.stderr)  # That nobody reads the notes is no reason to leave the work half done.
 
 
 _notes = _Notes()

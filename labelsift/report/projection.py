@@ -28,7 +28,7 @@ def _text_vectors(texts: list[str]) -> Array:
     products = (grams @ grams.T).toarray()
     lengths = np.sqrt(products.diagonal())
     last = len(texts) - 1
-    values, axes = eigh(products / np.outer(lengths, lengths), subset_by_index=(max(0, last - _DIMENSIONS), last))
+    values, axes = eigh(products / np.outer(lengths, lengths), subset_by_index=(max(0, len(texts) - _DIMENSIONS), last))
     vectors = axes * np.sqrt(np.maximum(values, 0))
     result: Array = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
     return result

@@ -182,7 +182,7 @@ class CurrentScores:
         return self.rank(self.scores.shortlist) if self._kept is None else self._kept
 
     def still_open(self) -> Array:
-        """`ranked`, less those."""
+        """`ranked`, without the examples that have gone since it was kept."""
         if self._kept is None:
             return self.ranked
         there = [arrays.seqs for arrays in self.view.arrays(seqs=np.sort(self._kept["seq"]).tolist())]

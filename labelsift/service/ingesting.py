@@ -2,12 +2,12 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from labelsift.audit import Suspect, Watcher
-from labelsift.errors import LabelsiftError, StoreUnavailableError, chosen
+from labelsift.errors import LabelsiftError, chosen
 from labelsift.labels import LabelView
 from labelsift.progress import Progress, no_progress
 from labelsift.report import json_text
@@ -60,8 +60,6 @@ def _ingester(view: LabelView, read: ReadOptions, intake: Intake, *, live: bool)
             )
         ingester.on_progress = lambda: intake.progress(str(intake.tally), ingester.shape.share if ingester.shape else 0)
         yield ingester
-    with suppress(StoreUnavailableError):
-        view.store.examples.block_counts(keep=True)
 
 
 def ingest(view: LabelView, sources: Iterable[Source], read: ReadOptions, intake: Intake) -> Tally:

@@ -20,7 +20,7 @@ from labelsift.machine import cores
 from labelsift.stream.decoder import Arrival, Decoded
 from labelsift.stream.options import ReadOptions
 from labelsift.stream.pump import StoppedError, pumped
-from labelsift.stream.reading import Reading, Source
+from labelsift.stream.reading import Reading, Source, is_live
 from labelsift.stream.shape import Shape
 
 # A smaller file is read before a process has started.
@@ -33,10 +33,12 @@ Opener = Callable[[str, ReadOptions], Reading]
 
 
 def is_worth_a_process(source: Source) -> bool:
-    """Another process has other descriptors, and so other files under /dev."""
-    if not isinstance(source, str) or source.startswith(("/dev/", "/proc/")) or cores() < 2:
+    if not isinstance(source, str) or is_live(source) or cores() < 2:
         return False
-    return source != "-" and Path(source).is_file() and Path(source).stat().st_size >= LEAST_BYTES
+    # Such a path may lead to one of this process's descriptors, as /dev/stdin does.
+    if (path := Path(source)).is_symlink() or path.parent.name == "fd":
+        return False
+    return path.is_file() and path.stat().st_size >= LEAST_BYTES
 
 
 def _parcels(reading: Reading) -> Iterator[bytes]:

@@ -7,7 +7,7 @@ import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -138,7 +138,7 @@ class Ingester:
 
     @contextmanager
     def reading(self, shape: Shape, *, again: bool) -> Iterator[None]:
-        """What was taken is durable at its end. A source that can be read `again` may be written in long groups."""
+        """Ends with a flush. A source that can be read `again` is written in groups, which a failure may lose."""
         self.shape, self._reading = shape, 1 + secrets.randbelow(2**31 - 1)
         self._in_groups = again and not self.listeners
         try:
@@ -147,7 +147,8 @@ class Ingester:
             self._arrivals, self._deletes, self._accounts, self._chars = [], {}, {}, 0
             raise
         finally:
-            self._in_groups = False
+            # A group that is still open has had no failed write, and must not outlive the reading.
+            self._in_groups, self._unfinished = False, self._unfinished and not self._group
             self.flush()
 
     def take(self, decoded: Iterable[Decoded], source: str) -> None:
@@ -250,7 +251,7 @@ class Ingester:
         with group:
             group.enter_context(store.together())
             counts, news = self._apply(arrivals, deletes, accounts)
-            grouped = self._grouped + len(arrivals) + len(deletes)
+            grouped = self._grouped + len(arrivals) + len(deletes) + len(accounts)
             if self._in_groups and store.gains_by_waiting(grouped):
                 self._group, self._grouped = group.pop_all(), grouped
         self._uncounted += counts
@@ -259,12 +260,16 @@ class Ingester:
                 setattr(self.tally, name, getattr(self.tally, name) + count)
             self._uncounted, self._grouped = Counter(), 0
         if time.monotonic() - self._recounted > _RECOUNT_SECONDS and not self._group:
-            # Keeps `status` from having to count all that came since it last ran.
-            store.examples.block_counts(keep=True)
-            self._recounted = time.monotonic()
+            self.keep_counts()
         for listener in self.listeners:
             listener(news)
         self.on_progress()
+
+    def keep_counts(self) -> None:
+        """So that readers need not count what has come since."""
+        with suppress(StoreUnavailableError):
+            self.store.examples.block_counts(keep=True)
+        self._recounted = time.monotonic()
 
     def _apply(
         self, arrivals: list[Arrival], deletes: list[Delete], accounts: list[AccountNews]

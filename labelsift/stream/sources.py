@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from typing import Any
 
 from labelsift.chunks import chunked
-from labelsift.errors import BadRecordError, DoubtError, LabelsiftError, StoreUnavailableError
+from labelsift.errors import BadRecordError, DoubtError, LabelsiftError
 from labelsift.labels import label_name
 from labelsift.progress import Progress, no_progress
 from labelsift.store import Example
@@ -137,14 +137,19 @@ def _ingest_one(ingester: Ingester, source: Source) -> None:
         items = decoded_aside(_settled_reading, str(source), options, reading.shape, ingester.stop)
     else:
         items = reading.decoded() if live else _until(ingester.stop, reading.decoded())
-    with ingester.reading(reading.shape, again=isinstance(source, str) and not live), closing(items):
-        ingester.take(items, name)
+    try:
+        with ingester.reading(reading.shape, again=isinstance(source, str) and not live), closing(items):
+            ingester.take(items, name)
+    except StoppedError:
+        if live:
+            raise
+        raise LabelsiftError(f"stopped before the end of {name}: run this again to store the rest") from None
     if reading.shape.keys:
         keep_shape(ingester.store, reading.shape, whole=True)
 
 
 def ingest_sources(ingester: Ingester, sources: Iterable[Source]) -> Tally:
-    """Read each source to its end, or until the ingester is told to stop."""
+    """Read each source to its end, or a live one until the ingester is told to stop."""
     tally, overwritten = ingester.tally, 0
     with suppress(StoppedError):
         for turn, source in enumerate(sources):
@@ -160,8 +165,7 @@ def ingest_sources(ingester: Ingester, sources: Iterable[Source]) -> Tally:
         )
     if overwritten and ingester.saw_own_ids and not (ingester.options.annotator or ingester.options.update):
         log.warning("later files replaced examples; if each file is one annotator's, give --annotator @file for votes")
-    with suppress(StoreUnavailableError):
-        ingester.store.examples.block_counts(keep=True)
+    ingester.keep_counts()
     _advise(ingester)
     return tally
 

@@ -1,6 +1,7 @@
 """What only a large file meets: a process that decodes it, and commits that grow with the store."""
 
 import gzip
+import signal
 import sqlite3
 import threading
 from contextlib import suppress
@@ -122,3 +123,34 @@ def test_a_failed_group_is_not_counted_as_stored(sh, monkeypatch):
     assert 2_500 < durable(sh.store) < 3_500
     assert f"{durable(sh.store):,} stored" in message
     assert "records read may not be stored" in message
+
+
+def test_an_interrupt_between_batches_leaves_no_group_open(sh, monkeypatch):
+    monkeypatch.setattr(ingester, "BATCH_ROWS", 50)
+    batches = iter(range(69))
+    with open_store(sh.store, create=True) as store:
+        intake = Intake(progress=lambda *_: next(batches, None) is None and signal.raise_signal(signal.SIGINT))
+        with pytest.raises(KeyboardInterrupt):
+            ingest(LabelView(store), [str(sh.file(jsonl(ROWS)))], ReadOptions(), intake)
+        assert durable(sh.store) == intake.tally.stored == 3_500
+
+
+@pytest.mark.parametrize("in_a_process", [False, True])
+def test_a_file_that_is_stopped_half_way_is_no_success(sh, monkeypatch, in_a_process):
+    def terminate():
+        signal.raise_signal(signal.SIGTERM)
+
+    if in_a_process:
+        decode_aside(monkeypatch)
+    monkeypatch.setattr(ingester, "BATCH_ROWS", 50)
+    monkeypatch.setattr(SqliteBackend, "gains_by_waiting", lambda *_: not durable(sh.store) and terminate())
+    notes = sh("ingest", sh.file(jsonl(ROWS)), code=1).stderr
+    assert "stopped before the end of input" in notes
+    assert f"\n{durable(sh.store):,} stored" in notes
+
+
+def test_closed_notes_do_not_end_an_ingest(sh):
+    process = sh.start("ingest", sh.file("broken\n".join(jsonl([row]) for row in ROWS[:100])))
+    process.stderr.close()
+    assert process.wait() == 0
+    assert sh.count() == 100

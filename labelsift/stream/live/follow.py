@@ -156,4 +156,5 @@ class _Follower:
 def follow_link(ingester: Ingester, link: Link, silence: float = SILENCE_SECONDS) -> Tally:
     """Ingest until the ingester is told to stop. The cursor is saved only after the posts before it."""
     _Follower(ingester, link, silence).run()
+    ingester.keep_counts()
     return ingester.tally
