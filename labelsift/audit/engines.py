@@ -13,17 +13,21 @@ from labelsift.models import Panel, Tick, processes_kept
 from labelsift.store import Store
 
 
+def _tested(job: Job, fold: int, panel: Panel, tick: Tick) -> FoldResult:
+    tested = job.folds.tested(fold)
+    signals = panel.score(job.corpus.rows().take(tested), tick)
+    return FoldResult(fold, tested, signals, panel if job.keep_models else None)
+
+
 def _run_branch(job: Job, branch: list[Node], tick: Tick) -> list[FoldResult]:
     rows, results = job.corpus.rows(), []
     ancestors: list[tuple[Node | None, Panel]] = [(None, Panel.new(job.models, job.setup))]
     for node in branch:
         while ancestors[-1][0] != node.parent:
             ancestors.pop()
-        ancestors.append((node, panel := ancestors[-1][1].learn(rows.take(node.adds(job.folds)), tick)))
+        ancestors.append((node, ancestors[-1][1].learn(rows.take(node.adds(job.folds)), tick)))
         if not node.halves():
-            tested = job.folds.tested(fold := node.folds.start)
-            signals = panel.score(rows.take(tested), tick)
-            results.append(FoldResult(fold, tested, signals, panel if job.keep_models else None))
+            results.append(_tested(job, node.folds.start, ancestors.pop()[1], tick))
     return results
 
 

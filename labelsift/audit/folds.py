@@ -46,7 +46,7 @@ def split_folds(corpus: Corpus, count: int, seed: int, *, ignore_groups: bool = 
     texts = np.where(corpus.text_hashes != 0, corpus.text_hashes, corpus.id_hashes)
     keys = texts if ignore_groups else np.where(corpus.group_hashes != 0, corpus.group_hashes, texts)
     of = (scrambled(keys, seed + 2**40) % np.uint64(count)).astype(np.int8)
-    barred = np.left_shift(1, of, dtype=np.int32)
+    barred = (1 << np.arange(count)).astype(np.min_scalar_type((1 << count) - 1))[of]
     if keys is not texts and corpus.group_hashes.any():
         order = np.argsort(texts)
         starts = np.flatnonzero(np.diff(texts[order], prepend=-1))

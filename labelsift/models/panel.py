@@ -38,6 +38,7 @@ class Panel:
             online = {name: learner.learn(portion) for name, learner in online.items()}
             if tick:
                 tick(len(portion))
+            del portion  # Before the next one is hashed.
         sample = rows.take(slice(_MOST_TRAINING))
         return Panel(
             {name: online[name] if name in online else each.learn(sample) for name, each in self.learners.items()}
@@ -50,6 +51,7 @@ class Panel:
                 parts[name].append(learner.score(portion))
             if tick:
                 tick(len(portion))
+            del portion  # Before the next one is hashed.
         return {name: Probabilities.joined(each) for name, each in parts.items()}
 
     def saved(self) -> Array:
