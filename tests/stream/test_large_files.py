@@ -1,6 +1,8 @@
 """What only a large file meets: a process that decodes it, and commits that grow with the store."""
 
 import gzip
+import itertools
+import os
 import signal
 import sqlite3
 import threading
@@ -14,7 +16,7 @@ from labelsift.service import Intake, ingest
 from labelsift.store import open_store
 from labelsift.store.sqlite import SqliteBackend
 from labelsift.stream import ReadOptions, aside, ingester
-from support import jsonl, posts
+from support import jsonl, posts, wait_for
 
 ROWS = posts(5_000)[0]
 
@@ -98,8 +100,9 @@ def test_a_long_group_makes_way_for_another_writer(sh, monkeypatch):
         seen.append(durable(sh.store))
         if len(seen) == 70:
             assert seen[-1] < 3_500, "a group is open"
+            touched = os.stat(sh.store).st_mtime_ns
             writer.start()
-            writer.join(0.5)
+            wait_for(lambda: os.stat(sh.store).st_mtime_ns != touched)
             assert writer.is_alive()
         if len(seen) == 71:
             assert seen[-1] == 3_550
@@ -127,9 +130,14 @@ def test_a_failed_group_is_not_counted_as_stored(sh, monkeypatch):
 
 def test_an_interrupt_between_batches_leaves_no_group_open(sh, monkeypatch):
     monkeypatch.setattr(ingester, "BATCH_ROWS", 50)
-    batches = iter(range(69))
+    batches = itertools.count(1)
+
+    def interrupt(*_):
+        if next(batches) == 70:
+            raise KeyboardInterrupt
+
     with open_store(sh.store, create=True) as store:
-        intake = Intake(progress=lambda *_: next(batches, None) is None and signal.raise_signal(signal.SIGINT))
+        intake = Intake(progress=interrupt)
         with pytest.raises(KeyboardInterrupt):
             ingest(LabelView(store), [str(sh.file(jsonl(ROWS)))], ReadOptions(), intake)
         assert durable(sh.store) == intake.tally.stored == 3_500

@@ -30,7 +30,6 @@ _CHUNK = 1_024
 _BATCH_SHARE = 0.15
 _LARGEST_BATCH = 32_768
 _CHECKPOINT_SECONDS = 60
-_LOOK_FOR_MODEL_SECONDS = 2
 
 
 class Watcher:
@@ -129,7 +128,7 @@ class Watcher:
 
     def _follow(self, view: LabelView, scorer: OnlineScorer) -> None:
         pending: list[Example] = []
-        finished, saved, looked = False, time.monotonic(), time.monotonic()
+        finished, saved = False, time.monotonic()
         while pending or not finished:
             size = min(_LARGEST_BATCH, max(WARM_UP // 2, int(_BATCH_SHARE * scorer.trained.examples)))
             while not finished and (not pending or (len(pending) < size and not self._waiting.empty())):
@@ -138,10 +137,8 @@ class Watcher:
                 pending += entry or []
             batch, pending = pending[:size], pending[size:]
             try:
-                if time.monotonic() - looked > _LOOK_FOR_MODEL_SECONDS:
-                    looked = time.monotonic()
-                    self._take_over(view, scorer)
                 if batch:
+                    self._take_over(view, scorer)
                     self._judge(view, scorer, batch)
                 if self._events and ((finished and not pending) or time.monotonic() - saved > _CHECKPOINT_SECONDS):
                     saved = time.monotonic()
