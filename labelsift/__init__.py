@@ -6,7 +6,7 @@ The names in `__all__` are the public API. Every submodule is private.
 import logging
 from typing import TYPE_CHECKING, Any
 
-from labelsift.errors import LabelsiftError
+from labelsift.base.errors import LabelsiftError
 
 if TYPE_CHECKING:
     from labelsift.api import Dataset, check, simulate

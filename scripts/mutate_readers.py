@@ -23,7 +23,7 @@ TESTS = Path(__file__).parent.parent / "tests"
 sys.path.append(str(TESTS))
 
 from exports import EXPORTS  # noqa: E402
-from labelsift.errors import BadRecordError, LabelsiftError  # noqa: E402
+from labelsift.base.errors import BadRecordError, LabelsiftError  # noqa: E402
 from labelsift.stream.decoder import Arrival  # noqa: E402
 from labelsift.stream.options import ReadOptions  # noqa: E402
 from labelsift.stream.reading import Reading  # noqa: E402

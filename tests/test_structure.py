@@ -13,8 +13,11 @@ from labelsift.store.sqlite import SqliteBackend
 from support import posts
 
 ROOT = Path(labelsift.__file__).parent
-PARTS = ("store", "labels", "stream", "features", "models", "audit", "review", "nightly", "report", "service")
-ADAPTERS = ("foreign_frames", "frames", "notebook", "api", "web", "cli", "__init__", "__main__")
+PARTS = (
+    "base", "store", "labels", "stream", "features", "models", "belief", "audit", "judge", "review", "nightly",
+    "report", "service",
+)  # fmt: skip
+ADAPTERS = ("frames", "web", "api", "cli", "__init__", "__main__")
 
 
 def modules():
@@ -22,24 +25,33 @@ def modules():
         yield path.relative_to(ROOT).parts[0].removesuffix(".py"), path, path.read_text(encoding="utf-8")
 
 
-def imports(source):
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.ImportFrom) and node.module.split(".")[0] == "labelsift":
-            names = [f"labelsift.{alias.name}" for alias in node.names] if node.module == "labelsift" else [node.module]
-            yield from (name.split(".")[1:] for name in names)
+def dotted(path):
+    return ".".join(path.relative_to(ROOT.parent).with_suffix("").parts).removesuffix(".__init__")
 
 
-def level(part):
-    """The modules at the top that belong to no part are below all of them."""
-    return len(PARTS) if part in ADAPTERS else PARTS.index(part) if part in PARTS else -1
+def import_graph():
+    """For each module, the modules of labelsift that it imports, at its top or anywhere else."""
+    sources = {dotted(path): source for _, path, source in modules()}
+    return {
+        name: {
+            submodule if (submodule := f"{node.module}.{alias.name}") in sources else node.module
+            for node in ast.walk(ast.parse(source))
+            if isinstance(node, ast.ImportFrom) and node.module.split(".")[0] == "labelsift"
+            for alias in node.names
+        }
+        - {"labelsift"}
+        for name, source in sources.items()
+        if name != "labelsift"
+    }
 
 
-def test_imports_run_one_way_and_through_each_packages_own_names():
+def test_a_package_imports_only_from_those_below_it():
+    order = [*PARTS, *ADAPTERS]
     faults = [
-        (path.name, ".".join(target))
-        for part, path, source in modules()
-        for target in imports(source)
-        if target[0] != part and (level(target[0]) > level(part) or (target[0] in PARTS and len(target) > 1))
+        (name, target)
+        for name, targets in import_graph().items()
+        for target in targets
+        if order.index(target.split(".")[1]) > order.index(name.split(".")[1])
     ]
     assert faults == []
 
@@ -50,7 +62,7 @@ def test_imports_run_one_way_and_through_each_packages_own_names():
         (r"_backend\b|\bBackend\b|\bShelf\(|\bSlot\(", {"store"}),
         (r"\.correction\b|\.decided_by\b|view\.renames|\.ledger\.write\(", {"store", "labels"}),
         (r"\bview\.(store|examples)\b", set(PARTS)),
-        (r"noise\[classes", {"audit"}),
+        (r"noise\[classes", {"belief"}),
     ],
 )
 def test_only_its_owner_knows_a_thing(pattern, owners):

@@ -8,22 +8,26 @@ from importlib.metadata import version
 import numpy as np
 
 from labelsift import __version__
-from labelsift.arrays import Array
-from labelsift.audit.blend import fit_blend
-from labelsift.audit.corpus import Corpus, load_corpus, require_auditable
 from labelsift.audit.detectors.losses import training_losses
-from labelsift.audit.detectors.registry import DEFAULT_DETECTOR, DETECTORS
+from labelsift.audit.detectors.registry import DETECTORS
 from labelsift.audit.fold_tree import Engine
 from labelsift.audit.inputs import inputs_for
 from labelsift.audit.options import AuditOptions, repeats_for
 from labelsift.audit.out_of_fold import FoldModels
-from labelsift.audit.scores import Scores, paged
 from labelsift.audit.summary import summarise, tiny_classes, warn_of
-from labelsift.audit.table import table_pages
-from labelsift.labels import LabelView
-from labelsift.models import Setup, membership, pooled
-from labelsift.progress import Progress
-from labelsift.store import Author, Layout, Run, Settings
+from labelsift.base.arrays import Array
+from labelsift.base.progress import Progress
+from labelsift.belief.blend import fit_blend
+from labelsift.belief.corpus import Corpus, load_corpus, require_auditable
+from labelsift.belief.scores import DEFAULT_DETECTOR, Scores, paged
+from labelsift.belief.table import table_pages
+from labelsift.labels.view import LabelView
+from labelsift.models.contract import Setup
+from labelsift.models.panel import pooled
+from labelsift.models.tags import membership
+from labelsift.store.job_records import Layout, Run
+from labelsift.store.records import Role
+from labelsift.store.settings import Settings
 
 
 def _ranked_by(pages: Iterable[Array], doubt: Array, suggested: Array) -> Iterator[Array]:
@@ -51,7 +55,7 @@ def score_store(
     store, by_blend = view.store, options.detector == DEFAULT_DETECTOR
     options, settings = options.resolved(store.settings.get())
     view.refresh()
-    edition = store.runs.next_edition(replace(view.basis, least=Author.RULE if by_blend else Author.MODEL))
+    edition = store.runs.next_edition(replace(view.basis, least=Role.RULE if by_blend else Role.MODEL))
     tag, last_seq, regroupings = edition.tag, store.examples.seqs.get(), store.examples.regroupings.get()
     progress("reading", 0)
     corpus = corpus or load_corpus(view)
@@ -61,7 +65,7 @@ def score_store(
     if keep_models and repeats_for(settings, len(corpus), len(classes)) == 1:
         models.kept = {}
     signals = models.averaged(corpus, settings, progress)
-    blend = fit_blend(signals.by_model, models.setup.tags).with_habits(signals.by_model, corpus.placed_votes())
+    blend = fit_blend(signals.by_model, models.setup.tags).with_annotator_noise(signals.by_model, corpus.placed_votes())
     counts = np.bincount(corpus.labels, minlength=len(classes))
     tiny = tiny_classes(classes, counts)
     table = table_pages(corpus, signals.by_model, blend, signals.barred, signals.supported, tiny)

@@ -14,13 +14,17 @@ from typing import Any
 
 import numpy as np
 
-from labelsift.arrays import Array
 from labelsift.audit.fold_tree import FoldResult, Job, Node
 from labelsift.audit.folds import Folds
-from labelsift.errors import LabelsiftError
-from labelsift.features import Texts
-from labelsift.models import Panel, Probabilities, Rows, processes_kept
-from labelsift.store import Address, open_store
+from labelsift.base.arrays import Array
+from labelsift.base.errors import LabelsiftError
+from labelsift.features.texts import Texts
+from labelsift.models.contract import Rows
+from labelsift.models.panel import Panel
+from labelsift.models.probabilities import Probabilities
+from labelsift.models.vw_processes import processes_kept
+from labelsift.store.opening import open_store
+from labelsift.store.repositories import Address
 
 _CONNECT_SECONDS = 5
 _WAIT_FOR_WORKER_SECONDS = 60

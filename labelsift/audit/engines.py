@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 
 from labelsift.audit.cluster import connected
 from labelsift.audit.fold_tree import Engine, FoldResult, Job, Node
-from labelsift.machine import cores
-from labelsift.models import Panel, Tick, processes_kept
-from labelsift.store import Store
+from labelsift.base.machine import cores
+from labelsift.models.panel import Panel, Tick
+from labelsift.models.vw_processes import processes_kept
+from labelsift.store.repositories import Store
 
 
 def _tested(job: Job, fold: int, panel: Panel, tick: Tick) -> FoldResult:

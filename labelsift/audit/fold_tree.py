@@ -8,10 +8,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from labelsift.arrays import Array
-from labelsift.audit.corpus import Corpus
 from labelsift.audit.folds import Folds
-from labelsift.models import Panel, Probabilities, Setup
+from labelsift.base.arrays import Array
+from labelsift.belief.corpus import Corpus
+from labelsift.models.contract import Setup
+from labelsift.models.panel import Panel
+from labelsift.models.probabilities import Probabilities
 
 
 @dataclass(frozen=True)

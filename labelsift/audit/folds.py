@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelsift.arrays import Array, scrambled
-from labelsift.audit.corpus import Corpus
-from labelsift.errors import LabelsiftError
+from labelsift.base.arrays import Array, scrambled
+from labelsift.base.errors import LabelsiftError
+from labelsift.belief.corpus import Corpus
 
 
 @dataclass(frozen=True)

@@ -10,21 +10,22 @@ from importlib.metadata import version
 
 import numpy as np
 
-from labelsift.arrays import Array, positions_in
-from labelsift.audit.blend import Blend
-from labelsift.audit.corpus import Corpus, load_corpus
-from labelsift.audit.detectors.registry import DEFAULT_DETECTOR
 from labelsift.audit.fold_tree import FoldResult
 from labelsift.audit.folds import Folds, split_folds
 from labelsift.audit.inputs import inputs_for
 from labelsift.audit.options import AuditOptions
 from labelsift.audit.out_of_fold import gathered
-from labelsift.audit.scores import Scores, labels_now, paged
 from labelsift.audit.summary import summarise, tiny_classes
-from labelsift.audit.table import copy_keys, table_pages
-from labelsift.labels import LabelView, is_tag_set
-from labelsift.models import Panel
-from labelsift.store import BLOCK, Run
+from labelsift.base.arrays import Array, positions_in
+from labelsift.belief.blend import Blend
+from labelsift.belief.corpus import Corpus, load_corpus
+from labelsift.belief.scores import DEFAULT_DETECTOR, Scores, labels_now, paged
+from labelsift.belief.table import copy_keys, table_pages
+from labelsift.labels.tags import is_tag_set
+from labelsift.labels.view import LabelView
+from labelsift.models.panel import Panel
+from labelsift.store.examples import BLOCK
+from labelsift.store.job_records import Run
 
 # Past either bound a full audit is due: the fold models have not learnt from what came since.
 _MOST_GROWTH = 0.2

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from labelsift.arrays import Array, positions_in
-from labelsift.audit.corpus import Corpus
 from labelsift.audit.options import AuditOptions
-from labelsift.errors import LabelsiftError, listing
-from labelsift.features import Embedder
-from labelsift.labels import LabelView
-from labelsift.models import MODELS
-from labelsift.progress import Progress, no_progress
-from labelsift.stream import Matrix
-from labelsift.strings import stable_hash
+from labelsift.base.arrays import Array, positions_in
+from labelsift.base.errors import LabelsiftError, listing
+from labelsift.base.progress import Progress, no_progress
+from labelsift.base.strings import stable_hash
+from labelsift.belief.corpus import Corpus
+from labelsift.features.embeddings import Embedder
+from labelsift.labels.view import LabelView
+from labelsift.models.registry import MODELS
+from labelsift.stream.matrices import Matrix
 
 _SUM_TOLERANCE = 0.02
 

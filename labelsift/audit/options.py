@@ -4,12 +4,14 @@ from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any
 
-from labelsift.audit.detectors.registry import DEFAULT_DETECTOR, DETECTOR_NAMES
-from labelsift.errors import LabelsiftError, listing
-from labelsift.labels import refuse_with_tags
-from labelsift.models import MODELS, Need, models_given
-from labelsift.store import Settings
-from labelsift.stream import Matrix
+from labelsift.audit.detectors.registry import DETECTOR_NAMES
+from labelsift.base.errors import LabelsiftError, listing
+from labelsift.belief.scores import DEFAULT_DETECTOR
+from labelsift.labels.tags import refuse_with_tags
+from labelsift.models.contract import Need
+from labelsift.models.registry import MODELS, models_given
+from labelsift.store.settings import Settings
+from labelsift.stream.matrices import Matrix
 
 AUDIT_SETTINGS = ("folds", "repeats", "seed", "ignore_groups", "embed", "finetune")
 _NEEDS: dict[Need, str] = {

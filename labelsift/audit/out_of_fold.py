@@ -6,14 +6,17 @@ from functools import partial
 
 import numpy as np
 
-from labelsift.arrays import Array
-from labelsift.audit.corpus import Corpus
 from labelsift.audit.fold_tree import Engine, FoldResult, Job
 from labelsift.audit.folds import Folds, require_usable, split_folds
 from labelsift.audit.options import repeats_for
-from labelsift.models import MODELS, Panel, Probabilities, Setup, mean_logs
-from labelsift.progress import Progress, no_progress
-from labelsift.store import Settings
+from labelsift.base.arrays import Array
+from labelsift.base.progress import Progress, no_progress
+from labelsift.belief.corpus import Corpus
+from labelsift.models.contract import Setup
+from labelsift.models.panel import Panel
+from labelsift.models.probabilities import Probabilities, mean_logs
+from labelsift.models.registry import MODELS
+from labelsift.store.settings import Settings
 
 
 def gathered(results: Sequence[FoldResult], examples: int) -> dict[str, Probabilities]:

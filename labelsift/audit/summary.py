@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from labelsift.arrays import Array
-from labelsift.audit.metrics import kappa
-from labelsift.audit.table import consensus
-from labelsift.errors import listing
-from labelsift.labels import by_tag
+from labelsift.base.arrays import Array
+from labelsift.base.errors import listing
+from labelsift.base.metrics import kappa
+from labelsift.belief.table import consensus
+from labelsift.labels.tags import by_tag
 
 log = logging.getLogger(__name__)
 

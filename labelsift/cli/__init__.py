@@ -14,9 +14,21 @@ from typing import Any
 import click
 
 from labelsift import __version__
-from labelsift.cli import auditing, changing, finding, ingesting, reporting, reviewing, scheduled, serving
+from labelsift.base.errors import LabelsiftError, UsageError
+from labelsift.cli import (
+    auditing,
+    changing,
+    exporting,
+    findings,
+    ingesting,
+    measuring,
+    predicting,
+    reporting,
+    reviewing,
+    scheduled,
+    serving,
+)
 from labelsift.cli.terminal import safe, show_notes, silence
-from labelsift.errors import LabelsiftError, UsageError
 
 # An address's password, up to the last @, and the value of an option such as tlsCertificateKeyFilePassword.
 _SECRET = re.compile(r"(?<=:)(?!//).+(?=@)|(?<=password=)[^&]+|(?<=token=)[^&]+", re.I)
@@ -104,7 +116,19 @@ def completion(shell: str) -> None:
     click.echo(completer(cli, {}, "labelsift", "_LABELSIFT_COMPLETE").source())
 
 
-for _module in (ingesting, auditing, finding, reviewing, serving, changing, scheduled, reporting):
+for _module in (
+    ingesting,
+    auditing,
+    findings,
+    measuring,
+    reviewing,
+    serving,
+    changing,
+    scheduled,
+    reporting,
+    exporting,
+    predicting,
+):
     for _command in _module.COMMANDS:
         cli.add_command(_command)
 

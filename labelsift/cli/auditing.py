@@ -1,4 +1,4 @@
-"""check, audit, top, explain, simulate, predict"""
+"""check, audit, top, explain, simulate"""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -7,15 +7,17 @@ from typing import Any
 
 import click
 
-from labelsift import service
-from labelsift.audit import DETECTOR_NAMES, NOISES, Plan
+from labelsift.audit.detectors.registry import DETECTOR_NAMES
+from labelsift.audit.simulation.planting import NOISES
+from labelsift.audit.simulation.trials import Plan
 from labelsift.cli import options
 from labelsift.cli.terminal import note, plural, progress_bar, say, show_json, show_rows, show_suspects, show_table
-from labelsift.labels import spelt_out
-from labelsift.nightly import PREDICTION_FIELDS
-from labelsift.report import run_summary
-from labelsift.review import WrongLabels
-from labelsift.store import Run
+from labelsift.labels.tags import spelt_out
+from labelsift.report.summaries import run_summary
+from labelsift.review.wrong_labels import WrongLabels
+from labelsift.service import auditing, checking
+from labelsift.service.findings import findings_text
+from labelsift.store.job_records import Run
 
 _LIST_FORMATS = ("table", "jsonl", "csv", "ids")
 
@@ -56,9 +58,9 @@ def check(file: str, count: int, format_: str, **flags: Any) -> None:
     asked = options.audit_options(flags)
     with ExitStack() as stack:
         with progress_bar() as progress:
-            found = stack.enter_context(service.check(file, options.read_options(flags), asked, progress))
+            found = stack.enter_context(checking.check(file, options.read_options(flags), asked, progress))
         _describe(found.run, found.wrong, note)
-        note(f"other findings: {service.findings_text(found.findings.counts())}; `findings` lists them from a store")
+        note(f"other findings: {findings_text(found.findings.counts())}; `findings` lists them from a store")
         show_suspects((each.row() for each in islice(found.suspects, count or None)), format_)
 
 
@@ -76,7 +78,7 @@ def audit(format_: str, **flags: Any) -> None:
     """
 
     with progress_bar() as progress:
-        run, wrong = service.audit(options.opened(), options.audit_options(flags), progress)
+        run, wrong = auditing.audit(options.opened(), options.audit_options(flags), progress)
     if format_ == "json":
         show_json(run_summary(run))
     else:
@@ -94,7 +96,7 @@ def top(count: int, format_: str, **flags: Any) -> None:
     labelsift top -n 50 --label en --suggested ja
     """
 
-    found = service.top(options.opened(), count, options.filter_of(flags))
+    found = auditing.top(options.opened(), count, options.filter_of(flags))
     if not (first := list(islice(found, 1))):
         note("no unreviewed example matches" + "; --since goes by a post's own time" * bool(flags["since"]))
     show_suspects(chain(first, found), format_)
@@ -110,7 +112,7 @@ def explain(id_: str, format_: str) -> None:
     labelsift explain 4711
     """
 
-    why = service.explanation(options.opened(), id_)
+    why = auditing.explanation(options.opened(), id_)
     if format_ == "json":
         show_json(why)
         return
@@ -197,31 +199,10 @@ def simulate(file: str, format_: str, **flags: Any) -> None:
 
     plan = Plan(flags["noises"], flags["rates"], flags["pairs"], flags["seeds"], flags["detectors"] or DETECTOR_NAMES)
     with progress_bar() as progress:
-        rows = service.simulate(
+        rows = checking.simulate(
             file, options.read_options(flags), options.audit_options(flags), plan, flags["gold"], progress
         )
     show_rows(rows, list(rows[0]), format_)
 
 
-@click.command()
-@click.argument("file", type=options.FILE, default="-")
-@click.option("--lines", is_flag=True, help="The input is plain text, one example a line.")
-@options.formats("jsonl", "csv", "table")
-@options.text_fields
-def predict(file: str, lines: bool, format_: str, **flags: Any) -> None:
-    """Label new texts with the newest model.
-
-    \b
-    labelsift predict new.csv
-    echo "my card has not arrived" | labelsift predict --lines
-    """
-
-    flags |= {"input_format": "lines" if lines else flags["input_format"]}
-    with progress_bar(beside_output=True) as progress:
-        rows = service.predict(options.opened(), file, options.read_options(flags), progress)
-        if not (first := list(islice(rows, 1))):
-            note("no text was found; for plain text, one example a line, give --lines")
-        show_rows(chain(first, rows), PREDICTION_FIELDS, format_)
-
-
-COMMANDS = [check, audit, top, explain, simulate, predict]
+COMMANDS = [check, audit, top, explain, simulate]

@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from labelsift import service
 from labelsift.cli.terminal import show_table
-from labelsift.labels import LabelView, spelt_out
+from labelsift.labels.tags import spelt_out
+from labelsift.labels.view import LabelView
+from labelsift.service import changing
 
 _PREVIEW_ROWS = 20
 
@@ -21,7 +22,7 @@ def show_kinds(changes: Sequence[Mapping[str, Any]]) -> None:
 
 def show_preview(view: LabelView, changes: Sequence[Mapping[str, Any]]) -> None:
     shown = changes[:: max(1, len(changes) // _PREVIEW_ROWS)][: 2 * _PREVIEW_ROWS]
-    texts = service.texts_of(view, (change["id"] for change in shown))
+    texts = changing.texts_of(view, (change["id"] for change in shown))
     rows = [
         {"from": c["previous"], "to": c["label"], "id": c["id"], "text": texts[c["id"]]}
         for c in shown

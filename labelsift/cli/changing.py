@@ -6,12 +6,14 @@ from typing import Any
 
 import click
 
-from labelsift import service
+from labelsift.base.id_lines import id_in
 from labelsift.cli import options
 from labelsift.cli.changes import show_kinds, show_preview
 from labelsift.cli.terminal import note, plural, show_json, show_rows, show_table, standard_output
-from labelsift.id_lines import id_in
-from labelsift.report import CHANGE_FIELDS, change_row
+from labelsift.labels.rules.suggestions import suggest_rules
+from labelsift.report.summaries import CHANGE_FIELDS, change_row
+from labelsift.service import changing, exporting, reporting
+from labelsift.service.changing import RelabelOptions
 
 
 def _ids_from_stdin() -> list[str]:
@@ -46,11 +48,11 @@ def relabel(
     labelsift relabel --top 100 --dry-run
     """
 
-    asked = service.RelabelOptions(
+    asked = RelabelOptions(
         to, drop, top, rules, options.filter_of(flags), flags["copies"], flags["new_labels"], flags["reason"], dry_run
     )
     ids, view = [] if top or rules else _ids_from_stdin(), options.opened()
-    done = service.relabel(view, ids, asked)
+    done = changing.relabel(view, ids, asked)
     rows = list(map(change_row, done.changes))
     show_kinds(rows) if format_ == "table" else show_rows(rows, CHANGE_FIELDS[1:], format_)
     if batch := done.batch:
@@ -77,7 +79,7 @@ def undo(batch: str, dry_run: bool) -> None:
 
     if not (span := re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", batch)) or int(span[2] or span[1]) < int(span[1]):
         raise click.BadParameter("give a number, or a range such as 12-40", param_hint="BATCH")
-    for each in service.undo(options.opened(), int(span[1]), int(span[2] or span[1]), dry_run=dry_run):
+    for each in changing.undo(options.opened(), int(span[1]), int(span[2] or span[1]), dry_run=dry_run):
         what = each.reason or f"verdicts of {each.reviewer}"
         size = "renaming" if each.renames else f"{plural(each.size, 'change')},"
         note(f"{'would undo' if dry_run else 'undid'} batch {each.number}: {size} {what}")
@@ -95,17 +97,17 @@ def labels(ctx: click.Context, format_: str) -> None:
     """
     if ctx.invoked_subcommand:
         return
-    rows = service.label_counts(view := options.opened())
+    rows = reporting.label_counts(view := options.opened())
     if format_ == "json":
         show_json({row["label"]: row["examples"] for row in rows})
     elif format_ == "label-studio":
-        standard_output().write(service.label_studio_config(view).encode())
+        standard_output().write(exporting.label_studio_config(view).encode())
     else:
         show_table(rows, ["examples", "share", "label", *["also_for"] * any(row["also_for"] for row in rows)])
 
 
 def _rename(old: tuple[str, ...], new: str, *, merge: bool, dry_run: bool) -> None:
-    batch, moved = service.rename(options.opened(), old, new, merge=merge, dry_run=dry_run)
+    batch, moved = changing.rename(options.opened(), old, new, merge=merge, dry_run=dry_run)
     done = f"batch {batch.number}" if batch else "dry run"
     note(f"{done}: {new!r} takes {plural(moved, 'example')}, and any that arrive under the old name")
 
@@ -142,7 +144,7 @@ def rules() -> None:
 def suggest() -> None:
     """Print a rules file for the scripts that are foreign to a label."""
 
-    standard_output().write(service.suggest_rules(options.opened()).encode())
+    standard_output().write(suggest_rules(options.opened()).encode())
 
 
 @rules.command()
@@ -151,7 +153,7 @@ def suggest() -> None:
 def save(file: str, new_labels: bool) -> None:
     """Keep a file's rules in the store, in place of any others."""
 
-    count = service.keep_rules(options.opened(), file, new_labels=new_labels)
+    count = changing.keep_rules(options.opened(), file, new_labels=new_labels)
     note(f"{plural(count, 'rule')} saved for `labelsift nightly`")
 
 
@@ -159,14 +161,14 @@ def save(file: str, new_labels: bool) -> None:
 def show() -> None:
     """Print the saved rules."""
 
-    standard_output().write(service.kept_rules(options.opened()).encode())
+    standard_output().write(changing.kept_rules(options.opened()).encode())
 
 
 @rules.command()
 def clear() -> None:
     """Forget the saved rules. Their changes stay until they are undone."""
 
-    service.keep_rules(options.opened(), None)
+    changing.keep_rules(options.opened(), None)
 
 
 COMMANDS = [relabel, undo, labels, rules]

@@ -10,12 +10,14 @@ from typing import Any
 
 import click
 
-from labelsift import service
-from labelsift.audit import Suspect
+from labelsift.base.errors import LabelsiftError
+from labelsift.belief.suspects import Suspect
 from labelsift.cli import options
 from labelsift.cli.terminal import log_lines_if_unattended, note, progress_bar, show_suspects
-from labelsift.errors import LabelsiftError
-from labelsift.stream import LINKS, SILENCE_SECONDS, Tally
+from labelsift.service import ingesting
+from labelsift.service.ingesting import Intake
+from labelsift.stream.ingest.ingester import Tally
+from labelsift.stream.live.follow import LINKS, SILENCE_SECONDS
 
 _watching = options.together(
     click.option("--watch", is_flag=True, help="Score each example as it arrives, and print the suspects."),
@@ -68,7 +70,7 @@ def _printer(format_: str) -> Callable[[list[Suspect]], None]:
 
 
 @contextmanager
-def _intake(flags: dict[str, Any], *, bar: bool = False) -> Iterator[service.Intake]:
+def _intake(flags: dict[str, Any], *, bar: bool = False) -> Iterator[Intake]:
     with ExitStack() as stack:
         tally, stop = Tally(), stack.enter_context(stopping_on_signals())
 
@@ -80,9 +82,7 @@ def _intake(flags: dict[str, Any], *, bar: bool = False) -> Iterator[service.Int
         # A count that redraws itself would overwrite the suspects.
         progress = stack.enter_context(progress_bar(bar=bar, beside_output=flags["watch"]))
         watch = _printer(flags["format_"]) if flags["watch"] else None
-        yield service.Intake(
-            watch, flags["threshold"], flags["rejects"], flags.get("max_rejected"), stop, progress, tally
-        )
+        yield Intake(watch, flags["threshold"], flags["rejects"], flags.get("max_rejected"), stop, progress, tally)
 
 
 @click.command()
@@ -112,7 +112,7 @@ def ingest(files: tuple[str, ...], **flags: Any) -> None:
         if name != "-" and not Path(name).exists():
             raise LabelsiftError(f"there is no file {Path(name).absolute()}: check the path")
     with _intake(flags, bar=bool(files) and "-" not in files) as intake:
-        service.ingest(options.opened(create=True), files or ["-"], options.read_options(flags), intake)
+        ingesting.ingest(options.opened(create=True), files or ["-"], options.read_options(flags), intake)
 
 
 @click.command()
@@ -136,10 +136,10 @@ def follow(name: str, url: str | None, silence: float, **flags: Any) -> None:
     labelsift follow mastodon --url https://YOUR.SERVER
     """
 
-    link = service.link_to(name, url)
+    link = ingesting.link_to(name, url)
     log_lines_if_unattended()
     with _intake(flags) as intake:
-        service.follow(options.opened(create=True), link, options.read_options(flags), intake, silence)
+        ingesting.follow(options.opened(create=True), link, options.read_options(flags), intake, silence)
 
 
 COMMANDS = [ingest, follow]

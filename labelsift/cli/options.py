@@ -7,13 +7,16 @@ from typing import IO, Any, TypeVar, get_args
 
 import click
 
-from labelsift import service
-from labelsift.audit import AUDIT_SETTINGS, DEFAULT_DETECTOR, DETECTOR_NAMES, AuditOptions
+from labelsift.audit.detectors.registry import DETECTOR_NAMES
+from labelsift.audit.options import AUDIT_SETTINGS, AuditOptions
+from labelsift.belief.scores import DEFAULT_DETECTOR
 from labelsift.cli.terminal import standard_output
-from labelsift.labels import LabelView
-from labelsift.models import MODELS
-from labelsift.review import Filter
-from labelsift.stream import InputFormat, ReadOptions, read_matrix
+from labelsift.labels.view import LabelView
+from labelsift.models.registry import MODELS
+from labelsift.review.ranking import Filter
+from labelsift.service import stores
+from labelsift.stream.matrices import read_matrix
+from labelsift.stream.options import InputFormat, ReadOptions
 
 F = TypeVar("F", bound=Callable[..., Any])
 option = click.option
@@ -32,7 +35,7 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
 def opened(*, create: bool = False) -> LabelView:
     """The store that `--store` names, which closes when the command ends."""
     context = click.get_current_context()
-    return context.with_resource(service.opened(context.obj, create=create))
+    return context.with_resource(stores.opened(context.obj, create=create))
 
 
 def output_to(path: str | None, format_: str) -> str | IO[bytes]:

@@ -1,14 +1,14 @@
-"""status, history, causes, report, export"""
+"""status, history, causes"""
 
 from itertools import groupby
 from typing import Any
 
 import click
 
-from labelsift import service
 from labelsift.cli import options
-from labelsift.cli.terminal import note, plural, progress_bar, say, show_json, show_rows, show_table, wrong_labels_text
-from labelsift.report import CHANGE_FIELDS, format_for
+from labelsift.cli.terminal import note, plural, say, show_json, show_rows, show_table, wrong_labels_text
+from labelsift.report.summaries import CHANGE_FIELDS, batch_changes, history_of
+from labelsift.service import reporting
 
 _LABELS_SHOWN = 12
 _TRACKED = {
@@ -45,9 +45,9 @@ def status(max_event_age: str | None, max_night_age: str | None, format_: str) -
     labelsift status --max-event-age 2h --max-night-age 26h
     """
 
-    state = service.status(options.opened())
+    state = reporting.status(options.opened())
     show_json(state) if format_ == "json" else _show_status(state)
-    service.require_recent(state, max_event_age, max_night_age)
+    reporting.require_recent(state, max_event_age, max_night_age)
 
 
 def _show_status(state: dict[str, Any]) -> None:
@@ -128,7 +128,7 @@ def history(batch: int | None, count: int, format_: str) -> None:
     """
 
     view = options.opened()
-    past: Any = service.history_of(view) if batch is None else service.batch_changes(view, batch)
+    past: Any = history_of(view) if batch is None else batch_changes(view, batch)
     if format_ == "json":
         show_json(past)
     elif batch is not None:
@@ -167,7 +167,7 @@ def causes(fields: tuple[str, ...], format_: str) -> None:
     labelsift causes --by annotator
     """
 
-    found = service.causes(options.opened(), fields)
+    found = reporting.causes(options.opened(), fields)
     if format_ == "json":
         show_json(found)
         return
@@ -190,55 +190,4 @@ def causes(fields: tuple[str, ...], format_: str) -> None:
         )
 
 
-@click.command()
-@click.argument("file", type=click.Path(dir_okay=False))
-def report(file: str) -> None:
-    """Write one HTML page, which works offline.
-
-    \b
-    labelsift report report.html
-    """
-
-    service.report(options.opened(), file)
-    note(f"wrote {file}")
-
-
-@click.command()
-@click.option(
-    "--format",
-    "format_",
-    type=click.Choice(["jsonl", "csv", "xlsx", "parquet", "vw", "fasttext", "label-studio"]),
-    help="[default: by the file's name, else jsonl]",
-)
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False, allow_dash=True),
-    metavar="FILE",
-    help="[default: standard output]",
-)
-@click.option("--changes", is_flag=True, help="Only the examples that were relabelled or dropped, and by whom.")
-@click.option(
-    "--as-input", is_flag=True, help="The ingested file's own columns, order and types, with labels corrected."
-)
-@options.where
-def export(format_: str | None, output: str | None, changes: bool, as_input: bool, where: tuple[str, ...]) -> None:
-    """Write the data set with its current labels and kept fields.
-
-    \b
-    labelsift export -o clean.parquet
-    labelsift export --as-input -o tickets.corrected.csv
-    labelsift export --changes --format csv
-    """
-
-    view = options.opened()
-    with progress_bar(beside_output=output in (None, "-")) as progress:
-        if as_input:
-            own = service.as_input(view, output, format_=format_, changes=changes, where=where)
-            service.write_as_input(view, own, options.output_to(output, str(own.shape.format)), progress)
-        else:
-            table, format_ = service.exported(view, changes=changes, where=where), format_ or format_for(output)
-            service.write_table(view, table, format_, options.output_to(output, format_), progress)
-
-
-COMMANDS = [status, history, causes, report, export]
+COMMANDS = [status, history, causes]

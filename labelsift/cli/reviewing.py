@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
-from labelsift import service
 from labelsift.cli import options
 from labelsift.cli.terminal import note, plural, progress_bar, show_suspects
-from labelsift.report import format_for
+from labelsift.report.export import format_for
+from labelsift.service import exporting, reviewing
 
 
 @click.command()
@@ -50,23 +50,23 @@ def review(
 
     if not count and (format_ or output or not (sys.stdin.isatty() and sys.stdout.isatty())):
         raise click.UsageError("The review screen needs a terminal. To print or save questions, give --next N.")
-    asked = service.asking(reviewer, only_random=only_random, worst_first=worst_first, where=where)
+    asked = reviewing.asking(reviewer, only_random=only_random, worst_first=worst_first, where=where)
     view = options.opened()
     if not count:
         from labelsift.cli.screen import run_review
 
-        with service.sitting(view, asked) as sitting:
+        with reviewing.sitting(view, asked) as sitting:
             run_review(sitting)
         return
     format_ = format_ or (format_for(output) if output else "table")
     if format_ in ("vw", "parquet"):
         raise click.UsageError("Questions are written as .jsonl, .csv or .xlsx.")
-    questions = service.questions(view, count, asked)
+    questions = reviewing.questions(view, count, asked)
     if format_ == "table" and not output:
         show_suspects((question.row() for question in questions), format_)
         return
     format_ = "jsonl" if format_ in ("table", "fasttext") else format_
-    if config := service.write_questions(view, questions, format_, options.output_to(output, format_), reviewer):
+    if config := exporting.write_questions(view, questions, format_, options.output_to(output, format_), reviewer):
         note(f"paste {config} into the project's labelling interface, and import {output}")
     elif format_ in ("csv", "xlsx"):
         note("under `verdict` write a label, or keep, accept, ambiguous or drop; then run `labelsift verdict FILE`")
@@ -93,7 +93,7 @@ def verdict(file: str, reviewer: str | None, new_labels: bool, **flags: Any) -> 
     typed = click.get_current_context().get_parameter_source("reviewer") is click.core.ParameterSource.COMMANDLINE
     view, read = options.opened(), options.read_options(flags)
     with progress_bar() as progress:
-        done = service.verdicts(
+        done = reviewing.verdicts(
             view, file, reviewer if typed else None, read, new_labels=new_labels, reader=reviewer, progress=progress
         )
     batches = ", ".join(f"batch {batch.number} ({plural(batch.size, 'example')})" for batch in done.batches)

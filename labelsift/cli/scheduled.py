@@ -4,7 +4,7 @@ from typing import Any, get_args
 
 import click
 
-from labelsift import service
+from labelsift.base.errors import LabelsiftError, chosen
 from labelsift.cli import options
 from labelsift.cli.changes import show_kinds, show_preview
 from labelsift.cli.terminal import (
@@ -17,9 +17,9 @@ from labelsift.cli.terminal import (
     show_table,
     wrong_labels_text,
 )
-from labelsift.errors import LabelsiftError, chosen
-from labelsift.nightly import NightOptions
-from labelsift.store import DESCRIPTIONS, Policy
+from labelsift.nightly.job import NightOptions
+from labelsift.service import auditing, stores
+from labelsift.store.settings import DESCRIPTIONS, Policy
 
 
 @click.command()
@@ -47,7 +47,7 @@ def nightly(
     log_lines_if_unattended()
     view = options.opened()
     with progress_bar() as progress:
-        night = service.nightly(view, NightOptions(settings, full, dry_run, accept, jobs, scheduler), progress)
+        night = auditing.nightly(view, NightOptions(settings, full, dry_run, accept, jobs, scheduler), progress)
     if format_ == "json":
         show_json(night)
     else:
@@ -86,10 +86,10 @@ def config(words: tuple[str, ...], format_: str) -> None:
         raise click.UsageError("Give NAME VALUE, or any number of NAME=VALUE.")
     if pairs:
         values = {name.replace("-", "_"): value for name, value in pairs}
-        settings = service.config(view, values)
+        settings = stores.config(view, values)
         note(", ".join(f"{name} = {settings[name]}" for name in values))
         return
-    settings = service.config(view, {})
+    settings = stores.config(view, {})
     if words:
         name = words[0].replace("-", "_")
         settings = {name: chosen(settings, name, "setting")}

@@ -10,8 +10,9 @@ from rich.text import Text
 
 from labelsift.cli.keys import ESCAPE, keyboard
 from labelsift.cli.terminal import console, note, plural, safe
-from labelsift.labels import is_tag_set, spelt_out, tag_set, tags_of
-from labelsift.review import Question, Sitting
+from labelsift.labels.tags import is_tag_set, spelt_out, tag_set, tags_of
+from labelsift.review.queue import Question
+from labelsift.review.sitting import Sitting
 
 _WHY = {
     "doubtful": "among the most doubtful",

@@ -6,10 +6,11 @@ from typing import Any
 
 import click
 
-from labelsift import service, web
+from labelsift import web
 from labelsift.cli import options
 from labelsift.cli.ingesting import stopping_on_signals
 from labelsift.cli.terminal import note, progress_bar, say, show_json, show_table
+from labelsift.service import inviting, preparing
 
 
 def _has_a_desktop() -> bool:
@@ -37,7 +38,7 @@ def serve(file: str | None, host: str, port: int, public_url: str | None, no_bro
         view = options.opened(create=bool(file))
         if file:
             with progress_bar() as progress:
-                service.prepare(view, file, options.read_options(flags), progress)
+                preparing.prepare(view, file, options.read_options(flags), progress)
         with stopping_on_signals() as stop:
             say(site.url)
             sys.stdout.flush()
@@ -63,7 +64,7 @@ def links(ctx: click.Context, format_: str) -> None:
     """
     if ctx.invoked_subcommand:
         return
-    rows = service.links(options.opened())
+    rows = inviting.links(options.opened())
     show_json(rows) if format_ == "json" else show_table(rows, ["created", "owner", "name"])
     if not rows:
         note("there are no links: `labelsift links add NAME` makes one")
@@ -76,7 +77,7 @@ def links(ctx: click.Context, format_: str) -> None:
 def add(name: str, owner: bool, url: str) -> None:
     """Print a new link for a reviewer, in place of any that they had."""
 
-    say(service.add_link(options.opened(), name, url, owner=owner))
+    say(inviting.add_link(options.opened(), name, url, owner=owner))
     note("it is shown only this once; whoever has it reviews under this name")
 
 
@@ -85,7 +86,7 @@ def add(name: str, owner: bool, url: str) -> None:
 def revoke(name: str) -> None:
     """End a reviewer's link at once. Their verdicts stay."""
 
-    service.revoke_link(options.opened(), name)
+    inviting.revoke_link(options.opened(), name)
     note("the link no longer works")
 
 

@@ -10,11 +10,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import IO, TYPE_CHECKING, Any, TextIO, cast
 
-from labelsift.audit import SUSPECT_FIELDS
-from labelsift.chunks import chunked
-from labelsift.labels import spelt_out
-from labelsift.progress import Progress, no_progress
-from labelsift.report import WRITERS, Table, json_text
+from labelsift.base.chunks import chunked
+from labelsift.base.progress import Progress, no_progress
+from labelsift.belief.suspects import SUSPECT_FIELDS
+from labelsift.labels.tags import spelt_out
+from labelsift.report.formats import WRITERS, Table, json_text
 
 if TYPE_CHECKING:
     from rich.console import Console

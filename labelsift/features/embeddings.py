@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from labelsift.arrays import Array
-from labelsift.chunks import chunked
-from labelsift.errors import LabelsiftError
+from labelsift.base.arrays import Array
+from labelsift.base.chunks import chunked
+from labelsift.base.errors import LabelsiftError
 
 _ONNX_FILES = ("onnx/model.onnx", "model.onnx")
 _TORCH_FILES = ("model.safetensors", "pytorch_model.bin")

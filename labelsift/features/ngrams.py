@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from labelsift.arrays import Array
+from labelsift.base.arrays import Array
 from labelsift.features.jit import compiled
 from labelsift.features.reference import BITS, FINISHER, MULTIPLIER, NAMESPACES, is_word_character
 

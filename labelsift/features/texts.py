@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from labelsift.arrays import Array
+from labelsift.base.arrays import Array
 from labelsift.features.jit import compiled
 from labelsift.features.ngrams import Features, featurize_joined
 

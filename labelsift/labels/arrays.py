@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from labelsift.arrays import Array
-from labelsift.labels.precedence import Naming
-from labelsift.store import Author, Row
+from labelsift.base.arrays import Array
+from labelsift.labels.resolver import Naming
+from labelsift.store.records import Role, Row
 
 STATE = ("seq", "given", "correction", "decided_by", "reviewed", "dropped")
 
@@ -40,7 +40,7 @@ class LabelArrays:
             np.fromiter(map(number.__getitem__, each), np.int16, len(rows)) for each in (given, correction)
         )
         current = np.where(corrected >= 0, corrected, first)
-        taught = np.where((np.array(decided_by) == Author.MODEL) & (first >= 0), first, current)
+        taught = np.where((np.array(decided_by) == Role.MODEL) & (first >= 0), first, current)
         return LabelArrays(
             list(places), np.array(seqs, np.int64), first, current, taught, np.array(reviewed, bool), columns
         )

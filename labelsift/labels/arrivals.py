@@ -10,7 +10,7 @@ from labelsift.labels.blanks import DELETED, WITHHELD, restored, rewritten, with
 from labelsift.labels.recording import redecided
 from labelsift.labels.versions import Fate, merged
 from labelsift.labels.view import LabelView
-from labelsift.store import Example
+from labelsift.store.records import Example
 
 
 def numbered(view: LabelView, examples: Collection[Example]) -> list[Example]:

@@ -4,7 +4,7 @@ import json
 import math
 import time
 
-from labelsift.store import Example
+from labelsift.store.records import Example
 
 DELETED, WITHHELD = 1, 2
 _PACKED = Example._fields[Example._fields.index("text") : Example._fields.index("deleted")]

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
-from labelsift.errors import LabelsiftError, listing
-from labelsift.labels.precedence import Entry, last_words, outcome_of
+from labelsift.base.errors import LabelsiftError, listing
+from labelsift.labels.resolver import Entry, last_words, outcome_of
 from labelsift.labels.tags import spelt_out, tags_of
 from labelsift.labels.view import LabelView, Proposal
-from labelsift.store import Action, Author, Change, Example
+from labelsift.store.records import Action, Example, Judgement, Role
 
 log = logging.getLogger(__name__)
 
@@ -22,12 +22,12 @@ def change_to(
     label: str | None,
     score: float | None = None,
     reason: str | None = None,
-) -> Change:
+) -> Judgement:
     previous = view.label(example)
     if label == previous:
         # A label that is kept is written as it is stored, so that undoing a rename or merge restores it too.
         label = previous = example.correction or example.given
-    return Change(0, example.id, action, label, previous, example.text_hash, example.given, score, reason)
+    return Judgement(0, example.id, action, label, previous, example.text_hash, example.given, score, reason)
 
 
 def copies_of(view: LabelView, examples: Sequence[Example]) -> Iterator[tuple[Example, Example]]:
@@ -69,7 +69,7 @@ def by_hand(view: LabelView, ids: Sequence[str], label: str | None, *, copies: b
     if others and not copies:
         log.info("%s copies of these examples keep their label; --copies includes them", f"{len(others):,}")
     reason = "dropped by hand" if label is None else f"set to {spelt_out(label)} by hand"
-    return Proposal("relabel", Author.PERSON, changes + (others if copies else []), reason)
+    return Proposal("relabel", Role.PERSON, changes + (others if copies else []), reason)
 
 
 def without_repeats(view: LabelView, proposal: Proposal) -> tuple[Proposal, list[Entry]]:
@@ -87,11 +87,11 @@ def without_repeats(view: LabelView, proposal: Proposal) -> tuple[Proposal, list
     return replace(proposal, changes=new), repeated
 
 
-def never_undone(view: LabelView, changes: Sequence[Change]) -> list[Change]:
+def never_undone(view: LabelView, changes: Sequence[Judgement]) -> list[Judgement]:
     """Those of the changes that a job may make unasked."""
     history = view.history((change.id for change in changes), undone=True)
 
-    def is_barred(new: Change) -> bool:
+    def is_barred(new: Judgement) -> bool:
         undone = (old for old, batch, _ in history[new.id] if batch.undone and not batch.retracted)
         return any(outcome_of(old, view.name) == outcome_of(new, view.name) for old in undone)
 
@@ -109,4 +109,4 @@ def renaming(view: LabelView, old: Sequence[str], new: str, *, merge: bool) -> P
     renames = dict.fromkeys(sorted(present - {new}), new)
     if not renames:
         raise LabelsiftError(f"that would leave {new!r} as it is: name another label to merge into it")
-    return Proposal("rename", Author.PERSON, [], f"{', '.join(renames)} to {new}", renames=renames)
+    return Proposal("rename", Role.PERSON, [], f"{', '.join(renames)} to {new}", renames=renames)

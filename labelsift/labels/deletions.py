@@ -11,11 +11,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import reduce
 from typing import Literal, NamedTuple
 
-from labelsift.chunks import chunked
+from labelsift.base.chunks import chunked
 from labelsift.labels.arrivals import numbered, replace_rows
 from labelsift.labels.blanks import DELETED, WITHHELD, restored, withheld
 from labelsift.labels.view import LabelView
-from labelsift.store import BLOCK, Example
+from labelsift.store.examples import BLOCK
+from labelsift.store.records import Example
 
 # `voided` leaves the account's state alone, and takes back only what it wrote before.
 AccountState = Literal["active", "withheld", "deleted", "voided"]

@@ -7,11 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
 
-from labelsift.errors import BadRecordError, LabelsiftError, listing
+from labelsift.base.errors import BadRecordError, LabelsiftError, listing
 from labelsift.labels.names import label_name
 from labelsift.labels.versions import votes_of
 from labelsift.labels.view import LabelView
-from labelsift.store import Example
+from labelsift.store.records import Example
 
 
 def _values(example: Example, name: str) -> list[str] | None:

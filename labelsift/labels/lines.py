@@ -6,7 +6,7 @@
 import json
 from typing import NamedTuple
 
-from labelsift.store import Example
+from labelsift.store.records import Example
 
 # An id that comes again and again must not grow without end.
 _MOST_CHARS = 4_000_000

@@ -5,8 +5,8 @@ from contextlib import suppress
 from typing import Any
 from unicodedata import normalize
 
-from labelsift.errors import BadRecordError, LabelsiftError, listing
-from labelsift.strings import well_formed
+from labelsift.base.errors import BadRecordError, LabelsiftError, listing
+from labelsift.base.strings import well_formed
 
 MAX_NAME_CHARS = 500
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")

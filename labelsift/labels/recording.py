@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from labelsift.chunks import chunked
-from labelsift.errors import LabelsiftError, StoreUnavailableError, listing
+from labelsift.base.chunks import chunked
+from labelsift.base.errors import LabelsiftError, StoreUnavailableError, listing
 from labelsift.labels.view import LabelView, Proposal
-from labelsift.store import BLOCK, Author, Batch, Edition, Example
+from labelsift.store.examples import BLOCK
+from labelsift.store.head import Edition
+from labelsift.store.records import Batch, Example, Role
 
 log = logging.getLogger(__name__)
 
@@ -18,7 +20,7 @@ def write_batches(view: LabelView, proposals: Sequence[Proposal]) -> list[Batch]
     """Store the proposals' changes, for `publish_batches`."""
     store = view.store
     with store.together():
-        for proposal in (proposal for proposal in proposals if proposal.author == Author.PERSON):
+        for proposal in (proposal for proposal in proposals if proposal.author == Role.PERSON):
             # Retention spares an example that was touched a moment ago, though no change to it shows yet.
             rewrite(
                 view, (c.id for c in proposal.changes), lambda rows: [e._replace(touched=time.time()) for e in rows]

@@ -3,10 +3,10 @@
 import logging
 import time
 
+from labelsift.base.times import DAY
 from labelsift.labels.recording import redecided
 from labelsift.labels.view import LabelView
-from labelsift.store import Author
-from labelsift.times import DAY
+from labelsift.store.records import Role
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ def remove_expired(view: LabelView, *, dry_run: bool = False) -> int:
             break
         untouched = [example for example in old if (example.touched or 0) < now - _TOUCHED_SECONDS]
         doomed = [
-            e for e, row in zip(untouched, redecided(view, untouched), strict=True) if row.decided_by < Author.PERSON
+            e for e, row in zip(untouched, redecided(view, untouched), strict=True) if row.decided_by < Role.PERSON
         ]
         removed += len(doomed)
         if doomed and not dry_run:

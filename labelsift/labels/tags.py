@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from labelsift.errors import LabelsiftError
+from labelsift.base.errors import LabelsiftError
 
 # White space, and so in no label's name.
 _MARK = "\x1f"

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from labelsift.labels.changes import change_to, copies_of, never_undone, without_repeats
-from labelsift.labels.precedence import Entry, decide, last_words, majority, outcome_of
+from labelsift.labels.resolver import Entry, decide, last_words, majority, outcome_of
 from labelsift.labels.view import LabelView, Proposal
-from labelsift.store import Action, Author, Change, Example
+from labelsift.store.records import Action, Example, Judgement, Role
 
 
 @dataclass(frozen=True)
@@ -90,13 +90,13 @@ class Checked(NamedTuple):
 
 
 def checked_examples(view: LabelView) -> list[Checked]:
-    batches = [b for b in view.store.ledger.batches().values() if b.author == Author.PERSON and not b.undone]
+    batches = [b for b in view.store.ledger.batches().values() if b.author == Role.PERSON and not b.undone]
     examples = sorted(e for e in view.examples.find("id", (c.id for c in view.changes_in(batches))) if e.reviewed)
     history, checked = view.history((example.id for example in examples), shadows=True), []
     for example in examples:
         entries = [entry for entry in history[example.id] if entry.change.text_hash == example.text_hash]
         winners = majority(last_words(entries).values(), view.name)
-        unchecked = decide(example, (entry for entry in entries if entry.batch.author != Author.PERSON), view.name)
+        unchecked = decide(example, (entry for entry in entries if entry.batch.author != Role.PERSON), view.name)
         checked.append(Checked(example, unchecked, view.name(winners[0].label) if winners else None))
     return checked
 
@@ -105,7 +105,7 @@ def verdicts_proposal(view: LabelView, verdicts: Sequence[Verdict], reviewer: st
     """One batch, which also covers the examples' copies, without what the reviewer has said before."""
     said = {verdict.example.id: verdict for verdict in verdicts}
 
-    def change(example: Example, verdict: Verdict) -> Change:
+    def change(example: Example, verdict: Verdict) -> Judgement:
         shown = verdict.shown if view.name(verdict.shown) != view.label(example) else None
         return change_to(view, example, verdict.action, verdict.label)._replace(
             shown=shown, copy=int(example.id not in said)
@@ -114,15 +114,15 @@ def verdicts_proposal(view: LabelView, verdicts: Sequence[Verdict], reviewer: st
     examples = [verdict.example for verdict in said.values()]
     pairs = [*zip(examples, examples, strict=True), *copies_of(view, examples)]
     changes = [change(example, said[original.id]) for original, example in pairs]
-    return without_repeats(view, Proposal("verdict", Author.PERSON, changes, reviewer=reviewer))[0]
+    return without_repeats(view, Proposal("verdict", Role.PERSON, changes, reviewer=reviewer))[0]
 
 
-def late_copies(view: LabelView) -> list[Change]:
+def late_copies(view: LabelView) -> list[Judgement]:
     """Changes that extend the majority's verdicts to the copies that have arrived since."""
     closed = {(j.text_hash, j.in_question): j for j in judged(view).values() if j.action and j.seen and j.text_hash}
     copies = view.examples.find("text_hash", [text_hash for text_hash, _ in closed])
     changes = []
-    for example in (example for example in copies if example.decided_by < Author.PERSON):
+    for example in (example for example in copies if example.decided_by < Role.PERSON):
         if (each := closed.get((example.text_hash, view.label(example)))) and each.action:
             change = change_to(view, example, each.action, each.label, reason=f"a copy of {each.id}")
             changes.append(change._replace(copy=1, follows=" ".join(map(str, each.batches))))

@@ -4,10 +4,10 @@ import json
 from collections import Counter
 from typing import Literal
 
-from labelsift.labels.frozen import is_test_split
+from labelsift.base.strings import stable_hash
+from labelsift.labels.held_out import is_test_split
 from labelsift.labels.lines import origin_after
-from labelsift.store import DECIDED, Example
-from labelsift.strings import stable_hash
+from labelsift.store.records import DECIDED, Example
 
 Fate = Literal["stored", "updated", "votes", "already_there", "deleted"]
 

@@ -7,12 +7,15 @@ from dataclasses import dataclass, field
 from itertools import chain
 from operator import attrgetter
 
-from labelsift.chunks import chunked
+from labelsift.base.chunks import chunked
 from labelsift.labels.arrays import STATE, LabelArrays
 from labelsift.labels.names import checked_label
-from labelsift.labels.precedence import Entry, decide, in_force, outcome_of
+from labelsift.labels.resolver import Entry, decide, in_force, outcome_of
 from labelsift.labels.tags import by_tag, is_tag_set, tag_set, tags_of
-from labelsift.store import BLOCK, Author, Batch, BatchKind, Change, Example, Examples, Layout, Store
+from labelsift.store.examples import BLOCK, Examples
+from labelsift.store.job_records import Layout
+from labelsift.store.records import Batch, BatchKind, Example, Judgement, Role
+from labelsift.store.repositories import Store
 
 # Above every real number, so that a staged batch is the newest.
 _STAGED = 2**40
@@ -41,14 +44,14 @@ class Proposal:
     """A batch that has not been recorded. A dry run stops here."""
 
     kind: BatchKind
-    author: Author
-    changes: list[Change]
+    author: Role
+    changes: list[Judgement]
     reason: str = ""
     reviewer: str | None = None
     renames: dict[str, str] = field(default_factory=dict)
     # Recorded as undone, so that no job makes these changes again.
     undone: bool = False
-    shadows: list[Change] = field(default_factory=list)
+    shadows: list[Judgement] = field(default_factory=list)
 
     def batch(self, number: int) -> Batch:
         size = len(self.changes)
@@ -56,7 +59,7 @@ class Proposal:
             number, self.kind, self.author, time.time(), size, self.reason, self.reviewer, self.renames, self.undone
         )
 
-    def lines(self) -> list[Change]:
+    def lines(self) -> list[Judgement]:
         return [*self.changes, *(shadow._replace(shadow=1) for shadow in self.shadows)]
 
 
@@ -124,13 +127,13 @@ class LabelView:
         """The given label, under its present name."""
         return self.name(example.given)
 
-    def author(self, example: Example) -> Author:
+    def author(self, example: Example) -> Role:
         """Who decided the label."""
-        return Author(example.decided_by)
+        return Role(example.decided_by)
 
     def unjudged(self, example: Example, label: str | None) -> Example:
         """The example as it was before any verdict, when it had this label."""
-        author = Author.SOURCE if label == self.given(example) else Author.MODEL
+        author = Role.SOURCE if label == self.given(example) else Role.MODEL
         return example._replace(correction=label, decided_by=int(author), reviewed=0, dropped=0)
 
     def copy_key(self, example: Example) -> tuple[int | str, str | None]:
@@ -207,7 +210,7 @@ class LabelView:
                 deciding[example.id] = max(alike, key=lambda entry: (entry.batch.author, entry.batch.number))
         return deciding
 
-    def changes_in(self, batches: Iterable[Batch]) -> list[Change]:
+    def changes_in(self, batches: Iterable[Batch]) -> list[Judgement]:
         return [change for change in self.store.ledger.changes_in(b.number for b in batches) if not change.shadow]
 
     def reached_by(self, batches: Sequence[Batch]) -> set[str]:
@@ -217,11 +220,9 @@ class LabelView:
         kinds = {"verdict" for batch in batches if batch.renames}
         kinds |= {"nightly" for batch in batches if batch.undone and batch.kind == "verdict"}
         if kinds:
-            reaching += [
-                b for b in self.store.ledger.batches().values() if b.kind in kinds and b.author == Author.PERSON
-            ]
+            reaching += [b for b in self.store.ledger.batches().values() if b.kind in kinds and b.author == Role.PERSON]
         return {change.id for change in self.changes_in(reaching)} if reaching else set()
 
 
-def _supports(change: Change) -> list[int]:
+def _supports(change: Judgement) -> list[int]:
     return [change.batch, *map(int, (change.follows or "").split())]

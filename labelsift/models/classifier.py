@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from labelsift.arrays import Array
-from labelsift.errors import LabelsiftError
-from labelsift.features import SIZE, WIDTH
+from labelsift.base.arrays import Array
+from labelsift.base.errors import LabelsiftError
+from labelsift.features.ngrams import SIZE, WIDTH
 from labelsift.models.contract import Model, Rows
 from labelsift.models.probabilities import Probabilities
 

@@ -6,8 +6,9 @@ from typing import Any, Literal, Protocol
 
 import numpy as np
 
-from labelsift.arrays import Array
-from labelsift.features import Features, Texts
+from labelsift.base.arrays import Array
+from labelsift.features.ngrams import Features
+from labelsift.features.texts import Texts
 from labelsift.models.probabilities import Probabilities
 
 _CELLS_AT_ONCE = 1 << 22

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from labelsift.arrays import Array, log_softmax
-from labelsift.features import Texts, loading
+from labelsift.base.arrays import Array, log_softmax
+from labelsift.features.embeddings import loading
+from labelsift.features.texts import Texts
 from labelsift.models.contract import Model, Rows
 from labelsift.models.probabilities import Probabilities
 

@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from labelsift.arrays import Array, log_softmax, picked
-from labelsift.features import SIZE, WIDTH, compiled
+from labelsift.base.arrays import Array, log_softmax, picked
+from labelsift.features.jit import compiled
+from labelsift.features.ngrams import SIZE, WIDTH
 from labelsift.models.contract import Model, Rows, Setup
 from labelsift.models.probabilities import Probabilities
 from labelsift.models.tags import over_sets

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from labelsift.arrays import Array, softmax
+from labelsift.base.arrays import Array, softmax
 from labelsift.models.classifier import by_pieces, fitted
 from labelsift.models.contract import Model, Rows
 from labelsift.models.probabilities import Probabilities

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from labelsift.arrays import Array
+from labelsift.base.arrays import Array
 from labelsift.models.classifier import by_pieces
 from labelsift.models.contract import Model, Rows
 from labelsift.models.probabilities import Probabilities

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelsift.arrays import Array, log_softmax
-from labelsift.features import Texts
+from labelsift.base.arrays import Array, log_softmax
+from labelsift.features.texts import Texts
 from labelsift.models.contract import Learner, Rows, Setup
 from labelsift.models.probabilities import Probabilities, mean_logs
 from labelsift.models.registry import MODELS, online_models

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelsift.arrays import Array, picked
+from labelsift.base.arrays import Array, picked
 
 # Up to this many classes nothing is left out. Beyond it, the rest hardly ever matter to a ranking.
 KEPT = 12

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from labelsift.arrays import Array, log_softmax
-from labelsift.labels import is_tag_set, tags_of
+from labelsift.base.arrays import Array, log_softmax
+from labelsift.labels.tags import is_tag_set, tags_of
 from labelsift.models.probabilities import Probabilities
 
 # Of the log-probability, for each tag by which a set differs from the label, when choosing the sets to keep.

@@ -7,13 +7,15 @@ from importlib.metadata import version
 
 import numpy as np
 
-from labelsift.arrays import Array, picked, softmax
-from labelsift.features import Texts
+from labelsift.base.arrays import Array, picked, softmax
+from labelsift.features.texts import Texts
 from labelsift.models.contract import Rows, Setup
 from labelsift.models.panel import Panel, pooled
 from labelsift.models.probabilities import Probabilities
 from labelsift.models.tags import membership
-from labelsift.store import Basis, Card, Edition, Series
+from labelsift.store.head import Basis, Edition
+from labelsift.store.job_records import ModelRecord
+from labelsift.store.series import Series
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Trained:
 
     def written(
         self,
-        series: Series[Card],
+        series: Series[ModelRecord],
         basis: Basis,
         last_seq: int,
         embed: str | None = None,
@@ -55,7 +57,7 @@ class Trained:
     ) -> Edition:
         """The next edition of the series, yet to be published."""
         edition = series.next_edition(basis)
-        card = Card(
+        card = ModelRecord(
             edition.number,
             time.time(),
             self.classes,
@@ -69,6 +71,6 @@ class Trained:
         return series.write(edition, card, named)
 
     @staticmethod
-    def read(series: Series[Card], edition: Edition) -> "Trained":
+    def read(series: Series[ModelRecord], edition: Edition) -> "Trained":
         card = series.record(edition)
         return Trained(Panel.load(series.array(f"{edition.tag}/models")), card.classes, card.slots, card.examples)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from labelsift.arrays import Array
+from labelsift.base.arrays import Array
 from labelsift.models import vw_cache
 from labelsift.models.contract import Model, Rows
 from labelsift.models.probabilities import KEPT, Probabilities

@@ -11,8 +11,10 @@ from importlib.metadata import version
 
 import numpy as np
 
-from labelsift.arrays import Array
-from labelsift.features import LENGTHS, WIDTH, Features, compiled
+from labelsift.base.arrays import Array
+from labelsift.features.jit import compiled
+from labelsift.features.ngrams import WIDTH, Features
+from labelsift.features.reference import LENGTHS
 
 MOST_BITS = 24
 _MASK = (1 << MOST_BITS) - 1

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from labelsift.errors import LabelsiftError
-from labelsift.temporary import remove_abandoned, temporary_folder
+from labelsift.base.errors import LabelsiftError
+from labelsift.base.temporary import remove_abandoned, temporary_folder
 
 _lock = threading.Lock()
 _idle: list["VwProcess"] = []

@@ -9,20 +9,27 @@ from typing import Any
 
 import numpy as np
 
-from labelsift.arrays import Array
-from labelsift.audit import AuditOptions, Corpus, inputs_for, load_corpus, require_auditable, training_order
-from labelsift.errors import LabelsiftError
-from labelsift.features import Embedder, Texts
-from labelsift.labels import Frozen, LabelView, shown
-from labelsift.models import Trained, processes_kept
-from labelsift.nightly.gold import frozen_set, read_gold
-from labelsift.progress import Progress, no_progress
-from labelsift.store import Example
+from labelsift.audit.folds import training_order
+from labelsift.audit.inputs import inputs_for
+from labelsift.audit.options import AuditOptions
+from labelsift.base.arrays import Array
+from labelsift.base.errors import LabelsiftError
+from labelsift.base.progress import Progress, no_progress
+from labelsift.belief.corpus import Corpus, load_corpus, require_auditable
+from labelsift.features.embeddings import Embedder
+from labelsift.features.texts import Texts
+from labelsift.labels.held_out import HeldOutSet
+from labelsift.labels.tags import shown
+from labelsift.labels.view import LabelView
+from labelsift.models.trained import Trained
+from labelsift.models.vw_processes import processes_kept
+from labelsift.nightly.gold import held_out_set, read_gold
+from labelsift.store.records import Example
 
 _RESAMPLES = 1_000
 
 
-def labelled_test_rows(frozen: Frozen, gold: Sequence[Example] = ()) -> list[Example]:
+def labelled_test_rows(frozen: HeldOutSet, gold: Sequence[Example] = ()) -> list[Example]:
     rows = gold or sorted(frozen.view.examples.find("seq", frozen.split_seqs.tolist()))
     return [example for example in rows if frozen.view.label(example) and not example.dropped]
 
@@ -58,7 +65,7 @@ def evaluation(view: LabelView, gold_path: str | Path | None, progress: Progress
         view.store.settings.get().changed({"gold": gold_path} if gold_path else {})
     )
     gold = read_gold(view, settings.gold) if settings.gold else []
-    frozen = frozen_set(view, gold)
+    frozen = held_out_set(view, gold)
     if not (tested := labelled_test_rows(frozen, gold)):
         cure = "label the test split's rows" if len(frozen.split_seqs) else "ingest a split column that marks test rows"
         raise LabelsiftError(f"there is no test set: give --gold FILE, or {cure}")

@@ -5,9 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from labelsift.arrays import Array
-from labelsift.audit import Posterior, wilson
-from labelsift.review import Lessons
+from labelsift.base.arrays import Array
+from labelsift.base.metrics import wilson
+from labelsift.belief.beliefs import VerdictTrainingData
+from labelsift.belief.posterior import Posterior
 
 # With no verdicts, a label changes only if every model gives the same other class more than one half, and
 # their blend gives it more than this. It fixes over 50 labels for each that it breaks on the noisy
@@ -46,11 +47,11 @@ class Gate:
         )
 
 
-def gate_for(lessons: Lessons | None) -> Gate:
+def gate_for(verdict_data: VerdictTrainingData | None) -> Gate:
     """Try the gates on the reviewed examples, each judged by a learner that has not seen its verdict."""
-    if not lessons:
+    if not verdict_data:
         return Gate()
-    cases, truth = lessons.cases, lessons.truth
+    cases, truth = verdict_data.cases, verdict_data.truth
 
     def outcome(belief: Posterior, passed: Array) -> tuple[int, int]:
         suggested = belief.best
@@ -61,7 +62,7 @@ def gate_for(lessons: Lessons | None) -> Gate:
     gate = Gate(agreement=fixed + broken < _FEWEST_TO_CLOSE or fixed >= _PRECISION_NEEDED * (fixed + broken))
     if len(truth) < _FEWEST_TO_WIDEN:
         return gate
-    belief = cases.believed(lessons.held_out(lessons.seqs, cases))
+    belief = cases.believed(verdict_data.held_out(verdict_data.seqs, cases))
     lead = belief.lead(cases.labels)
     for before, threshold in pairwise((1, *_WIDER)):
         # Reviewers see the surest examples more often than their share, so no step may lose by itself, beyond chance.

@@ -4,10 +4,14 @@ import logging
 from collections.abc import Sequence
 from contextlib import suppress
 
-from labelsift.errors import LabelsiftError, listing
-from labelsift.labels import Frozen, LabelView, tags_of
-from labelsift.store import Example
-from labelsift.stream import ReadOptions, named_columns, read_examples, with_settings
+from labelsift.base.errors import LabelsiftError, listing
+from labelsift.labels.held_out import HeldOutSet
+from labelsift.labels.tags import tags_of
+from labelsift.labels.view import LabelView
+from labelsift.store.records import Example
+from labelsift.stream.ingest.ingester import named_columns, with_settings
+from labelsift.stream.ingest.sources import read_examples
+from labelsift.stream.options import ReadOptions
 
 log = logging.getLogger(__name__)
 
@@ -47,8 +51,8 @@ def read_gold(view: LabelView, path: str) -> list[Example]:
     return examples
 
 
-def frozen_set(view: LabelView, gold: Sequence[Example] = ()) -> Frozen:
+def held_out_set(view: LabelView, gold: Sequence[Example] = ()) -> HeldOutSet:
     """The test splits, the stored gold file, and these gold rows or else those that a night last used."""
     path = view.store.settings.get().gold
     hashes = {example.text_hash for example in [*gold, *(_gold_examples(view, path) if path else ())]}
-    return Frozen(view, frozenset(hashes.union(() if gold else view.store.gold_hashes.get()) - {0}))
+    return HeldOutSet(view, frozenset(hashes.union(() if gold else view.store.gold_hashes.get()) - {0}))

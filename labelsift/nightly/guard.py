@@ -8,13 +8,15 @@ from itertools import chain
 
 import numpy as np
 
-from labelsift.arrays import Array
-from labelsift.audit import wilson
-from labelsift.labels import LabelView, Proposal, checked_examples
+from labelsift.base.arrays import Array
+from labelsift.base.metrics import wilson
+from labelsift.base.strings import stable_hash
+from labelsift.belief.beliefs import Beliefs
+from labelsift.labels.verdicts import checked_examples
+from labelsift.labels.view import LabelView, Proposal
 from labelsift.nightly.tracking import Answers, Measurement, Tracker, answer_key
-from labelsift.review import CurrentScores, scored
-from labelsift.store import Author, Change
-from labelsift.strings import stable_hash
+from labelsift.review.ranking import scored
+from labelsift.store.records import Judgement, Role
 
 # A night makes half a dozen such tests, and a false alarm costs all of its work.
 _SIGNIFICANT = 0.01
@@ -26,7 +28,7 @@ _CHANGES_CHECKED = 300
 
 
 @dataclass(frozen=True)
-class Yardstick:
+class Baseline:
     """The trusted answers of a good night, which later nights are held against."""
 
     night: int
@@ -61,30 +63,30 @@ def fall(before: Mapping[str, Answers], after: Mapping[str, Answers], left_out: 
     return None
 
 
-def decay(yardsticks: Mapping[str, Yardstick], now: Measurement, left_out: Collection[int]) -> str | None:
+def decay(yardsticks: Mapping[str, Baseline], now: Measurement, left_out: Collection[int]) -> str | None:
     for name, yardstick in yardsticks.items():
         if found := fall({name: yardstick.answers}, now.answers, left_out):
             return f"since night {yardstick.night}, {found}"
     return None
 
 
-def renewed(yardsticks: Mapping[str, Yardstick], night: int, now: Measurement) -> dict[str, Yardstick]:
+def renewed(yardsticks: Mapping[str, Baseline], night: int, now: Measurement) -> dict[str, Baseline]:
     """A yardstick is never lowered, or a slow decay would pass night by night. One that covers few examples goes."""
     result = dict(yardsticks)
     for name, answers in now.answers.items():
         was, is_ = _paired(yardsticks[name].answers, answers, ()) if name in yardsticks else (np.zeros(0), np.zeros(0))
         if 2 * len(was) < len(answers.keys) or is_.mean() >= was.mean():
-            result[name] = Yardstick(night, answers)
+            result[name] = Baseline(night, answers)
     return result
 
 
-def doubted_test_rows(current: CurrentScores, tracker: Tracker) -> set[int]:
+def doubted_test_rows(current: Beliefs, tracker: Tracker) -> set[int]:
     """A test split shares the store's errors, and to unlearn those is no harm. These are the keys to leave out."""
     rows = scored(current.view, current, tracker.test_rows) if tracker.test_name == "test_split" else []
     return {answer_key(s.example, s.label) for s in rows if not s.example.reviewed and s.suggested != s.label}
 
 
-def _on_verdicts(view: LabelView, shadows: Sequence[Change]) -> tuple[int, int]:
+def _on_verdicts(view: LabelView, shadows: Sequence[Judgement]) -> tuple[int, int]:
     """How many reviewed labels the changes would have (fixed, broken)."""
     truth = {each.example.id: each.truth for each in checked_examples(view) if each.truth} if shadows else {}
     pairs = [
@@ -108,7 +110,7 @@ class Objection:
 
 def rule_objections(view: LabelView, proposals: Sequence[Proposal], tracker: Tracker) -> Iterator[Objection]:
     """Each rule is judged alone, so that a right one cannot cover for a wrong one."""
-    changes: dict[str, list[Change]] = defaultdict(list)
+    changes: dict[str, list[Judgement]] = defaultdict(list)
     for change in (change for proposal in proposals for change in proposal.changes):
         changes[str(change.reason)].append(change)
     for rule, share in _shares_against_the_models(view, changes, tracker).items():
@@ -121,7 +123,7 @@ def rule_objections(view: LabelView, proposals: Sequence[Proposal], tracker: Tra
         if wilson(share * checked, checked)[0] <= _AGAINST_THE_MODELS or count < 3 or _is_more(fixed, broken):
             continue
         before = tracker.measure(view).answers if tracker.has_trusted else {}
-        after = tracker.measure(view.staging(Proposal("rules", Author.RULE, own))).answers if before else {}
+        after = tracker.measure(view.staging(Proposal("rules", Role.RULE, own))).answers if before else {}
         if found := fall(before, after):
             yield Objection(rule, f"with its {count:,} changes, {found}", harmful=True)
         elif not fall({name: each for name, each in after.items() if name != "test_split_accuracy"}, before):
@@ -131,7 +133,7 @@ def rule_objections(view: LabelView, proposals: Sequence[Proposal], tracker: Tra
 
 
 def _shares_against_the_models(
-    view: LabelView, changes: Mapping[str, Sequence[Change]], tracker: Tracker
+    view: LabelView, changes: Mapping[str, Sequence[Judgement]], tracker: Tracker
 ) -> dict[str, float]:
     """For each rule, the share of its changes in which every model gives the old label over one half."""
     if not changes:

@@ -13,41 +13,37 @@ from typing import Any
 
 import numpy as np
 
-from labelsift.audit import Engine, engine_for, extend, latest_scores, score_store
-from labelsift.errors import listing
-from labelsift.labels import (
-    LabelView,
-    Proposal,
-    Rule,
-    late_copies,
-    never_undone,
-    publish_batches,
-    record_batch,
-    refuse_with_tags,
-    remove_expired,
-    rules_proposal,
-    saved_rules,
-    settle,
-    write_batches,
-)
-from labelsift.nightly.final_model import write_final_model
-from labelsift.nightly.gold import frozen_set, read_gold
-from labelsift.nightly.guard import Yardstick, decay, doubted_test_rows, fall, renewed, rule_objections
+from labelsift.audit.auditor import score_store
+from labelsift.audit.engines import engine_for
+from labelsift.audit.fold_tree import Engine
+from labelsift.audit.increment import extend
+from labelsift.base.errors import listing
+from labelsift.base.progress import Progress, no_progress
+from labelsift.base.strings import stable_hash
+from labelsift.belief.beliefs import Beliefs, current_beliefs, require_beliefs
+from labelsift.belief.reliability import with_reviewers
+from labelsift.belief.scores import latest_scores
+from labelsift.labels.changes import never_undone
+from labelsift.labels.recording import publish_batches, record_batch, settle, write_batches
+from labelsift.labels.retention import remove_expired
+from labelsift.labels.rules.applying import rules_proposal, saved_rules
+from labelsift.labels.rules.files import Rule
+from labelsift.labels.tags import refuse_with_tags
+from labelsift.labels.verdicts import late_copies
+from labelsift.labels.view import LabelView, Proposal
+from labelsift.nightly.gold import held_out_set, read_gold
+from labelsift.nightly.guard import Baseline, decay, doubted_test_rows, fall, renewed, rule_objections
 from labelsift.nightly.policies import POLICIES
+from labelsift.nightly.published_model import write_final_model
 from labelsift.nightly.tracking import Measurement, Tracker, welch
-from labelsift.progress import Progress, no_progress
-from labelsift.review import (
-    CurrentScores,
-    StandIns,
-    WrongLabels,
-    completed,
-    current_scores,
-    require_current,
-    with_reviewers,
-    wrong_labels,
-)
-from labelsift.store import BLOCK, Author, Basis, Change, Edition, Night, Round, Settings, Store
-from labelsift.strings import stable_hash
+from labelsift.review.accepting import StandIns
+from labelsift.review.wrong_labels import WrongLabels, completed, wrong_labels
+from labelsift.store.examples import BLOCK
+from labelsift.store.head import Basis, Edition
+from labelsift.store.job_records import Night, Round
+from labelsift.store.records import Judgement, Role
+from labelsift.store.repositories import Store
+from labelsift.store.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -86,7 +82,7 @@ def last_good_night(store: Store) -> Night | None:
 
 
 class _Job:
-    current: CurrentScores
+    current: Beliefs
     tracker: Tracker
 
     def __init__(
@@ -105,9 +101,9 @@ class _Job:
         self.edition = view.store.nights.next_edition(Basis())
         self.night = Night(self.edition.number, time.time(), settings.policy, options.dry_run)
         self.gold = read_gold(view, settings.gold) if settings.gold else []
-        self.frozen = frozen_set(view, self.gold)
+        self.frozen = held_out_set(view, self.gold)
         last = view.store.nights.latest()
-        self.yardsticks = view.store.nights.value(f"{last.tag}/yardsticks", dict[str, Yardstick]) if last else {}
+        self.yardsticks = view.store.nights.value(f"{last.tag}/yardsticks", dict[str, Baseline]) if last else {}
 
     def prepare(self) -> None:
         """What needs no guard: it follows from the settings and from people's verdicts."""
@@ -126,7 +122,7 @@ class _Job:
         if night.removed:
             log.info("%s examples are older than retention_days, and go", f"{night.removed:,}")
         copies = Proposal(
-            "nightly", Author.PERSON, late_copies(view), f"night {night.number}: verdicts extended to later copies"
+            "nightly", Role.PERSON, late_copies(view), f"night {night.number}: verdicts extended to later copies"
         )
         night.copies_covered = len(copies.changes)
         if dry_run:
@@ -143,7 +139,7 @@ class _Job:
         how = f"adding to run {scores.run.extends}" if scores.run.extends else "in full"
         log.info("audited %s examples, %s", f"{scores.run.examples:,}", how)
 
-    def _stage_rules(self, rules: Sequence[Rule], current: CurrentScores | None, start: int, *, quiet: bool) -> None:
+    def _stage_rules(self, rules: Sequence[Rule], current: Beliefs | None, start: int, *, quiet: bool) -> None:
         frozen = replace(self.frozen, view=self.view)
         proposal = rules_proposal(frozen, rules, current.preferences if current else None, start=start, quiet=quiet)
         reason = f"night {self.night.number}: {proposal.reason}"
@@ -163,11 +159,11 @@ class _Job:
         resume = night.rules_applied[0] == fingerprint and not self.options.full
         start = max(0, reached - 2 * BLOCK) if resume else 0
         needs_suggestions = any(rule.rules_out for rule in rules) and len(self.view.counts().labels) > 2
-        self._stage_rules(rules, current_scores(self.view), start, quiet=needs_suggestions)
+        self._stage_rules(rules, current_beliefs(self.view), start, quiet=needs_suggestions)
         self.audit(reuse=resume)
         if needs_suggestions:
             self._stage_rules(rules, self.current, start, quiet=False)
-            self.current = CurrentScores(self.view, self.current.scores)
+            self.current = Beliefs(self.view, self.current.scores)
         self.progress("measuring", 0)
         self.tracker = Tracker(
             self.current.scores, self.frozen, self.gold, self.engine, retrain=self.strategy.learns_from_itself
@@ -198,7 +194,7 @@ class _Job:
             }
             raise _HarmError(f"with the changes of the rule {listing(sorted(map(str, rules)))}, {found}")
         self._note_round({}, now, now, None)
-        stand_ins: dict[CurrentScores, StandIns] = {}
+        stand_ins: dict[Beliefs, StandIns] = {}
         for number, changes in enumerate(islice(takewhile(bool, self.strategy.rounds(self)), self.settings.rounds), 1):
             self.progress("measuring", number / (self.settings.rounds + 1))
             if self.current not in stand_ins:
@@ -207,7 +203,7 @@ class _Job:
                 f"night {night.number}, round {number}, policy {policy}",
                 stand_ins[self.current].shadows(changes),
             )
-            proposal = Proposal("nightly", Author.MODEL, list(changes.values()), reason, shadows=shadows)
+            proposal = Proposal("nightly", Role.MODEL, list(changes.values()), reason, shadows=shadows)
             self.view = self.view.staging(proposal)
             before, now = now, tracker.measure(self.view)
             found = fall(before.answers, now.answers, doubted) or fall(first.answers, now.answers, doubted)
@@ -227,7 +223,7 @@ class _Job:
         self.yardsticks = renewed(self.yardsticks, night.number, now)
 
     def _note_round(
-        self, changes: Mapping[int, Change], before: Measurement, after: Measurement, fault: str | None
+        self, changes: Mapping[int, Judgement], before: Measurement, after: Measurement, fault: str | None
     ) -> None:
         number, dropped = len(self.night.rounds), sum(change.action == "drop" for change in changes.values())
         p_values = {name: welch(before.figures[name], values) for name, values in after.figures.items() if number}
@@ -244,7 +240,7 @@ class _Job:
     def publish(self, proposals: Sequence[Proposal], editions: Sequence[Edition]) -> None:
         """The batches, the editions that have learnt from them, and the night's record."""
         night, batches = self.night, write_batches(self.recorded, proposals)
-        rounds = [batch.number for batch in batches if batch.author == Author.MODEL]
+        rounds = [batch.number for batch in batches if batch.author == Role.MODEL]
         for place, number in zip(range(len(night.rounds) - len(rounds), len(night.rounds)), rounds, strict=True):
             night.rounds[place] = replace(night.rounds[place], batch=number)
 
@@ -264,19 +260,19 @@ class _Job:
         night.run = current.scores.run.number
         if not self.options.dry_run:
             self.progress("training the final model", 0)
-            model = write_final_model(current, frozen_set(self.view, self.gold), anew=not night.incremental)
+            model = write_final_model(current, held_out_set(self.view, self.gold), anew=not night.incremental)
             if self.gold:
                 self.store.gold_hashes.set(sorted({example.text_hash for example in self.gold} - {0}))
             self.publish(staged, [current.scores.written(), model])
             # The morning's first `top` should find its work done.
-            require_current(self.recorded).keep_ranking()
+            require_beliefs(self.recorded).keep_ranking()
         return NightResult(night, staged, wrong)
 
     def give_up(self, harm: _HarmError) -> NightResult:
         self.night.harm, self.night.rule_changes = str(harm), 0
         if not self.options.dry_run:
             self.publish([harm.barred] if harm.barred else [], [])
-        return NightResult(self.night, self.before.staged, wrong_labels(self.before, current_scores(self.before)))
+        return NightResult(self.night, self.before.staged, wrong_labels(self.before, current_beliefs(self.before)))
 
 
 def run_night(view: LabelView, options: NightOptions, progress: Progress = no_progress) -> NightResult:

@@ -9,22 +9,23 @@ from typing import Protocol
 
 import numpy as np
 
-from labelsift.arrays import Array, sigmoid
-from labelsift.audit import (
-    AuditOptions,
-    Corpus,
-    Engine,
-    by_rank,
-    load_corpus,
-    noise_odds,
-    noise_reduction,
-    training_losses,
-)
-from labelsift.chunks import chunked
-from labelsift.labels import Frozen, LabelView, change_to, never_undone, ruling, saved_rules
+from labelsift.audit.detectors.losses import training_losses
+from labelsift.audit.detectors.mixture import noise_odds, noise_reduction
+from labelsift.audit.fold_tree import Engine
+from labelsift.audit.options import AuditOptions
+from labelsift.base.arrays import Array, sigmoid
+from labelsift.base.chunks import chunked
+from labelsift.belief.beliefs import Beliefs
+from labelsift.belief.corpus import Corpus, load_corpus
+from labelsift.belief.table import by_rank
+from labelsift.labels.changes import change_to, never_undone
+from labelsift.labels.held_out import HeldOutSet
+from labelsift.labels.rules.applying import ruling, saved_rules
+from labelsift.labels.view import LabelView
 from labelsift.nightly.gate import gate_for, models_agree
-from labelsift.review import CurrentScores, retrained
-from labelsift.store import Action, Author, Change, Policy, Settings
+from labelsift.review.retraining import retrained
+from labelsift.store.records import Action, Judgement, Role
+from labelsift.store.settings import Policy, Settings
 
 log = logging.getLogger(__name__)
 
@@ -34,22 +35,22 @@ _RETRAININGS = 3
 # (seq, action, label, score)
 Wish = tuple[int, Action, str | None, float]
 # Each item is one round: the changes, by the seq of their examples.
-Rounds = Iterator[dict[int, Change]]
+Rounds = Iterator[dict[int, Judgement]]
 
 
 class Workbench(Protocol):
     """What a policy has of the night. The view shows the rounds so far, and `current` is of the last audit."""
 
     view: LabelView
-    current: CurrentScores
-    frozen: Frozen
+    current: Beliefs
+    frozen: HeldOutSet
     settings: Settings
     engine: Engine
 
     def audit(self) -> None: ...
 
 
-def _permitted(night: Workbench, wishes: Sequence[Wish], over: Author) -> Iterator[tuple[int, Change]]:
+def _permitted(night: Workbench, wishes: Sequence[Wish], over: Role) -> Iterator[tuple[int, Judgement]]:
     """The wishes that overrule no one above `over`, contradict no saved rule and repeat nothing undone."""
     view, rules = night.view, saved_rules(night.view)
     for chunk in chunked(wishes, 2_048):
@@ -71,15 +72,15 @@ def _suggestions(rows: Array, names: Sequence[str]) -> list[Wish]:
     return [(seq, "label", names[suggested], score) for seq, suggested, score in columns]
 
 
-def _through_the_gate(current: CurrentScores) -> list[Wish]:
-    scores, gate = current.scores, gate_for(current.lessons)
+def _through_the_gate(current: Beliefs) -> list[Wish]:
+    scores, gate = current.scores, gate_for(current.verdict_data)
     log.info("changing %s", gate)
     # Outside the shortlist, which verdicts re-rank, only the agreement of the models counts.
-    parts = [scores.shortlist] if current.lessons else []
+    parts = [scores.shortlist] if current.verdict_data else []
     for page in scores.pages():
         page = page[(page["doubt"] > 0) & (page["suggested"] != page["label"])]
         page = page[models_agree(page["signals"], (page["classes"] == page["suggested"][:, None]).argmax(1))]
-        parts.append(page[~np.isin(page["seq"], scores.shortlist["seq"])] if current.lessons else page)
+        parts.append(page[~np.isin(page["seq"], scores.shortlist["seq"])] if current.verdict_data else page)
     passed = [
         part.now[gate.passes(scores.signals(part.rows), part.belief, part.now["label"])]
         for part in current.open_among(np.concatenate(parts))
@@ -92,10 +93,10 @@ def agreement(night: Workbench) -> Rounds:
     """The default. Its own changes are no evidence, so it retrains only where there are verdicts to learn from."""
     settings, counts, waiting = night.settings, night.view.counts(), []
     for turn in count():
-        if turn < (_RETRAININGS if night.current.lessons else 1):
+        if turn < (_RETRAININGS if night.current.verdict_data else 1):
             night.current = retrained(night.current, night.engine)
-            waiting = list(_permitted(night, _through_the_gate(night.current), Author.SOURCE))
-        chosen: dict[int, Change] = {}
+            waiting = list(_permitted(night, _through_the_gate(night.current), Role.SOURCE))
+        chosen: dict[int, Judgement] = {}
         taken: Counter[str | None] = Counter()
         for seq, change in waiting:
             room = max(1, int(settings.class_cap * counts.labels.get(night.view.name(change.previous) or "", 0)))
@@ -110,11 +111,11 @@ def flip(night: Workbench) -> Rounds:
     """The original loop: take the model's word for the worst prediction errors, retrain, and repeat."""
     while True:
         wishes = _suggestions(night.current.scores.shortlist, night.current.names)
-        yield dict(islice(_permitted(night, wishes, Author.MODEL), night.settings.flips))
+        yield dict(islice(_permitted(night, wishes, Role.MODEL), night.settings.flips))
         night.audit()
 
 
-def _likeliest(night: Workbench, corpus: Corpus, merit: Array, labels: Array | None) -> dict[int, Change]:
+def _likeliest(night: Workbench, corpus: Corpus, merit: Array, labels: Array | None) -> dict[int, Judgement]:
     """Give these labels to the examples of the most merit above one half, or with None drop them."""
     order = np.argsort(-merit, kind="stable")
     wishes: list[Wish] = [
@@ -123,7 +124,7 @@ def _likeliest(night: Workbench, corpus: Corpus, merit: Array, labels: Array | N
         else (int(corpus.seqs[i]), "label", corpus.classes[labels[i]], float(merit[i]))
         for i in order[merit[order] > 0.5]
     ]
-    return dict(islice(_permitted(night, wishes, Author.MODEL), max(1, int(night.settings.round_cap * len(corpus)))))
+    return dict(islice(_permitted(night, wishes, Role.MODEL), max(1, int(night.settings.round_cap * len(corpus)))))
 
 
 def loss_mixture(night: Workbench) -> Rounds:

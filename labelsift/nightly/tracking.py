@@ -7,25 +7,27 @@ from functools import cached_property
 
 import numpy as np
 
-from labelsift.arrays import Array, positions_in, scrambled
-from labelsift.audit import (
-    Corpus,
-    Engine,
-    FoldModels,
-    Scores,
-    consensus,
-    load_corpus,
-    macro_scores,
-    split_folds,
-    training_order,
-)
-from labelsift.errors import LabelsiftError
-from labelsift.features import Texts
-from labelsift.labels import Frozen, LabelView, judged
-from labelsift.models import Probabilities, Setup, Trained, online_models, pooled
-from labelsift.review import kept_for_measuring
-from labelsift.store import Example
-from labelsift.strings import stable_hash
+from labelsift.audit.fold_tree import Engine
+from labelsift.audit.folds import split_folds, training_order
+from labelsift.audit.out_of_fold import FoldModels
+from labelsift.base.arrays import Array, positions_in, scrambled
+from labelsift.base.errors import LabelsiftError
+from labelsift.base.metrics import macro_scores
+from labelsift.base.strings import stable_hash
+from labelsift.belief.corpus import Corpus, load_corpus
+from labelsift.belief.sampling import kept_for_measuring
+from labelsift.belief.scores import Scores
+from labelsift.belief.table import consensus
+from labelsift.features.texts import Texts
+from labelsift.labels.held_out import HeldOutSet
+from labelsift.labels.verdicts import judged
+from labelsift.labels.view import LabelView
+from labelsift.models.contract import Setup
+from labelsift.models.panel import pooled
+from labelsift.models.probabilities import Probabilities
+from labelsift.models.registry import online_models
+from labelsift.models.trained import Trained
+from labelsift.store.records import Example
 
 # The figures come from models trained on at most this many examples, so their cost does not grow.
 _SAMPLE = 20_000
@@ -62,7 +64,7 @@ class Tracker:
     """Measures a fixed sample of the store, as one view or another labels it."""
 
     def __init__(
-        self, scores: Scores, frozen: Frozen, gold: Sequence[Example], engine: Engine, *, retrain: bool
+        self, scores: Scores, frozen: HeldOutSet, gold: Sequence[Example], engine: Engine, *, retrain: bool
     ) -> None:
         """`retrain` is for a policy whose models learn from its changes, and so agree differently after each round."""
         self._scores, self._retrain = scores, retrain

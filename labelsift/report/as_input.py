@@ -17,12 +17,18 @@ from typing import IO, Any
 
 import zstandard
 
-from labelsift.errors import BadRecordError, LabelsiftError, listing
-from labelsift.labels import LabelView, Line, Where, lines_of
-from labelsift.progress import Progress
+from labelsift.base.errors import BadRecordError, LabelsiftError, listing
+from labelsift.base.progress import Progress
+from labelsift.labels.filters import Where
+from labelsift.labels.lines import Line, lines_of
+from labelsift.labels.view import LabelView
 from labelsift.report.input_formats import INPUT_WRITERS
-from labelsift.store import Example
-from labelsift.stream import Record, Shape, Shapes, Speller, record_of
+from labelsift.store.records import Example
+from labelsift.stream.events import Record
+from labelsift.stream.rewriting.origins import record_of
+from labelsift.stream.rewriting.respelling import Speller
+from labelsift.stream.rewriting.shapes import Shapes
+from labelsift.stream.shape import Shape
 
 log = logging.getLogger(__name__)
 

@@ -6,12 +6,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from labelsift.audit import Suspect
-from labelsift.errors import LabelsiftError, listing
-from labelsift.labels import LabelView, shown, spelt_out
+from labelsift.base.errors import LabelsiftError, listing
+from labelsift.base.times import iso_time
+from labelsift.belief.beliefs import Beliefs
+from labelsift.belief.suspects import Suspect
+from labelsift.labels.tags import shown, spelt_out
+from labelsift.labels.view import LabelView
 from labelsift.report.summaries import wrong_summary
-from labelsift.review import CurrentScores, all_scored, wrong_labels
-from labelsift.times import iso_time
+from labelsift.review.ranking import all_scored
+from labelsift.review.wrong_labels import wrong_labels
 
 # Only the latest arrivals are counted, which bounds time and memory.
 _MOST_EXAMPLES = 500_000
@@ -60,7 +63,7 @@ def _clusters(totals: Counter[str], errors: Mapping[str, float]) -> list[dict[st
     ]
 
 
-def causes_of(current: CurrentScores, fields: Sequence[str] = ()) -> dict[str, Any]:
+def causes_of(current: Beliefs, fields: Sequence[str] = ()) -> dict[str, Any]:
     """Errors are among the given labels: one that has been corrected counts 1, and an open one its score."""
     view = current.view
     totals: dict[str, Counter[str]] = defaultdict(Counter)

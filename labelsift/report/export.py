@@ -7,12 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
-from labelsift.errors import LabelsiftError
-from labelsift.labels import LabelView, Where
+from labelsift.base.errors import LabelsiftError
+from labelsift.labels.filters import Where
+from labelsift.labels.view import LabelView
 from labelsift.report import rows
 from labelsift.report.formats import Table
-from labelsift.review import QUESTION_FIELDS, SHEET_FIELDS, VERDICT_WORDS, Question
-from labelsift.store import Store
+from labelsift.review.queue import QUESTION_FIELDS, Question
+from labelsift.review.verdict_files import SHEET_FIELDS, VERDICT_WORDS
+from labelsift.store.repositories import Store
 
 _SUFFIXES = {".csv": "csv", ".xlsx": "xlsx", ".parquet": "parquet", ".vw": "vw", ".txt": "fasttext"}
 

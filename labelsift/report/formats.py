@@ -13,15 +13,15 @@ from typing import IO, Any
 
 import msgspec
 
-from labelsift.chunks import chunked
-from labelsift.features import readable_features
-from labelsift.id_lines import id_line
-from labelsift.labels import refuse_with_tags
-from labelsift.progress import Progress
+from labelsift.base.chunks import chunked
+from labelsift.base.id_lines import id_line
+from labelsift.base.progress import Progress
+from labelsift.base.strings import well_formed
+from labelsift.features.reference import readable_features
+from labelsift.labels.tags import refuse_with_tags
 from labelsift.report.label_studio import label_studio_task
 from labelsift.report.rows import Item
 from labelsift.report.workbooks import write_sheet, write_workbook
-from labelsift.strings import well_formed
 
 log = logging.getLogger(__name__)
 

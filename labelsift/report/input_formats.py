@@ -9,10 +9,12 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import IO, Any
 
-from labelsift.chunks import chunked
-from labelsift.errors import BadRecordError
+from labelsift.base.chunks import chunked
+from labelsift.base.errors import BadRecordError
 from labelsift.report.workbooks import write_users_workbook
-from labelsift.stream import Record, Shape, fasttext_line
+from labelsift.stream.events import Record
+from labelsift.stream.formats.fasttext import fasttext_line
+from labelsift.stream.shape import Shape
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 

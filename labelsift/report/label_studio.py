@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Any
 
-from labelsift.labels import spelt_out
-from labelsift.review import AMBIGUOUS, DROP
-from labelsift.stream import TASK_ID
+from labelsift.labels.tags import spelt_out
+from labelsift.review.verdict_files import AMBIGUOUS, DROP
+from labelsift.stream.options import TASK_ID
 
 
 def label_studio_task(row: Mapping[str, Any]) -> dict[str, Any]:

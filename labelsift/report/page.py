@@ -9,22 +9,27 @@ from typing import Any
 
 import numpy as np
 
-from labelsift.audit import Findings, Scores, consensus
-from labelsift.labels import spelt_out
-from labelsift.nightly import evaluation, frozen_set, labelled_test_rows
+from labelsift.audit.findings.listing import Findings
+from labelsift.base.strings import well_formed
+from labelsift.base.times import iso_time
+from labelsift.belief.beliefs import Beliefs
+from labelsift.belief.scores import Scores
+from labelsift.belief.table import consensus
+from labelsift.labels.tags import spelt_out
+from labelsift.nightly.evaluation import evaluation, labelled_test_rows
+from labelsift.nightly.gold import held_out_set
 from labelsift.report.causes import causes_of
 from labelsift.report.export import replacing
 from labelsift.report.status import status_of
-from labelsift.review import CurrentScores, Filter, expected_errors, suspects
-from labelsift.strings import well_formed
-from labelsift.times import iso_time
+from labelsift.review.ranking import Filter, suspects
+from labelsift.review.wrong_labels import expected_errors
 
 _SUSPECTS, _FINDINGS = 500, 8
 # The most classes whose names can be read across one page.
 _HEAT_CLASSES = 80
 
 
-def _heat_map(current: CurrentScores, labels: Mapping[str, int]) -> dict[str, Any]:
+def _heat_map(current: Beliefs, labels: Mapping[str, int]) -> dict[str, Any]:
     """The sums of the scores for the most confused classes, with those confused together adjacent."""
     from scipy.cluster.hierarchy import leaves_list, linkage
     from scipy.spatial.distance import squareform
@@ -64,7 +69,7 @@ def _losses(scores: Scores) -> Any:
     return np.concatenate([-consensus(page, scores.run.models, size).logs[:, 0] for page in scores.pages()])
 
 
-def write_report(current: CurrentScores, path: str | Path) -> None:
+def write_report(current: Beliefs, path: str | Path) -> None:
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     from labelsift.report import plots
@@ -72,7 +77,7 @@ def write_report(current: CurrentScores, path: str | Path) -> None:
 
     view, store, scores = current.view, current.view.store, current.scores
     state, nights, points = status_of(view, current), store.nights.history(), project(current)
-    found, labels = Findings(frozen := frozen_set(view), scores), view.counts().labels
+    found, labels = Findings(frozen := held_out_set(view), scores), view.counts().labels
     templates = Environment(
         loader=PackageLoader("labelsift.report", "."),
         autoescape=True,

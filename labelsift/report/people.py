@@ -4,8 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from labelsift.labels import LabelView, shown, votes_of
-from labelsift.review import CurrentScores, reviewer_records
+from labelsift.belief.beliefs import Beliefs
+from labelsift.belief.reliability import reviewer_records
+from labelsift.labels.tags import shown
+from labelsift.labels.versions import votes_of
+from labelsift.labels.view import LabelView
 
 PEOPLE_FIELDS = ("name", "role", "labels", "accuracy", "confusion")
 
@@ -19,7 +22,7 @@ def _row(name: str, role: str, count: int, accuracy: float | None, slips: Counte
     return dict(zip(PEOPLE_FIELDS, (name, role, count, accuracy, next(iter(usual), None)), strict=True))
 
 
-def _annotators(view: LabelView, current: CurrentScores | None) -> Iterator[dict[str, Any]]:
+def _annotators(view: LabelView, current: Beliefs | None) -> Iterator[dict[str, Any]]:
     """A vote is as wrong as the verdict says, or else the score's belief in another class."""
     counts, judged_votes = Counter[str](), Counter[str]()
     slips: dict[str, Any] = defaultdict(Counter)
@@ -39,7 +42,7 @@ def _annotators(view: LabelView, current: CurrentScores | None) -> Iterator[dict
         yield _row(name, "annotator", count, accuracy, slips[name])
 
 
-def people_of(view: LabelView, current: CurrentScores | None) -> list[dict[str, Any]]:
+def people_of(view: LabelView, current: Beliefs | None) -> list[dict[str, Any]]:
     """Annotators and then reviewers, each with those first who have probably made the most wrong labels."""
     reviewers = [
         _row(name, "reviewer", each.verdicts, each.accuracy, each.slips)

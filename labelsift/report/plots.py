@@ -11,9 +11,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from labelsift.arrays import Array
-from labelsift.audit import fit_mixture
-from labelsift.store import Night
+from labelsift.audit.detectors.mixture import fit_mixture
+from labelsift.base.arrays import Array
+from labelsift.store.job_records import Night
 
 _INK, _BLUE, _AMBER, _RED, _GREY = "#1d2733", "#2563a8", "#d08a00", "#c0392b", "#aab2bd"
 _PALETTE = ("#4e79a7", "#f28e2b", "#59a14f", "#e15759", "#b07aa1", "#76b7b2", "#edc948", "#9c755f", "#ff9da7")

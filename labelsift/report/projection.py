@@ -4,13 +4,13 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import eigh
 
-from labelsift.arrays import Array, scrambled, softmax
-from labelsift.features import WIDTH, featurize
-from labelsift.labels import spelt_out
+from labelsift.base.arrays import Array, scrambled, softmax
+from labelsift.belief.beliefs import Beliefs
+from labelsift.features.ngrams import WIDTH, featurize
+from labelsift.labels.tags import spelt_out
 from labelsift.report.plots import Points
 from labelsift.report.tsne import tsne
-from labelsift.review import CurrentScores
-from labelsift.store import Author
+from labelsift.store.records import Role
 
 _SAMPLE = 1_000
 # Corrections are rare, so up to this many are added to the random sample.
@@ -34,12 +34,12 @@ def _text_vectors(texts: list[str]) -> Array:
     return result
 
 
-def project(current: CurrentScores) -> Points | None:
+def project(current: Beliefs) -> Points | None:
     """t-SNE of the texts' n-grams, beside what the models make of each text. No label has a say."""
     view, scores = current.view, current.scores
     keys, standing = scores.columns("seq", "id_hash"), [b for b in view.store.ledger.batches().values() if not b.undone]
     examples = view.examples.by_seq(keys["seq"][np.argsort(scrambled(keys["id_hash"], 0))[:_SAMPLE]].tolist())
-    latest = sorted(standing, key=lambda batch: (batch.author == Author.PERSON, -batch.number))
+    latest = sorted(standing, key=lambda batch: (batch.author == Role.PERSON, -batch.number))
     changed = [change.id for change in view.changes_in(latest[:20]) if change.label != change.previous]
     examples |= {
         e.seq: e for e in view.examples.find("id", changed[:: max(1, len(changed) // _CORRECTED)][:_CORRECTED])

@@ -5,10 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from labelsift.audit import Suspect
-from labelsift.labels import LabelView, Where, shown, votes_of
-from labelsift.review import all_scored, current_scores
-from labelsift.times import iso_time
+from labelsift.base.times import iso_time
+from labelsift.belief.beliefs import current_beliefs
+from labelsift.belief.suspects import Suspect
+from labelsift.labels.filters import Where
+from labelsift.labels.tags import shown
+from labelsift.labels.versions import votes_of
+from labelsift.labels.view import LabelView
+from labelsift.review.ranking import all_scored
 
 EXPORT_FIELDS = ("id", "text", "label", "given_label", "suggested", "score", "provisional")
 CHANGED_FIELDS = ("id", "text", "label", "given_label", "dropped", "by", "batch", "time", "reason")
@@ -38,7 +42,7 @@ def _kept(suspect: Suspect) -> dict[str, Any]:
 
 
 def data_set(view: LabelView, where: Where) -> Iterator[Item]:
-    for suspect in all_scored(view, current_scores(view)):
+    for suspect in all_scored(view, current_beliefs(view)):
         if where.admits(example := suspect.example):
             row = suspect.row()
             votes = {"votes": {who: shown(vote) for who, vote in votes_of(example).items()}} if example.votes else {}

@@ -7,17 +7,21 @@ from dataclasses import asdict
 from statistics import fmean
 from typing import Any
 
-from labelsift.labels import LabelView, judged
-from labelsift.nightly import last_good_night
+from labelsift.base.times import iso_time, parse_age
+from labelsift.belief.beliefs import Beliefs
+from labelsift.belief.sampling import hits
+from labelsift.labels.verdicts import judged
+from labelsift.labels.view import LabelView
+from labelsift.nightly.job import last_good_night
 from labelsift.report.summaries import night_fault, run_summary, wrong_summary
-from labelsift.review import CurrentScores, hits, open_cases, wrong_labels
-from labelsift.store import Author
-from labelsift.times import iso_time, parse_age
+from labelsift.review.team import open_cases
+from labelsift.review.wrong_labels import wrong_labels
+from labelsift.store.records import Role
 
 _PRECISION_AT = (10, 20, 50, 100, 200, 500, 1_000)
 
 
-def status_of(view: LabelView, current: CurrentScores | None) -> dict[str, Any]:
+def status_of(view: LabelView, current: Beliefs | None) -> dict[str, Any]:
     store, counts, said, now = view.store, view.counts(), judged(view), time.time()
     last_event, night, watch = store.last_event.get(), last_good_night(store), store.watch.get()
     wrong, found = wrong_labels(view, current), hits(view, said)
@@ -30,7 +34,7 @@ def status_of(view: LabelView, current: CurrentScores | None) -> dict[str, Any]:
         "dropped": counts.dropped,
         "reviewed": len(said),
         "open_reviews": len(open_cases(view, said)),
-        "automatic_changes": sum(b.size for b in batches if b.author != Author.PERSON and not b.undone),
+        "automatic_changes": sum(b.size for b in batches if b.author != Role.PERSON and not b.undone),
         "precision_at": {str(n): fmean(found[:n]) for n in (*_PRECISION_AT, len(found)) if 0 < n <= len(found)},
         "wrong_labels": wrong_summary(wrong),
         "wrong_remaining": asdict(wrong.measured) if wrong and wrong.measured else None,

@@ -4,10 +4,13 @@ from dataclasses import asdict
 from statistics import fmean, stdev
 from typing import Any
 
-from labelsift.labels import LabelView, batch_numbered, shown
-from labelsift.review import WrongLabels
-from labelsift.store import Batch, Change, Night, Run
-from labelsift.times import iso_time
+from labelsift.base.times import iso_time
+from labelsift.labels.recording import batch_numbered
+from labelsift.labels.tags import shown
+from labelsift.labels.view import LabelView
+from labelsift.review.wrong_labels import WrongLabels
+from labelsift.store.job_records import Night, Run
+from labelsift.store.records import Batch, Judgement
 
 CHANGE_FIELDS = ("batch", "id", "action", "previous", "label", "score", "reason", "copy")
 
@@ -49,7 +52,7 @@ def night_summary(night: Night) -> dict[str, Any]:
     return summary | {"model_changes": night.model_changes, "good": night.good, "fault": night_fault(night)}
 
 
-def change_row(change: Change) -> dict[str, Any]:
+def change_row(change: Judgement) -> dict[str, Any]:
     return {name: getattr(change, name) for name in CHANGE_FIELDS} | {
         "previous": shown(change.previous),
         "label": shown(change.label),

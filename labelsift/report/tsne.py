@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from labelsift.arrays import Array, softmax
-from labelsift.features import compiled
+from labelsift.base.arrays import Array, softmax
+from labelsift.features.jit import compiled
 
 _PERPLEXITY = 30
 # (steps, exaggeration of the attraction, momentum)

@@ -10,8 +10,8 @@ from contextlib import suppress
 from datetime import datetime, time
 from typing import IO, Any
 
-from labelsift.errors import LabelsiftError
-from labelsift.strings import well_formed
+from labelsift.base.errors import LabelsiftError
+from labelsift.base.strings import well_formed
 
 log = logging.getLogger(__name__)
 

@@ -1,8 +1,11 @@
 """Saving the answer to one question, and taking it back."""
 
-from labelsift.errors import LabelsiftError
-from labelsift.labels import LabelView, Verdict, batch_numbered, last_words, record_batch, take_back, verdicts_proposal
-from labelsift.store import Action
+from labelsift.base.errors import LabelsiftError
+from labelsift.labels.recording import batch_numbered, record_batch, take_back
+from labelsift.labels.resolver import last_words
+from labelsift.labels.verdicts import Verdict, verdicts_proposal
+from labelsift.labels.view import LabelView
+from labelsift.store.records import Action
 
 
 def save_answer(

@@ -3,10 +3,12 @@
 import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from labelsift.audit import Suspect
-from labelsift.labels import Judged, LabelView
-from labelsift.store import Claim, Example, Hold
-from labelsift.times import DAY
+from labelsift.base.times import DAY
+from labelsift.belief.suspects import Suspect
+from labelsift.labels.verdicts import Judged
+from labelsift.labels.view import LabelView
+from labelsift.store.job_records import Claim, Reservation
+from labelsift.store.records import Example
 
 # All holds share one document, which MongoDB limits to 16 MB. The rest of a longer sheet is not held.
 _MOST_HELD = 20_000
@@ -16,7 +18,7 @@ def _verdicts(said: Mapping[str, Judged], id_: str, text_hash: int) -> int:
     return len(said[id_].reviewers) if id_ in said and said[id_].text_hash == text_hash else 0
 
 
-def standing(holds: Iterable[Hold], said: Mapping[str, Judged]) -> list[Hold]:
+def standing(holds: Iterable[Reservation], said: Mapping[str, Judged]) -> list[Reservation]:
     now = time.time()
     return [each for each in holds if each.until > now and each.verdicts >= _verdicts(said, each.id, each.text_hash)]
 
@@ -24,7 +26,7 @@ def standing(holds: Iterable[Hold], said: Mapping[str, Judged]) -> list[Hold]:
 class Taken:
     """What other reviewers hold."""
 
-    def __init__(self, holds: Iterable[Hold], reviewer: str) -> None:
+    def __init__(self, holds: Iterable[Reservation], reviewer: str) -> None:
         others = [each for each in holds if each.reviewer != reviewer]
         self.ids = {each.id for each in others}
         self._texts = {each.text_hash for each in others} - {0}
@@ -41,7 +43,7 @@ def hold(
     settings, won = view.store.settings.get(), False
     until = time.time() + (settings.sheet_days * DAY if sheet else settings.claim_minutes * 60)
 
-    def held(before: list[Hold]) -> list[Hold]:
+    def held(before: list[Reservation]) -> list[Reservation]:
         nonlocal won
         holds = standing(before, said)
         taken, own = Taken(holds, reviewer), {each.id for each in holds if each.reviewer == reviewer}
@@ -51,7 +53,7 @@ def hold(
         for e, why in chosen[:_MOST_HELD]:
             if sheet or (reviewer, e.id) not in kept:
                 verdicts = _verdicts(said, e.id, e.text_hash)
-                kept[reviewer, e.id] = Hold(reviewer, e.id, int(e.text_hash), why, verdicts, until, sheet)
+                kept[reviewer, e.id] = Reservation(reviewer, e.id, int(e.text_hash), why, verdicts, until, sheet)
         return list(kept.values())
 
     view.store.holds.modify(held)

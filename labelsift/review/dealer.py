@@ -4,12 +4,14 @@ import time
 from collections.abc import Collection
 from typing import Any
 
-from labelsift.audit import Suspect
-from labelsift.labels import LabelView, judged, shown
+from labelsift.belief.beliefs import Beliefs, require_beliefs
+from labelsift.belief.suspects import Suspect
+from labelsift.labels.tags import shown
+from labelsift.labels.verdicts import judged
+from labelsift.labels.view import LabelView
 from labelsift.review.claims import Taken, standing
 from labelsift.review.explanation import Explainer
 from labelsift.review.queue import Asking, next_questions
-from labelsift.review.rescoring import CurrentScores, require_current
 from labelsift.review.team import team_progress
 
 # Re-ranking may take one part in this many of the time. Until then, questions come from the ranking in hand.
@@ -32,14 +34,14 @@ class Dealer:
         self._revision = -1
         self._rerank_at = 0.0
 
-    def _current(self) -> CurrentScores:
+    def _current(self) -> Beliefs:
         view, started = self.view, time.monotonic()
         view.refresh()
         made_for = view.store.runs.latest(), view.store.head.state.renames
         if not self._explainer or self._made_for != made_for:
-            self._explainer, self._made_for = Explainer(require_current(view)), made_for
+            self._explainer, self._made_for = Explainer(require_beliefs(view)), made_for
         elif self._revision != view.basis.revision and started >= self._rerank_at:
-            self._explainer.current = require_current(view)
+            self._explainer.current = require_beliefs(view)
         else:
             return self._explainer.current
         self._revision = view.basis.revision
@@ -47,7 +49,7 @@ class Dealer:
         self._rerank_at = started + _RERANKING_SHARE * (time.monotonic() - started)
         return self._explainer.current
 
-    def current(self) -> CurrentScores | None:
+    def current(self) -> Beliefs | None:
         """None before the first audit."""
         self.view.refresh()
         return self._current() if self.view.store.runs.latest() else None

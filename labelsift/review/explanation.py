@@ -7,13 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from labelsift.arrays import Array, scrambled
-from labelsift.features import MODEL_CHARS, SIZE, WIDTH, featurize, reference
-from labelsift.labels import LabelView, examples_named, shown, votes_of
+from labelsift.base.arrays import Array, scrambled
+from labelsift.base.times import iso_time
+from labelsift.belief.beliefs import Beliefs, current_beliefs
+from labelsift.features import reference
+from labelsift.features.ngrams import SIZE, WIDTH, featurize
+from labelsift.features.texts import MODEL_CHARS
+from labelsift.labels.changes import examples_named
+from labelsift.labels.tags import shown
+from labelsift.labels.versions import votes_of
+from labelsift.labels.view import LabelView
 from labelsift.review.ranking import scored
-from labelsift.review.rescoring import CurrentScores, current_scores
-from labelsift.store import Example
-from labelsift.times import iso_time
+from labelsift.store.records import Example
 
 # Examples of each label that a text is compared with.
 _SAMPLE = 3_000
@@ -37,7 +42,7 @@ class _Class:
 class Explainer:
     """Keeps its samples of the labels, so that a review explains one example after another at once."""
 
-    def __init__(self, current: CurrentScores) -> None:
+    def __init__(self, current: Beliefs) -> None:
         self.current = current
         self._classes: dict[str, _Class] = {}
         self._names = np.array(current.names, object)
@@ -123,7 +128,7 @@ def history_rows(view: LabelView, id_: str) -> list[dict[str, Any]]:
 
 
 def explain(view: LabelView, id_: str) -> dict[str, Any]:
-    (example,), current = examples_named(view, [id_]), current_scores(view)
+    (example,), current = examples_named(view, [id_]), current_beliefs(view)
     (suspect,), label = scored(view, current, [example._replace(dropped=0)]), view.label(example)
     explainer = current and Explainer(current)
     other, signals = explainer.signals(example) if explainer else (None, [])

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 from unicodedata import normalize
 
-from labelsift.errors import BadRecordError, LabelsiftError, listing
-from labelsift.labels import LabelView
-from labelsift.store import Example
-from labelsift.stream import Record, clean_text, text_hash
-from labelsift.strings import unguarded
+from labelsift.base.cleaning import clean_text, text_hash
+from labelsift.base.errors import BadRecordError, LabelsiftError, listing
+from labelsift.base.strings import unguarded
+from labelsift.labels.view import LabelView
+from labelsift.store.records import Example
+from labelsift.stream.events import Record
 
 # A workbook's cell holds 32,767 characters, so the rest of a longer text is not compared.
 _COMPARED = 8_000

@@ -7,16 +7,18 @@ from typing import Any, Literal, cast
 
 import numpy as np
 
-from labelsift.arrays import Array, scrambled
-from labelsift.audit import SUSPECT_FIELDS, Suspect
-from labelsift.errors import LabelsiftError, UsageError
-from labelsift.labels import Judged, LabelView, Where, judged
+from labelsift.base.arrays import Array, scrambled
+from labelsift.base.errors import LabelsiftError, UsageError
+from labelsift.belief.beliefs import Beliefs
+from labelsift.belief.sampling import random_examples
+from labelsift.belief.suspects import SUSPECT_FIELDS, Suspect
+from labelsift.labels.filters import Where
+from labelsift.labels.verdicts import Judged, judged
+from labelsift.labels.view import LabelView
 from labelsift.review.claims import Taken, claim, hold, standing
 from labelsift.review.ranking import open_examples, ranked_parts
-from labelsift.review.rescoring import CurrentScores
-from labelsift.review.sampling import random_examples
 from labelsift.review.team import open_cases, scored_blind
-from labelsift.store import Example
+from labelsift.store.records import Example
 
 Why = Literal["doubtful", "informative", "random", "second opinion"]
 QUESTION_FIELDS = (*SUSPECT_FIELDS, "why")
@@ -103,7 +105,7 @@ class _Choice:
 
 
 def _chosen(
-    current: CurrentScores,
+    current: Beliefs,
     said: Mapping[str, Judged],
     count: int,
     asking: Asking,
@@ -148,12 +150,7 @@ def _chosen(
 
 
 def next_questions(
-    current: CurrentScores,
-    count: int,
-    asking: Asking,
-    *,
-    skipped: Collection[str] = (),
-    recent: Collection[Example] = (),
+    current: Beliefs, count: int, asking: Asking, *, skipped: Collection[str] = (), recent: Collection[Example] = ()
 ) -> list[Question]:
     """Claim questions that no other reviewer holds: first those that this one holds already and has not answered.
 

@@ -7,12 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from labelsift.arrays import Array, sigmoid
-from labelsift.audit import Suspect, by_rank
-from labelsift.labels import LabelView, Where, checked_label, require_known_labels, tags_of
-from labelsift.review.rescoring import CurrentScores, current_scores, require_current
-from labelsift.store import BLOCK, Author, Example
-from labelsift.times import parse_since
+from labelsift.base.arrays import Array, sigmoid
+from labelsift.base.times import parse_since
+from labelsift.belief.beliefs import Beliefs, current_beliefs, require_beliefs
+from labelsift.belief.suspects import Suspect
+from labelsift.belief.table import by_rank
+from labelsift.labels.changes import require_known_labels
+from labelsift.labels.filters import Where
+from labelsift.labels.names import checked_label
+from labelsift.labels.tags import tags_of
+from labelsift.labels.view import LabelView
+from labelsift.store.examples import BLOCK
+from labelsift.store.records import Example, Role
 
 
 @dataclass(frozen=True)
@@ -37,7 +43,7 @@ class Filter:
         )
 
 
-def ranked_parts(current: CurrentScores, first_seq: int = 0) -> Iterator[Array]:
+def ranked_parts(current: Beliefs, first_seq: int = 0) -> Iterator[Array]:
     """The shortlist, and then a large store's other rows, which verdicts re-rank only among their neighbours."""
     scores = current.scores
     yield current.ranked
@@ -62,13 +68,13 @@ def open_examples(view: LabelView, rows: Array) -> Iterator[tuple[Example, np.vo
         start, size = start + size, min(4 * size, BLOCK)
 
 
-def _suspect(current: CurrentScores, example: Example, row: Any, score: float) -> Suspect:
+def _suspect(current: Beliefs, example: Example, row: Any, score: float) -> Suspect:
     _, _, copies, supported, _, _, suggested, alternative = row
     label, names = current.view.label(example), current.names
     return Suspect(example, label, names[suggested], score, copies, supported, alternative=names[alternative])
 
 
-def audited_suspects(current: CurrentScores, only: Filter, first_seq: int = 0) -> Iterator[Suspect]:
+def audited_suspects(current: Beliefs, only: Filter, first_seq: int = 0) -> Iterator[Suspect]:
     """The run's examples that are not yet reviewed, the most doubtful first, copies and all."""
     for rows in ranked_parts(current, first_seq):
         wanted = rows["seq"] >= first_seq
@@ -82,24 +88,24 @@ def _provisional(view: LabelView, rows: Array) -> Iterator[Suspect]:
     names = view.store.provisional.names.get()
     for example, row in open_examples(view, rows[np.lexsort((rows["seq"], -rows["doubt"]))]):
         # The score was of the label that the example came with.
-        if view.author(example) == Author.SOURCE:
+        if view.author(example) == Role.SOURCE:
             score = float(sigmoid(np.asarray(row["doubt"])))
             yield Suspect.of(view, example, names[row["suggested"]], score, provisional=True)
 
 
-def suspects(view: LabelView, only: Filter, current: CurrentScores | None = None) -> Iterator[Suspect]:
+def suspects(view: LabelView, only: Filter, current: Beliefs | None = None) -> Iterator[Suspect]:
     """Examples not yet reviewed, the most doubtful first, with copies given once."""
     if named := [name for name in (only.label, only.suggested) if name]:
         require_known_labels(view, named, "check the spelling")
     only.where.require_some(view)
     only = replace(only, label=view.name(only.label), suggested=view.name(only.suggested))
-    current, provisional = current or current_scores(view), view.store.provisional
+    current, provisional = current or current_beliefs(view), view.store.provisional
     first_seq = view.examples.first_seq_since(only.since) if only.since else 0
     streams = [
         _provisional(view, provisional.after(max(first_seq - 1, current.scores.layout.last_seq if current else 0)))
     ]
     if current or not provisional.names.get():
-        streams.append(audited_suspects(current or require_current(view), only, first_seq))
+        streams.append(audited_suspects(current or require_beliefs(view), only, first_seq))
     shown = set()
     for suspect in heapq.merge(*streams, key=lambda suspect: -(suspect.score or 0)):
         if only.admits(suspect) and (key := view.copy_key(suspect.example)) not in shown:
@@ -108,7 +114,7 @@ def suspects(view: LabelView, only: Filter, current: CurrentScores | None = None
 
 
 def scored(
-    view: LabelView, current: CurrentScores | None, examples: Sequence[Example], *, held_out: bool = False
+    view: LabelView, current: Beliefs | None, examples: Sequence[Example], *, held_out: bool = False
 ) -> list[Suspect]:
     """The examples, each with its score from the run if it has one."""
     if not current:
@@ -121,7 +127,7 @@ def scored(
     ]
 
 
-def all_scored(view: LabelView, current: CurrentScores | None, start: int = 0) -> Iterator[Suspect]:
+def all_scored(view: LabelView, current: Beliefs | None, start: int = 0) -> Iterator[Suspect]:
     """Every example that is not dropped, in order of arrival, with a score if it has one."""
     fresh = view.store.provisional.after(current.scores.layout.last_seq if current else 0)
     for chunk in view.examples.scan(start):

@@ -2,26 +2,30 @@
 
 import numpy as np
 
-from labelsift.audit import Engine, FoldModels, load_corpus, split_folds
-from labelsift.models import Setup, membership
-from labelsift.review.rescoring import CurrentScores
+from labelsift.audit.fold_tree import Engine
+from labelsift.audit.folds import split_folds
+from labelsift.audit.out_of_fold import FoldModels
+from labelsift.belief.beliefs import Beliefs
+from labelsift.belief.corpus import load_corpus
+from labelsift.models.contract import Setup
+from labelsift.models.tags import membership
 
 # With Vowpal Wabbit beside it, the nights remove no more wrong labels from the seven noisy sets.
 _MODEL = "generative"
 
 
-def retrained(current: CurrentScores, engine: Engine) -> CurrentScores:
+def retrained(current: Beliefs, engine: Engine) -> Beliefs:
     """With the out-of-fold signal of a model that learns each example's likeliest class.
 
     The signal has no weight but what the verdicts give it, so the models cannot vouch for themselves.
     """
     view, scores, run = current.view, current.scores, current.scores.run
-    if not current.lessons:
+    if not current.verdict_data:
         return current
-    classes, rows = scores.layout.classes, current.rows(np.union1d(scores.shortlist["seq"], current.lessons.seqs))
+    classes, rows = scores.layout.classes, current.rows(np.union1d(scores.shortlist["seq"], current.verdict_data.seqs))
     corpus = current.likeliest(load_corpus(view, seqs=rows["seq"]).with_classes(classes))
     corpus = corpus.take(corpus.labels >= 0)
     folds = split_folds(corpus, run.folds, run.seed * 1_000, ignore_groups=run.ignore_groups)
     signal = FoldModels(engine, (_MODEL,), Setup(len(classes), tags=membership(classes))).signals(corpus, folds)[_MODEL]
     logs = signal.at(rows["classes"][np.searchsorted(rows["seq"], corpus.seqs)])
-    return CurrentScores(view, scores.with_retrained(corpus.seqs, logs))
+    return Beliefs(view, scores.with_retrained(corpus.seqs, logs))

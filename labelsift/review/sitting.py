@@ -3,13 +3,13 @@
 import time
 from dataclasses import dataclass
 
-from labelsift.labels import LabelView
+from labelsift.belief.beliefs import require_beliefs
+from labelsift.belief.sampling import stopped_paying
+from labelsift.labels.view import LabelView
 from labelsift.review.answers import retract, save_answer
 from labelsift.review.explanation import Explainer
 from labelsift.review.queue import Asking, Question, next_questions
-from labelsift.review.rescoring import require_current
-from labelsift.review.sampling import stopped_paying
-from labelsift.store import Action
+from labelsift.store.records import Action
 
 # The ranking is renewed after this many verdicts; a renewal costs up to a second.
 _QUESTIONS_AT_ONCE = 10
@@ -27,7 +27,7 @@ class Sitting:
     def __init__(self, view: LabelView, asking: Asking) -> None:
         self.view = view
         self.asking = asking
-        self.explainer = Explainer(require_current(view))
+        self.explainer = Explainer(require_beliefs(view))
         self._waiting: list[Question] = []
         self._renew_at = 0.0
         self._steps: list[_Step] = []
@@ -36,7 +36,7 @@ class Sitting:
         """The one at hand, or None when there is nothing left to ask."""
         if not self._waiting:
             self.view.refresh()
-            self.explainer.current = current = require_current(self.view)
+            self.explainer.current = current = require_beliefs(self.view)
             skipped = {step.question.suspect.example.id for step in self._steps if not step.batch}
             recent = [step.question.suspect.example for step in self._steps[-_QUESTIONS_AT_ONCE:]]
             self._waiting = next_questions(current, _QUESTIONS_AT_ONCE, self.asking, skipped=skipped, recent=recent)

@@ -4,12 +4,15 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from labelsift.audit import Suspect
-from labelsift.labels import Judged, LabelView, judged, last_words, shown
+from labelsift.belief.beliefs import Beliefs
+from labelsift.belief.sampling import hits, stopped_paying
+from labelsift.belief.suspects import Suspect
+from labelsift.labels.resolver import last_words
+from labelsift.labels.tags import shown
+from labelsift.labels.verdicts import Judged, judged
+from labelsift.labels.view import LabelView
 from labelsift.review.ranking import scored
-from labelsift.review.rescoring import CurrentScores
-from labelsift.review.sampling import hits, stopped_paying
-from labelsift.store import Example
+from labelsift.store.records import Example
 
 
 def open_cases(view: LabelView, said: Mapping[str, Judged]) -> dict[str, Example]:
@@ -25,7 +28,7 @@ def open_cases(view: LabelView, said: Mapping[str, Judged]) -> dict[str, Example
 
 
 def scored_blind(
-    view: LabelView, current: CurrentScores | None, examples: Sequence[Example], hidden: Mapping[str, Judged]
+    view: LabelView, current: Beliefs | None, examples: Sequence[Example], hidden: Mapping[str, Judged]
 ) -> list[Suspect]:
     """Those among the `hidden` are as their first reviewer saw them, and scored without what their verdicts taught."""
 

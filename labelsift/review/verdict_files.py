@@ -7,27 +7,25 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from unicodedata import normalize
 
-from labelsift.errors import BadRecordError, LabelsiftError, listing
-from labelsift.labels import (
-    LabelView,
-    Verdict,
-    is_tag_set,
-    label_name,
-    name_of,
-    record_batch,
-    require_known_labels,
-    tag_set,
-    tags_of,
-    verdicts_proposal,
-)
-from labelsift.progress import Progress, no_progress
+from labelsift.base.errors import BadRecordError, LabelsiftError, listing
+from labelsift.base.progress import Progress, no_progress
+from labelsift.base.strings import unguarded
+from labelsift.belief.beliefs import current_beliefs
+from labelsift.labels.changes import require_known_labels
+from labelsift.labels.names import label_name, name_of
+from labelsift.labels.recording import record_batch
+from labelsift.labels.tags import is_tag_set, tag_set, tags_of
+from labelsift.labels.verdicts import Verdict, verdicts_proposal
+from labelsift.labels.view import LabelView
 from labelsift.review.claims import claims_on
 from labelsift.review.matching import Answer, matched
 from labelsift.review.ranking import scored
-from labelsift.review.rescoring import current_scores
-from labelsift.store import Batch, Example
-from labelsift.stream import TASK_ID, Post, Reading, ReadOptions, Record, Source, answers_in, lookup, unpacked
-from labelsift.strings import unguarded
+from labelsift.store.records import Batch, Example
+from labelsift.stream.answers import answers_in
+from labelsift.stream.columns.roles import lookup, unpacked
+from labelsift.stream.events import Post, Record
+from labelsift.stream.options import TASK_ID, ReadOptions
+from labelsift.stream.reading import Reading, Source
 
 log = logging.getLogger(__name__)
 
@@ -169,7 +167,7 @@ def _reviewers(answers: list[Answer], source: str, named: str | None, login: str
 def _seen(view: LabelView, said: list[tuple[Answer, Example]], reviewer: str) -> dict[str, _Seen]:
     claims = claims_on(view, [example for _, example in said], reviewer)
     accepted = [e for answer, e in said if _plain(answer.word) == "accept" and e.id not in claims]
-    ranked = scored(view, current_scores(view) if accepted else None, accepted)
+    ranked = scored(view, current_beliefs(view) if accepted else None, accepted)
     seen: dict[str, _Seen] = {each.example.id: (each.label, each.suggested) for each in ranked}
     return seen | {id_: (view.name(each.label), view.name(each.suggested)) for id_, each in claims.items()}
 

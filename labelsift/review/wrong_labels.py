@@ -7,13 +7,15 @@ from itertools import islice
 
 import numpy as np
 
-from labelsift.arrays import Array, sigmoid
-from labelsift.audit import Scores, wilson
-from labelsift.labels import LabelView, checked_examples
-from labelsift.review.rescoring import CurrentScores
-from labelsift.review.reviewers import with_reviewers
-from labelsift.review.sampling import fair_sample
-from labelsift.store import BLOCK
+from labelsift.base.arrays import Array, sigmoid
+from labelsift.base.metrics import wilson
+from labelsift.belief.beliefs import Beliefs
+from labelsift.belief.reliability import with_reviewers
+from labelsift.belief.sampling import fair_sample
+from labelsift.belief.scores import Scores
+from labelsift.labels.verdicts import checked_examples
+from labelsift.labels.view import LabelView
+from labelsift.store.examples import BLOCK
 
 FEWEST_VERDICTS = 10
 _PAIRS_KEPT = 10
@@ -60,7 +62,7 @@ class WrongLabels:
         )
 
 
-def _expected_errors(current: CurrentScores, rows: Array) -> Counter[tuple[str, str]]:
+def _expected_errors(current: Beliefs, rows: Array) -> Counter[tuple[str, str]]:
     scores, names, size = current.scores, current.names, len(current.names)
     cells, which = np.unique(rows["label"].astype(np.int64) * size + rows["alternative"], return_inverse=True)
     sums = zip(cells.tolist(), np.bincount(which, sigmoid(rows["doubt"])).tolist(), strict=True)
@@ -71,7 +73,7 @@ def _expected_errors(current: CurrentScores, rows: Array) -> Counter[tuple[str, 
     return Counter(errors)
 
 
-def expected_errors(current: CurrentScores) -> Counter[tuple[str, str]]:
+def expected_errors(current: Beliefs) -> Counter[tuple[str, str]]:
     """The sum of the open examples' scores, by their label and the likeliest other class."""
     return _expected_errors(current, current.still_open())
 
@@ -118,7 +120,7 @@ def _measured(view: LabelView, open_rows: Array | None) -> Measured | None:
     )
 
 
-def _counted(view: LabelView, current: CurrentScores | None) -> tuple[WrongLabels | None, Counter[tuple[str, str]]]:
+def _counted(view: LabelView, current: Beliefs | None) -> tuple[WrongLabels | None, Counter[tuple[str, str]]]:
     rows = current.still_open() if current else None
     errors = _expected_errors(current, rows) if current and rows is not None else Counter()
     if measured := _measured(view, rows):
@@ -131,12 +133,12 @@ def _counted(view: LabelView, current: CurrentScores | None) -> tuple[WrongLabel
     return WrongLabels(round(errors.total()), None, unscored, bool(scores.undone)), errors
 
 
-def wrong_labels(view: LabelView, current: CurrentScores | None) -> WrongLabels | None:
+def wrong_labels(view: LabelView, current: Beliefs | None) -> WrongLabels | None:
     """None with neither scores nor random verdicts."""
     return _counted(view, current)[0]
 
 
-def completed(view: LabelView, scores: Scores) -> tuple[CurrentScores, WrongLabels]:
+def completed(view: LabelView, scores: Scores) -> tuple[Beliefs, WrongLabels]:
     """A new run with its shortlist, and with the count and the confused pairs in its record."""
     current = with_reviewers(view, scores.with_shortlist(view))
     wrong, errors = _counted(view, current)
@@ -144,4 +146,4 @@ def completed(view: LabelView, scores: Scores) -> tuple[CurrentScores, WrongLabe
     confused = [(*pair, round(total)) for pair, total in errors.most_common(_PAIRS_KEPT) if round(total)]
     run = replace(scores.run, estimated_wrong=wrong.count, estimated_by=wrong.source, confused=confused)
     current.scores = replace(current.scores, run=run)
-    return current, replace(wrong, unguided=not current.lessons)
+    return current, replace(wrong, unguided=not current.verdict_data)

@@ -6,14 +6,25 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from labelsift.audit import AuditOptions, engine_for, score_store
-from labelsift.labels import LabelView, name_of, settle
-from labelsift.nightly import NightOptions, evaluation, predictions, run_night
-from labelsift.progress import Progress, no_progress
-from labelsift.report import change_row, night_summary, wrong_summary
-from labelsift.review import Filter, WrongLabels, completed, explain, suspects, warn_if_stale
-from labelsift.store import Run
-from labelsift.stream import ReadOptions, Source, read_examples
+from labelsift.audit.auditor import score_store
+from labelsift.audit.engines import engine_for
+from labelsift.audit.options import AuditOptions
+from labelsift.base.progress import Progress, no_progress
+from labelsift.belief.beliefs import warn_if_stale
+from labelsift.labels.names import name_of
+from labelsift.labels.recording import settle
+from labelsift.labels.view import LabelView
+from labelsift.nightly.evaluation import evaluation
+from labelsift.nightly.job import NightOptions, run_night
+from labelsift.nightly.published_model import predictions
+from labelsift.report.summaries import change_row, night_summary, wrong_summary
+from labelsift.review.explanation import explain
+from labelsift.review.ranking import Filter, suspects
+from labelsift.review.wrong_labels import WrongLabels, completed
+from labelsift.store.job_records import Run
+from labelsift.stream.ingest.sources import read_examples
+from labelsift.stream.options import ReadOptions
+from labelsift.stream.reading import Source
 
 
 def audit(view: LabelView, options: AuditOptions, progress: Progress = no_progress) -> tuple[Run, WrongLabels]:

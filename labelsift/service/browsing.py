@@ -5,25 +5,21 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from labelsift.audit import KINDS, Suspect
-from labelsift.chunks import chunked
-from labelsift.errors import chosen
-from labelsift.labels import LabelView, judged, shown
-from labelsift.report import batch_summary, night_summary, wrong_summary
-from labelsift.review import (
-    Filter,
-    current_scores,
-    disagreements,
-    expected_errors,
-    hidden_from,
-    require_current,
-    scored_blind,
-    suspects,
-    team_progress,
-    wrong_labels,
-)
+from labelsift.audit.findings.listing import KINDS
+from labelsift.base.chunks import chunked
+from labelsift.base.errors import chosen
+from labelsift.belief.beliefs import current_beliefs, require_beliefs
+from labelsift.belief.suspects import Suspect
+from labelsift.labels.tags import shown
+from labelsift.labels.verdicts import judged
+from labelsift.labels.view import LabelView
+from labelsift.report.summaries import batch_summary, night_summary, wrong_summary
+from labelsift.review.ranking import Filter, suspects
+from labelsift.review.team import disagreements, hidden_from, scored_blind, team_progress
+from labelsift.review.wrong_labels import expected_errors, wrong_labels
 from labelsift.service.desk import Desk
-from labelsift.service.finding import annotators, findings
+from labelsift.service.findings import list_findings
+from labelsift.service.measuring import annotators
 
 _PAGE = 50
 # A search reads this many of the most doubtful texts, unless it is asked to read all.
@@ -48,15 +44,15 @@ class Browsing:
 
 
 def _ranked(desk: Desk, view: LabelView, only: Filter) -> Iterator[tuple[Suspect, dict[str, Any]]]:
-    current = require_current(view)
+    current = require_beliefs(view)
     current.ranked = desk.remembered("ranking", (current.scores.edition, view.basis.revision), lambda: current.ranked)
     return ((suspect, {}) for suspect in suspects(view, only, current))
 
 
 def _found(desk: Desk, view: LabelView, asked: Browsing, reviewer: str) -> Iterator[tuple[Suspect, dict[str, Any]]]:
     """The examples of a kind of finding, the worst first. For overlaps, those that are torn between the two labels."""
-    current, kind = require_current(view), chosen({kind: kind for kind in KINDS}, asked.finding or "", "finding")
-    rows = desk.remembered(kind, current.scores.edition, lambda: list(findings(view, [kind], _FINDINGS)))
+    current, kind = require_beliefs(view), chosen({kind: kind for kind in KINDS}, asked.finding or "", "finding")
+    rows = desk.remembered(kind, current.scores.edition, lambda: list(list_findings(view, [kind], _FINDINGS)))
     if kind == "overlap":
         pairs = {frozenset(view.names([row["label"], row["other_label"]])) for row in rows}
         for suspect, _ in _ranked(desk, view, asked.only) if pairs else ():
@@ -113,7 +109,7 @@ def to_settle(view: LabelView, reviewer: str, *, owner: bool) -> dict[str, Any]:
 
 
 def overview(view: LabelView) -> dict[str, Any]:
-    current, counts = current_scores(view), view.counts()
+    current, counts = current_beliefs(view), view.counts()
     pairs = expected_errors(current).most_common(_PAIRS) if current else []
     batches = list(view.store.ledger.batches().values())
     bulk = [batch for batch in batches if batch.kind != "verdict" or batch.size > 1]

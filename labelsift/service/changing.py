@@ -6,29 +6,19 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from labelsift.errors import LabelsiftError, UsageError, listing
-from labelsift.labels import (
-    LabelView,
-    Proposal,
-    as_toml,
-    by_hand,
-    check_rule_labels,
-    checked_label,
-    name_of,
-    read_rules,
-    record_batch,
-    renaming,
-    rules_proposal,
-    save_rules,
-    saved_rules,
-    standing_between,
-    take_back,
-    without_repeats,
-)
-from labelsift.nightly import frozen_set
-from labelsift.review import Filter, accept_top, current_scores, require_current, warn_if_stale
+from labelsift.base.errors import LabelsiftError, UsageError, listing
+from labelsift.belief.beliefs import current_beliefs, require_beliefs, warn_if_stale
+from labelsift.labels.changes import by_hand, renaming, without_repeats
+from labelsift.labels.names import checked_label, name_of
+from labelsift.labels.recording import record_batch, standing_between, take_back
+from labelsift.labels.rules.applying import check_rule_labels, rules_proposal, save_rules, saved_rules
+from labelsift.labels.rules.files import as_toml, read_rules
+from labelsift.labels.view import LabelView, Proposal
+from labelsift.nightly.gold import held_out_set
+from labelsift.review.accepting import accept_top
+from labelsift.review.ranking import Filter
 from labelsift.service.reviewing import rerank_after
-from labelsift.store import Author, Batch, Change
+from labelsift.store.records import Batch, Judgement, Role
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +46,7 @@ class RelabelOptions:
 
 @dataclass(frozen=True)
 class Relabelled:
-    changes: list[Change]
+    changes: list[Judgement]
     batch: Batch | None
     # Whether an earlier batch had made these very changes, as when a killed command is run again.
     repeated: bool = False
@@ -65,11 +55,11 @@ class Relabelled:
 def _proposal(view: LabelView, ids: Iterable[Any], options: RelabelOptions) -> Proposal:
     if options.top is not None:
         warn_if_stale(view)
-        return accept_top(require_current(view), frozen_set(view), options.top, options.only)
+        return accept_top(require_beliefs(view), held_out_set(view), options.top, options.only)
     if options.rules is not None:
-        rules, current = read_rules(options.rules), current_scores(view)
+        rules, current = read_rules(options.rules), current_beliefs(view)
         check_rule_labels(view, rules, new_labels=options.new_labels)
-        proposal = rules_proposal(frozen_set(view), rules, current.preferences if current else None)
+        proposal = rules_proposal(held_out_set(view), rules, current.preferences if current else None)
         return replace(proposal, reason=f"the rules in {Path(options.rules).name}")
     named, label = [name_of(id_, "id") or "" for id_ in ids], None if options.drop else view.typed(options.to)
     return by_hand(view, named, label, copies=options.copies, new_labels=options.new_labels)
@@ -77,7 +67,7 @@ def _proposal(view: LabelView, ids: Iterable[Any], options: RelabelOptions) -> P
 
 def relabel(view: LabelView, ids: Iterable[Any], options: RelabelOptions) -> Relabelled:
     proposal = _proposal(view, ids, options)
-    if proposal.author == Author.PERSON:
+    if proposal.author == Role.PERSON:
         proposal, repeated = without_repeats(view, proposal)
         earlier = sorted({entry.batch.number for entry in repeated})
         if len(earlier) == 1 and not proposal.changes:
@@ -99,9 +89,9 @@ def texts_of(view: LabelView, ids: Iterable[str]) -> dict[str, str]:
 
 def _warn_of_later_nights(view: LabelView, undone: list[Batch]) -> None:
     """Their changes were published as batches of their own, and so outlive what they learnt from."""
-    taught = [batch.number for batch in undone if batch.author != Author.MODEL and batch.size]
+    taught = [batch.number for batch in undone if batch.author != Role.MODEL and batch.size]
     later = [batch for chunk in view.store.ledger.newest_first(min(taught)) for batch in chunk] if taught else []
-    if rounds := sorted(b.number for b in later if (b.kind, b.author, b.undone) == ("nightly", Author.MODEL, False)):
+    if rounds := sorted(b.number for b in later if (b.kind, b.author, b.undone) == ("nightly", Role.MODEL, False)):
         log.warning(
             "later nights learnt from batch %d, and their changes stand: to take those back too, undo batch %s",
             min(taught), listing(rounds),

@@ -8,16 +8,29 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-from labelsift.audit import AuditOptions, Findings, Plan, Suspect, engine_for, load_corpus, run_trials, score_store
-from labelsift.errors import BadRecordError
-from labelsift.labels import LabelView
-from labelsift.models import processes_kept, warm_up
-from labelsift.nightly import frozen_set
-from labelsift.progress import Progress, no_progress
-from labelsift.review import Filter, WrongLabels, audited_suspects, completed, suspects
+from labelsift.audit.auditor import score_store
+from labelsift.audit.engines import engine_for
+from labelsift.audit.findings.listing import Findings
+from labelsift.audit.options import AuditOptions
+from labelsift.audit.simulation.trials import Plan, run_trials
+from labelsift.base.errors import BadRecordError
+from labelsift.base.progress import Progress, no_progress
+from labelsift.belief.corpus import load_corpus
+from labelsift.belief.suspects import Suspect
+from labelsift.labels.view import LabelView
+from labelsift.models.panel import warm_up
+from labelsift.models.vw_processes import processes_kept
+from labelsift.nightly.gold import held_out_set
+from labelsift.review.ranking import Filter, audited_suspects, suspects
+from labelsift.review.wrong_labels import WrongLabels, completed
 from labelsift.service.ingesting import Intake, ingest
-from labelsift.store import Run, scratch_store
-from labelsift.stream import ReadOptions, Source, Tally, labels_of, names_a_language
+from labelsift.store.job_records import Run
+from labelsift.store.opening import scratch_store
+from labelsift.stream.columns.label_cells import labels_of
+from labelsift.stream.columns.roles import names_a_language
+from labelsift.stream.ingest.ingester import Tally
+from labelsift.stream.options import ReadOptions
+from labelsift.stream.reading import Source
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +76,7 @@ def check(
             current.scores.run,
             wrong,
             audited_suspects(current, Filter()) if copies else suspects(view, Filter(), current),
-            Findings(frozen_set(view), current.scores, corpus=corpus),
+            Findings(held_out_set(view), current.scores, corpus=corpus),
         )
 
 

@@ -9,8 +9,14 @@ from contextlib import contextmanager
 from pathlib import PurePath
 from typing import Any, Self
 
-from labelsift.labels import LabelView, examples_named, shown, votes_of
-from labelsift.review import Asking, Dealer, hidden_from, history_rows, scored_blind
+from labelsift.labels.changes import examples_named
+from labelsift.labels.tags import shown
+from labelsift.labels.versions import votes_of
+from labelsift.labels.view import LabelView
+from labelsift.review.dealer import Dealer
+from labelsift.review.explanation import history_rows
+from labelsift.review.queue import Asking
+from labelsift.review.team import hidden_from, scored_blind
 
 
 class Desk:

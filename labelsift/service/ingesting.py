@@ -6,22 +6,18 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from labelsift.audit import Suspect, Watcher
-from labelsift.errors import LabelsiftError, chosen
-from labelsift.labels import LabelView
-from labelsift.progress import Progress, no_progress
-from labelsift.report import json_text
-from labelsift.stream import (
-    LINKS,
-    SILENCE_SECONDS,
-    Ingester,
-    Link,
-    ReadOptions,
-    Source,
-    Tally,
-    follow_link,
-    ingest_sources,
-)
+from labelsift.audit.watch.watcher import Watcher
+from labelsift.base.errors import LabelsiftError, chosen
+from labelsift.base.progress import Progress, no_progress
+from labelsift.belief.suspects import Suspect
+from labelsift.labels.view import LabelView
+from labelsift.report.formats import json_text
+from labelsift.stream.ingest.ingester import Ingester, Tally
+from labelsift.stream.ingest.sources import ingest_sources
+from labelsift.stream.live.follow import LINKS, SILENCE_SECONDS, follow_link
+from labelsift.stream.live.link import Link
+from labelsift.stream.options import ReadOptions
+from labelsift.stream.reading import Source
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ import time
 from typing import Any
 from urllib.parse import urlsplit
 
-from labelsift.errors import LabelsiftError, listing
-from labelsift.labels import LabelView
-from labelsift.review import release
-from labelsift.store import Invitation
-from labelsift.times import iso_time
+from labelsift.base.errors import LabelsiftError, listing
+from labelsift.base.times import iso_time
+from labelsift.labels.view import LabelView
+from labelsift.review.claims import release
+from labelsift.store.job_records import Invitation
 
 _NAME_CHARS = 80
 

@@ -2,13 +2,14 @@
 
 import logging
 
-from labelsift.audit import AuditOptions
-from labelsift.labels import LabelView
-from labelsift.progress import Progress, no_progress
-from labelsift.review import current_scores
+from labelsift.audit.options import AuditOptions
+from labelsift.base.progress import Progress, no_progress
+from labelsift.belief.beliefs import current_beliefs
+from labelsift.labels.view import LabelView
 from labelsift.service.auditing import audit
 from labelsift.service.ingesting import Intake, ingest
-from labelsift.stream import ReadOptions, Source
+from labelsift.stream.options import ReadOptions
+from labelsift.stream.reading import Source
 
 log = logging.getLogger(__name__)
 
@@ -18,7 +19,7 @@ def prepare(view: LabelView, source: Source, read: ReadOptions, progress: Progre
     tally = ingest(view, [source], read, Intake(progress=progress))
     log.info("%s", tally)
     view.refresh()
-    current = current_scores(view)
+    current = current_beliefs(view)
     if not current or tally.votes or current.scores.layout.last_seq < view.examples.seqs.get():
         log.info("auditing")
         _, wrong = audit(view, AuditOptions(), progress)

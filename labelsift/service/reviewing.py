@@ -6,31 +6,27 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from labelsift.errors import LabelsiftError
-from labelsift.labels import LabelView, Where, require_known_labels
-from labelsift.progress import Progress, no_progress
-from labelsift.review import (
-    Asking,
-    Imported,
-    Question,
-    Sitting,
-    current_scores,
-    import_verdicts,
-    next_questions,
-    release,
-    require_current,
-    save_answer,
-    warn_if_stale,
-)
-from labelsift.store import Action
-from labelsift.stream import ReadOptions, Source
+from labelsift.base.errors import LabelsiftError
+from labelsift.base.progress import Progress, no_progress
+from labelsift.belief.beliefs import current_beliefs, require_beliefs, warn_if_stale
+from labelsift.labels.changes import require_known_labels
+from labelsift.labels.filters import Where
+from labelsift.labels.view import LabelView
+from labelsift.review.answers import save_answer
+from labelsift.review.claims import release
+from labelsift.review.queue import Asking, Question, next_questions
+from labelsift.review.sitting import Sitting
+from labelsift.review.verdict_files import Imported, import_verdicts
+from labelsift.store.records import Action
+from labelsift.stream.options import ReadOptions
+from labelsift.stream.reading import Source
 
 # After this many changes at once, the writer re-ranks. After fewer it returns at once, and readers re-rank.
 _WORTH_RERANKING = 10
 
 
 def rerank_after(view: LabelView, changes: int) -> None:
-    if changes >= _WORTH_RERANKING and (current := current_scores(view)):
+    if changes >= _WORTH_RERANKING and (current := current_beliefs(view)):
         current.keep_ranking()
 
 
@@ -53,7 +49,7 @@ def _check(view: LabelView, asked: Asking) -> None:
 def questions(view: LabelView, count: int, asked: Asking) -> list[Question]:
     """To take away: they are held for as long as a sheet is."""
     _check(view, asked)
-    found = next_questions(current := require_current(view), count, replace(asked, sheet=True))
+    found = next_questions(current := require_beliefs(view), count, replace(asked, sheet=True))
     current.keep_ranking()
     return found
 

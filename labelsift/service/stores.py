@@ -6,9 +6,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from labelsift.errors import LabelsiftError
-from labelsift.labels import LabelView
-from labelsift.store import open_store
+from labelsift.base.errors import LabelsiftError
+from labelsift.labels.view import LabelView
+from labelsift.store.opening import open_store
 
 
 @contextmanager

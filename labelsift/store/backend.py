@@ -6,8 +6,8 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from xxhash import xxh3_64_intdigest
 
-from labelsift.errors import LabelsiftError
-from labelsift.store.records import Change, Example, Row
+from labelsift.base.errors import LabelsiftError
+from labelsift.store.records import Example, Judgement, Row
 
 Key = Literal["seq", "id", "text_hash", "group"]
 
@@ -88,10 +88,10 @@ class Backend(Protocol):
 
     def ids_under(self, prefix: str) -> list[str]: ...
 
-    def put_changes(self, changes: Sequence[Change]) -> None:
+    def put_changes(self, changes: Sequence[Judgement]) -> None:
         """Add changes, in place of any with their batch and id."""
 
-    def find_changes(self, key: Literal["id", "batch"], values: Sequence[Any]) -> list[Change]: ...
+    def find_changes(self, key: Literal["id", "batch"], values: Sequence[Any]) -> list[Judgement]: ...
 
 
 def checksum(value: bytes) -> int:

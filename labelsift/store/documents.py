@@ -13,7 +13,7 @@ T = TypeVar("T")
 _PIECE_BYTES = 8 << 20
 
 
-class Shelf(Generic[T]):
+class Documents(Generic[T]):
     """The documents of one kind, by key."""
 
     def __init__(self, backend: Backend, kind: str, type_: type[T]) -> None:
@@ -50,11 +50,11 @@ class Shelf(Generic[T]):
                 return new
 
 
-class Slot(Generic[T]):
+class Document(Generic[T]):
     """One document, which reads as `default` until it is written."""
 
     def __init__(self, backend: Backend, key: str, type_: Any, default: T, kind: str = "store") -> None:
-        self._shelf: Shelf[T] = Shelf(backend, kind, type_)
+        self._shelf: Documents[T] = Documents(backend, kind, type_)
         self._key = key
         self._default = default
 
@@ -68,7 +68,7 @@ class Slot(Generic[T]):
         return self._shelf.modify(self._key, lambda old: change(self._default if old is None else old))
 
 
-class Sequencer(Slot[int]):
+class Sequencer(Document[int]):
     """A counter. It reads as the last number that was reserved."""
 
     def __init__(self, backend: Backend, name: str) -> None:

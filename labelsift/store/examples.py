@@ -14,7 +14,7 @@ from typing import Any
 import msgspec
 
 from labelsift.store.backend import Backend, DamagedError, Key, Update
-from labelsift.store.documents import Sequencer, Shelf
+from labelsift.store.documents import Documents, Sequencer
 from labelsift.store.records import DECIDED, Example, Row
 
 BLOCK = 16_384
@@ -55,7 +55,7 @@ class Examples:
         """What is read has the `DECIDED` columns of the examples in `decided`, which is by seq."""
         self._backend = backend
         self._decided = decided or {}
-        self._counts = Shelf(backend, "tallies", tuple[str, BlockCounts])
+        self._counts = Documents(backend, "tallies", tuple[str, BlockCounts])
         self.seqs = Sequencer(backend, "seq")
         # Rises when an example's group changes, after which no stored fold model is sure to be out of fold.
         self.regroupings = Sequencer(backend, "regroupings")

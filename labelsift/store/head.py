@@ -11,11 +11,11 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from labelsift.errors import LabelsiftError
+from labelsift.base.errors import LabelsiftError
 from labelsift.store.backend import Backend
-from labelsift.store.documents import Slot
+from labelsift.store.documents import Document
 from labelsift.store.lease import Lease
-from labelsift.store.records import Author, Batch
+from labelsift.store.records import Batch, Role
 
 # A reader may be in the middle of the edition before.
 _KEPT = 2
@@ -28,7 +28,7 @@ class Basis:
     revision: int = 0
     last_batch: int = 0
     # The lowest author whose changes it learnt from.
-    least: Author = Author.MODEL
+    least: Role = Role.MODEL
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Edition:
 @dataclass(frozen=True)
 class Undoing:
     batch: int
-    author: Author
+    author: Role
     revision: int
 
     def touches(self, basis: Basis) -> bool:
@@ -103,7 +103,7 @@ class OvertakenError(LabelsiftError):
 
 class Head:
     def __init__(self, backend: Backend) -> None:
-        self._slot = Slot(backend, "head", HeadState, HeadState())
+        self._slot = Document(backend, "head", HeadState, HeadState())
         self._name = backend.name
         self._lease: Lease | None = None
         # As of the last `refresh` or write.

@@ -59,7 +59,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Card:
+class ModelRecord:
     """What a saved model is."""
 
     number: int
@@ -147,7 +147,7 @@ class Claim:
 
 
 @dataclass(frozen=True)
-class Hold:
+class Reservation:
     """What keeps a claimed question from other reviewers, until it expires or gets a verdict."""
 
     reviewer: str
@@ -170,7 +170,7 @@ class Invitation:
 
 
 @dataclass(frozen=True)
-class Deal:
+class RandomDraws:
     """Random draws that were made together, from the `population` labelled examples up to `last_seq`."""
 
     last_seq: int

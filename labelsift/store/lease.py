@@ -4,8 +4,8 @@ import socket
 import time
 from dataclasses import dataclass, replace
 
-from labelsift.errors import LabelsiftError
-from labelsift.times import iso_time
+from labelsift.base.errors import LabelsiftError
+from labelsift.base.times import iso_time
 
 RENEW_SECONDS = 20
 # How long a holder on another machine may be silent. One on this machine is known dead at once.

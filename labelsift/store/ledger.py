@@ -7,12 +7,12 @@ and in a document of its own from then on.
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from labelsift.chunks import chunked
+from labelsift.base.chunks import chunked
 from labelsift.store.backend import Backend
-from labelsift.store.documents import Sequencer, Shelf
+from labelsift.store.documents import Documents, Sequencer
 from labelsift.store.examples import BLOCK
 from labelsift.store.head import Basis, Head
-from labelsift.store.records import Batch, Change
+from labelsift.store.records import Batch, Judgement
 
 _BATCHES_AT_ONCE = 2_000
 
@@ -21,13 +21,13 @@ class Ledger:
     def __init__(self, backend: Backend, head: Head) -> None:
         self._backend = backend
         self._head = head
-        self._settled = Shelf(backend, "batch", Batch)
+        self._settled = Documents(backend, "batch", Batch)
         self._numbers = Sequencer(backend, "batch")
 
     def basis(self) -> Basis:
         return Basis(self._head.state.revision, self._numbers.get())
 
-    def write(self, batch: Batch, changes: Sequence[Change]) -> Batch:
+    def write(self, batch: Batch, changes: Sequence[Judgement]) -> Batch:
         """Number a batch that is yet to be published, and store its changes: at most one for each example."""
         number = self._numbers.reserve()
         for chunk in chunked(changes, BLOCK):
@@ -45,10 +45,10 @@ class Ledger:
         for high in range(self._numbers.get(), after, -_BATCHES_AT_ONCE):
             yield list(self.batches(range(max(after, high - _BATCHES_AT_ONCE) + 1, high + 1)).values())[::-1]
 
-    def changes_in(self, numbers: Iterable[int]) -> list[Change]:
+    def changes_in(self, numbers: Iterable[int]) -> list[Judgement]:
         return sorted(self._backend.find_changes("batch", list(numbers)), key=lambda c: (c.batch, c.id))
 
-    def changes_to(self, ids: Iterable[str]) -> list[Change]:
+    def changes_to(self, ids: Iterable[str]) -> list[Judgement]:
         """Oldest first, with those of batches that were never published."""
         return sorted(self._backend.find_changes("id", list(dict.fromkeys(ids))), key=lambda change: change.batch)
 

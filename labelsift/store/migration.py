@@ -16,13 +16,13 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from labelsift.errors import StoreUnavailableError
+from labelsift.base.errors import StoreUnavailableError
 from labelsift.store.backend import Backend
-from labelsift.store.documents import Shelf, Slot, read_blob
+from labelsift.store.documents import Document, Documents, read_blob
 from labelsift.store.head import Basis, Edition, HeadState
-from labelsift.store.job_records import Card, Deal, Layout, Night, Run
+from labelsift.store.job_records import Layout, ModelRecord, Night, RandomDraws, Run
 from labelsift.store.lease import Lease
-from labelsift.store.records import Author, Batch, Change
+from labelsift.store.records import Batch, Judgement, Role
 from labelsift.store.repositories import Store
 
 log = logging.getLogger(__name__)
@@ -39,28 +39,31 @@ _COPY_OF = "a copy of "
 _MOST_CHANGED = 0.01
 
 
-def _basis(batches: Sequence[Batch], made: float, least: Author = Author.MODEL) -> Basis:
+def _basis(batches: Sequence[Batch], made: float, least: Role = Role.MODEL) -> Basis:
     return Basis(0, max((batch.number for batch in batches if batch.time <= made), default=0), least)
 
 
 def _runs(backend: Backend, store: Store, batches: Sequence[Batch]) -> Iterator[Edition]:
     """The arrays stay where they are. The fold models do not say which groups they saw, and go unused."""
     tags = {tag: int(tag) for tag in backend.get("run arrays")}
-    Shelf(backend, "run tags", int).put(tags)
-    number = Slot(backend, "latest run", int, 0).get()
-    run, old = Shelf(backend, "run", Run).get(number), Shelf(backend, f"run {number}", dict[str, Any]).get("layout")
+    Documents(backend, "run tags", int).put(tags)
+    number = Document(backend, "latest run", int, 0).get()
+    run, old = (
+        Documents(backend, "run", Run).get(number),
+        Documents(backend, f"run {number}", dict[str, Any]).get("layout"),
+    )
     if run and old:
         layout = msgspec.convert(
             old | {"base": str(run.extends or number), "regroupings": 0, "has_models": False}, Layout
         )
         needs = {layout.base, *(name.partition("/")[0] for name, _, _ in layout.pages)}
-        basis = _basis(batches, run.time, Author.RULE)
+        basis = _basis(batches, run.time, Role.RULE)
         edition = Edition("run", number, str(number), basis, tuple(sorted(needs)))
         yield store.runs.write(edition, run, {f"{number}/layout": layout})
 
 
 def _models(backend: Backend, store: Store, batches: Sequence[Batch]) -> Iterator[Edition]:
-    for purpose, card in Shelf(backend, "model", Card).read().items():
+    for purpose, card in Documents(backend, "model", ModelRecord).read().items():
         if data := read_blob(backend, f"{purpose} model {card.number % 2}", str(card.number)):
             old, file = np.load(io.BytesIO(data)), io.BytesIO()
             np.savez(file, **{new: old[name] for new, name in _MODEL_ARRAYS.items()})
@@ -75,7 +78,7 @@ def _models(backend: Backend, store: Store, batches: Sequence[Batch]) -> Iterato
 
 
 def _nights(backend: Backend, store: Store) -> Iterator[Edition]:
-    if nights := Shelf(backend, "night", Night).read():
+    if nights := Documents(backend, "night", Night).read():
         last = max(nights.values(), key=lambda night: night.number)
         edition = Edition("night", last.number, str(last.number), Basis())
         yield store.nights.write(edition, last, {f"{edition.tag}/yardsticks": {}})
@@ -85,13 +88,13 @@ def _tie_late_copies(backend: Backend, batches: Sequence[Batch]) -> None:
     """Format 1 named only the example whose verdicts a later copy had been given."""
     verdicts = {batch.number for batch in batches if batch.kind == "verdict"}
     undone = {batch.number for batch in batches if batch.undone}
-    extensions = [batch.number for batch in batches if batch.kind == "nightly" and batch.author == Author.PERSON]
+    extensions = [batch.number for batch in batches if batch.kind == "nightly" and batch.author == Role.PERSON]
     copies = backend.find_changes("batch", extensions)
-    said: dict[str, list[Change]] = defaultdict(list)
+    said: dict[str, list[Judgement]] = defaultdict(list)
     for change in backend.find_changes("id", list({(c.reason or "").removeprefix(_COPY_OF) for c in copies})):
         said[f"{_COPY_OF}{change.id}"] += [change] * (change.batch in verdicts)
 
-    def tied(copy: Change) -> Change:
+    def tied(copy: Judgement) -> Judgement:
         earlier = [c for c in said[copy.reason or ""] if c.batch < copy.batch and c.action == copy.action]
         alike = [c.batch for c in [c for c in earlier if c.label == copy.label] or earlier]
         return copy._replace(follows=" ".join(map(str, sorted(set(alike) - undone or alike))) or None)
@@ -101,11 +104,11 @@ def _tie_late_copies(backend: Backend, batches: Sequence[Batch]) -> None:
 
 def _deals(backend: Backend, store: Store, batches: Sequence[Batch]) -> None:
     """Format 1 kept only the time of each draw. The draws of one second become a deal."""
-    if not (times := Shelf(backend, "draw", float).read()):
+    if not (times := Documents(backend, "draw", float).read()):
         return
     columns = ["seq", "arrived"]
     arrivals = np.concatenate([np.zeros((0, 2)), *map(np.array, store.examples.scan_columns(columns))])
-    automatic = [batch for batch in batches if batch.author != Author.PERSON and not batch.undone]
+    automatic = [batch for batch in batches if batch.author != Role.PERSON and not batch.undone]
     examples, made = store.examples.by_id(times), {b.number: b.time for b in batches if b.kind == "verdict"}
     answered = {c.id: made[c.batch] for c in store.ledger.changes_to(times)[::-1] if c.batch in made}
     deals = {}
@@ -114,12 +117,12 @@ def _deals(backend: Backend, store: Store, batches: Sequence[Batch]) -> None:
         when = times[draws[0][0]] if draws else 0
         seqs = arrivals[arrivals[:, 1] <= when, 0]
         speaks = sum(batch.size for batch in automatic if batch.time > when) <= _MOST_CHANGED * len(seqs)
-        deals[number] = Deal(int(seqs.max(initial=0)) if speaks else 0, len(seqs), draws)
+        deals[number] = RandomDraws(int(seqs.max(initial=0)) if speaks else 0, len(seqs), draws)
     store.deals.put(deals)
 
 
 def from_format_1(backend: Backend, store: Store) -> None:
-    if lease := Shelf(backend, "store", Lease).get("lease"):
+    if lease := Documents(backend, "store", Lease).get("lease"):
         lease.require_free(store.name)
     log.info("upgrading %s to format %d, which earlier versions of labelsift cannot open", store.name, FORMAT_VERSION)
     try:
@@ -129,7 +132,7 @@ def from_format_1(backend: Backend, store: Store) -> None:
             _convert(backend, store)
     except StoreUnavailableError as error:
         raise StoreUnavailableError(f"the upgrade of the store has to write to it once: {error}") from None
-    Slot(backend, "format", int, 0).set(FORMAT_VERSION)
+    Document(backend, "format", int, 0).set(FORMAT_VERSION)
     store.examples.block_counts(keep=True)
     for kind in (
         "counts",
@@ -144,11 +147,13 @@ def from_format_1(backend: Backend, store: Store) -> None:
 
 def _convert(backend: Backend, store: Store) -> None:
     batches = list(store.ledger.batches().values())
-    settled = {int(n) for n, batch in Shelf(backend, "batch", dict[str, Any]).read().items() if batch.get("settled")}
+    settled = {
+        int(n) for n, batch in Documents(backend, "batch", dict[str, Any]).read().items() if batch.get("settled")
+    }
     _tie_late_copies(backend, batches)
     _deals(backend, store, batches)
     # What rules, models and late copies change is decided by stricter rules now, so those are settled again.
-    unsettled = [b for b in batches if b.number not in settled or b.author != Author.PERSON or b.kind == "nightly"]
+    unsettled = [b for b in batches if b.number not in settled or b.author != Role.PERSON or b.kind == "nightly"]
     head = HeadState(
         unsettled=tuple(unsettled),
         renames=tuple(batch for batch in batches if batch.renames and not batch.undone),

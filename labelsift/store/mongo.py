@@ -17,12 +17,12 @@ from pymongo import DeleteOne, MongoClient, ReadPreference, ReplaceOne, UpdateOn
 from pymongo.collection import Collection
 from pymongo.uri_parser import parse_uri
 
-from labelsift.chunks import chunked
-from labelsift.errors import LabelsiftError, StoreUnavailableError
+from labelsift.base.chunks import chunked
+from labelsift.base.errors import LabelsiftError, StoreUnavailableError
 from labelsift.store.backend import DamagedError, Key, Update, checksum, past, verified
-from labelsift.store.records import Change, Example, Row
+from labelsift.store.records import Example, Judgement, Row
 
-Document = dict[str, Any]
+MongoDocument = dict[str, Any]
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -52,7 +52,7 @@ _STORED_NAMES = ["_id" if name == "id" else name for name in Example._fields]
 _STORED_DEFAULTS = [_DEFAULTS.get(name) for name in Example._fields]
 
 
-def _client(url: str, name: str, timeouts: Mapping[str, Any]) -> MongoClient[Document]:
+def _client(url: str, name: str, timeouts: Mapping[str, Any]) -> MongoClient[MongoDocument]:
     try:
         # The driver would only warn of a mistyped option, and quote its value.
         given = {option.lower() for option in parse_uri(url, warn=False)["options"]}
@@ -83,17 +83,17 @@ class _InterruptedError(StoreUnavailableError):
     """A server was there, and went away or stepped down during the operation."""
 
 
-def _document(example: Example) -> Document:
+def _document(example: Example) -> MongoDocument:
     """Columns that hold their default are left out."""
     columns = zip(_STORED_NAMES, example, _STORED_DEFAULTS, strict=True)
     return {name: value for name, value, default in columns if value != default}
 
 
-def _summed(value: bytes) -> Document:
+def _summed(value: bytes) -> MongoDocument:
     return {"value": value, "sum": checksum(value)}
 
 
-def _as_read(id_: str, seq: int, revision: int) -> Document:
+def _as_read(id_: str, seq: int, revision: int) -> MongoDocument:
     return {"_id": id_, "seq": seq, "revision": revision or None}
 
 
@@ -146,7 +146,7 @@ class MongoBackend:
             f"cannot use the store {self.name}: {cause}; check that the server runs and has disk space"
         )
 
-    def _insert(self, collection: Collection[Document], documents: list[Document]) -> list[int]:
+    def _insert(self, collection: Collection[MongoDocument], documents: list[MongoDocument]) -> list[int]:
         with self._translated():
             try:
                 collection.insert_many(documents, ordered=False)
@@ -158,7 +158,7 @@ class MongoBackend:
         return []
 
     @_repeated
-    def _rows(self, query: Document, columns: Sequence[str], sort: str | None = None) -> list[Row]:
+    def _rows(self, query: MongoDocument, columns: Sequence[str], sort: str | None = None) -> list[Row]:
         wanted = [("_id" if column == "id" else column, _DEFAULTS.get(column)) for column in columns]
         projection = {"_id": 0} | {name: 1 for name, _ in wanted}
         with self._translated():
@@ -167,7 +167,7 @@ class MongoBackend:
         return list(zip(*([d.get(name, default) for d in documents] for name, default in wanted), strict=True))
 
     @staticmethod
-    def _selections(kind: str, keys: Sequence[str] | None) -> list[Document]:
+    def _selections(kind: str, keys: Sequence[str] | None) -> list[MongoDocument]:
         if keys is None:
             return [{"_id": {"$gte": f"{kind}|", "$lt": past(f"{kind}|")}}]
         return [{"_id": {"$in": [f"{kind}|{key}" for key in chunk]}} for chunk in chunked(keys, _VALUES_PER_QUERY)]
@@ -275,17 +275,17 @@ class MongoBackend:
         return [id_ for (id_,) in self._rows({"_id": {"$gte": prefix, "$lt": past(prefix)}}, ["id"])]
 
     @_repeated
-    def put_changes(self, changes: Sequence[Change]) -> None:
+    def put_changes(self, changes: Sequence[Judgement]) -> None:
         documents = [{"_id": f"{change.batch}|{change.id}", **change._asdict()} for change in changes]
         for position in self._insert(self._changes, documents) if documents else ():
             with self._translated():
                 self._changes.replace_one({"_id": documents[position]["_id"]}, documents[position])
 
     @_repeated
-    def find_changes(self, key: Literal["id", "batch"], values: Sequence[Any]) -> list[Change]:
+    def find_changes(self, key: Literal["id", "batch"], values: Sequence[Any]) -> list[Judgement]:
         with self._translated():
             return [
-                Change(**document)
+                Judgement(**document)
                 for chunk in chunked(values, _VALUES_PER_QUERY)
                 for document in self._changes.find({key: {"$in": chunk}}, {"_id": 0})
             ]

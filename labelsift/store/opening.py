@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from labelsift.errors import LabelsiftError
+from labelsift.base.errors import LabelsiftError
+from labelsift.base.temporary import temporary_folder
 from labelsift.store.backend import Backend
-from labelsift.store.documents import Slot
+from labelsift.store.documents import Document
 from labelsift.store.migration import FORMAT_VERSION, from_format_1
 from labelsift.store.repositories import Address, Store
 from labelsift.store.sqlite import SqliteBackend
-from labelsift.temporary import temporary_folder
 
 _LIKE_AN_ADDRESS = re.compile(r"://|^\W*mongo[\w+]*:|:[^\\].*@|password=|\?\w+=", re.I | re.S)
 
@@ -41,11 +41,12 @@ def _missing(name: str) -> LabelsiftError:
 
 def _opened(backend: Backend, address: Address, create: bool) -> Store:
     try:
-        empty, format_ = backend.is_empty(), Slot(backend, "format", int, 0)
+        empty, format_ = backend.is_empty(), Document(backend, "format", int, 0)
         if empty and not create:
             raise _missing(backend.name)
         if empty:
             backend.create()
+            Document(backend, "identity", str, "").modify(lambda made: made or os.urandom(16).hex())
             format_.set(FORMAT_VERSION)
         if not (version := format_.get()):
             raise LabelsiftError(f"{backend.name} holds another program's data: give another place to --store")

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from labelsift.arrays import Array
+from labelsift.base.arrays import Array
 from labelsift.store.backend import Backend
-from labelsift.store.documents import Slot
+from labelsift.store.documents import Document
 from labelsift.store.examples import Examples
 
 # `suggested` is a position in `Provisional.names`.
@@ -20,7 +20,7 @@ class Provisional:
     def __init__(self, backend: Backend, examples: Examples) -> None:
         self._backend = backend
         self._examples = examples
-        self.names: Slot[list[str]] = Slot(backend, "provisional labels", list[str], [])
+        self.names: Document[list[str]] = Document(backend, "provisional labels", list[str], [])
 
     def add(self, seqs: Array, doubts: Array, suggested: Sequence[str]) -> None:
         names = self.names.get()

@@ -11,7 +11,7 @@ Action = Literal["label", "drop", "ambiguous"]
 BatchKind = Literal["verdict", "relabel", "rules", "nightly", "rename"]
 
 
-class Author(IntEnum):
+class Role(IntEnum):
     """Who decided an example's label. The higher outranks the lower, whichever wrote last."""
 
     SOURCE = 0
@@ -61,7 +61,7 @@ class Example(NamedTuple):
 DECIDED = ("correction", "decided_by", "reviewed", "dropped")
 
 
-class Change(NamedTuple):
+class Judgement(NamedTuple):
     """One line of the ledger. A verdict is a change in a batch of the kind `verdict`."""
 
     batch: int
@@ -88,7 +88,7 @@ class Change(NamedTuple):
 class Batch:
     number: int
     kind: BatchKind
-    author: Author
+    author: Role
     time: float
     size: int
     reason: str = ""

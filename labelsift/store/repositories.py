@@ -6,12 +6,22 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from labelsift.errors import StoreUnavailableError
+from labelsift.base.errors import StoreUnavailableError
 from labelsift.store.backend import Backend
-from labelsift.store.documents import Shelf, Slot
+from labelsift.store.documents import Document, Documents
 from labelsift.store.examples import Examples
 from labelsift.store.head import Edition, Head, OvertakenError
-from labelsift.store.job_records import Card, Claim, Deal, Hold, Invitation, Night, Position, Run, WatchState
+from labelsift.store.job_records import (
+    Claim,
+    Invitation,
+    ModelRecord,
+    Night,
+    Position,
+    RandomDraws,
+    Reservation,
+    Run,
+    WatchState,
+)
 from labelsift.store.lease import RENEW_SECONDS
 from labelsift.store.ledger import Ledger
 from labelsift.store.provisional import Provisional
@@ -43,35 +53,37 @@ class Store:
         self.reopen = reopen
         self.name = backend.name
         self.head = head = Head(backend)
+        # Random, and set when the store is made. It tells this store from another that is later made at the same path.
+        self.identity = Document(backend, "identity", str, "")
         self.examples = Examples(backend)
         self.ledger = Ledger(backend, head)
         self.runs = Series(backend, head, "run", Run, logged=True)
         self.nights = Series(backend, head, "night", Night, logged=True)
-        self.final_models = Series(backend, head, "final model", Card)
-        self.watch_models = Series(backend, head, "watch model", Card)
+        self.final_models = Series(backend, head, "final model", ModelRecord)
+        self.watch_models = Series(backend, head, "watch model", ModelRecord)
         # Each one's record is the tag of the run that it ranks.
         self.rankings = Series(backend, head, "ranking", str)
         self.provisional = Provisional(backend, self.examples)
         self.vectors = Vectors(backend)
         # By example id.
-        self.claims = Shelf(backend, "claim", list[Claim])
+        self.claims = Documents(backend, "claim", list[Claim])
         # One document, so that two reviewers who ask at once cannot both have a question.
-        self.holds: Slot[list[Hold]] = Slot(backend, "holds", list[Hold], [])
+        self.holds: Document[list[Reservation]] = Document(backend, "holds", list[Reservation], [])
         # By the hash of the link's secret.
-        self.invitations = Shelf(backend, "invitation", Invitation)
-        self.deals = Shelf(backend, "deal", Deal)
+        self.invitations = Documents(backend, "invitation", Invitation)
+        self.deals = Documents(backend, "deal", RandomDraws)
         # By service and host.
-        self.positions = Shelf(backend, "cursor", Position)
+        self.positions = Documents(backend, "cursor", Position)
         # By a source's name, the shapes in which it was read, as stream/ spells them.
-        self.shapes = Shelf(backend, "shape", list[str])
-        self.settings = Slot(backend, "settings", Settings, Settings())
-        self.rules: Slot[list[dict[str, Any]]] = Slot(backend, "rules", list[dict[str, Any]], [])
+        self.shapes = Documents(backend, "shape", list[str])
+        self.settings = Document(backend, "settings", Settings, Settings())
+        self.rules: Document[list[dict[str, Any]]] = Document(backend, "rules", list[dict[str, Any]], [])
         # The --text and --label of the last ingest that gave either.
-        self.columns: Slot[_Columns] = Slot(backend, "columns", _Columns, ((), None))
+        self.columns: Document[_Columns] = Document(backend, "columns", _Columns, ((), None))
         # Of the texts of the gold file that a night last used.
-        self.gold_hashes: Slot[list[int]] = Slot(backend, "gold hashes", list[int], [])
-        self.last_event: Slot[float | None] = Slot(backend, "last event", float, None)
-        self.watch: Slot[WatchState | None] = Slot(backend, "watch", WatchState, None)
+        self.gold_hashes: Document[list[int]] = Document(backend, "gold hashes", list[int], [])
+        self.last_event: Document[float | None] = Document(backend, "last event", float, None)
+        self.watch: Document[WatchState | None] = Document(backend, "watch", WatchState, None)
 
     def __enter__(self) -> Self:
         return self

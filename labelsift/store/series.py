@@ -10,9 +10,9 @@ from typing import Any, Generic, TypeVar
 import msgspec
 import numpy as np
 
-from labelsift.arrays import Array
+from labelsift.base.arrays import Array
 from labelsift.store.backend import Backend, DamagedError
-from labelsift.store.documents import Shelf, read_blob, write_blob
+from labelsift.store.documents import Documents, read_blob, write_blob
 from labelsift.store.head import Basis, Edition, Head, OvertakenError
 
 R = TypeVar("R")
@@ -25,9 +25,9 @@ class Series(Generic[R]):
     def __init__(self, backend: Backend, head: Head, name: str, record: type[R], *, logged: bool = False) -> None:
         """A `logged` series keeps the records of all its editions."""
         self._backend, self._head, self._name, self._record = backend, head, name, record
-        self._log = Shelf(backend, name, record) if logged else None
+        self._log = Documents(backend, name, record) if logged else None
         # The number of each tag that has parts, published or not.
-        self._tags = Shelf(backend, f"{name} tags", int)
+        self._tags = Documents(backend, f"{name} tags", int)
 
     def kept(self) -> list[Edition]:
         """Newest first."""

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, get_args
 import msgspec
 from msgspec import Meta
 
-from labelsift.errors import LabelsiftError, listing
+from labelsift.base.errors import LabelsiftError, listing
 
 Policy = Literal["agreement", "flip", "mixture"]
 

@@ -9,10 +9,10 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
-from labelsift.chunks import chunked
-from labelsift.errors import LabelsiftError, StoreUnavailableError
+from labelsift.base.chunks import chunked
+from labelsift.base.errors import LabelsiftError, StoreUnavailableError
 from labelsift.store.backend import DamagedError, Key, Update, checksum, past, verified
-from labelsift.store.records import Change, Example, Row
+from labelsift.store.records import Example, Judgement, Row
 
 # `text` has no declared type: a text with lone surrogates is held as bytes.
 _SCHEMA = (
@@ -265,9 +265,9 @@ class SqliteBackend:
         rows = self._query("SELECT id FROM examples WHERE id >= ? AND id < ?", [prefix, past(prefix)])
         return [id_ for (id_,) in rows]
 
-    def put_changes(self, changes: Sequence[Change]) -> None:
+    def put_changes(self, changes: Sequence[Judgement]) -> None:
         with self.together():
-            self._db.executemany(f"INSERT OR REPLACE INTO changes VALUES ({_slots(len(Change._fields))})", changes)
+            self._db.executemany(f"INSERT OR REPLACE INTO changes VALUES ({_slots(len(Judgement._fields))})", changes)
 
-    def find_changes(self, key: Literal["id", "batch"], values: Sequence[Any]) -> list[Change]:
-        return [Change(*row) for row in self._query_in(f"SELECT * FROM changes WHERE {key}", values)]
+    def find_changes(self, key: Literal["id", "batch"], values: Sequence[Any]) -> list[Judgement]:
+        return [Judgement(*row) for row in self._query_in(f"SELECT * FROM changes WHERE {key}", values)]

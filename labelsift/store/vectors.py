@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+from labelsift.base.strings import stable_hash
 from labelsift.store.backend import Backend
-from labelsift.strings import stable_hash
 
 
 def _kind(model: str) -> str:

@@ -9,19 +9,20 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from labelsift.errors import BadRecordError, DoubtError
-from labelsift.labels import label_name, name_of, tag_set
-from labelsift.store import Example
+from labelsift.base.cleaning import clean_text, text_hash
+from labelsift.base.errors import BadRecordError, DoubtError
+from labelsift.base.strings import stable_hash
+from labelsift.labels.names import label_name, name_of
+from labelsift.labels.tags import tag_set
+from labelsift.store.records import Example
 from labelsift.stream import events
-from labelsift.stream.cleaning import clean_text, text_hash
-from labelsift.stream.columns import lookup, names_a_language, unpacked
+from labelsift.stream.columns.label_cells import labels_of, missing_spellings
+from labelsift.stream.columns.roles import lookup, names_a_language, unpacked
 from labelsift.stream.events import Delete, Notice, Numbered, Post, Record
-from labelsift.stream.label_cells import labels_of, missing_spellings
 from labelsift.stream.options import ReadOptions
-from labelsift.stream.origins import is_rewritable, origin_of
 from labelsift.stream.posts import PostFinder, fault_of
+from labelsift.stream.rewriting.origins import is_rewritable, origin_of
 from labelsift.stream.shape import Shape
-from labelsift.strings import stable_hash
 
 # More labels than this are rare enough to be worth a look at how many there will be.
 MANY_LABELS = 200

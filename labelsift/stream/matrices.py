@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from labelsift.arrays import Array
-from labelsift.errors import BadRecordError, LabelsiftError
-from labelsift.labels import label_name, name_of
-from labelsift.stream.columns import lookup, plain_name
+from labelsift.base.arrays import Array
+from labelsift.base.errors import BadRecordError, LabelsiftError
+from labelsift.labels.names import label_name, name_of
+from labelsift.stream.columns.roles import lookup, plain_name
 from labelsift.stream.events import Record
 from labelsift.stream.formats.json import parse
 from labelsift.stream.options import ReadOptions

@@ -4,8 +4,8 @@ import io
 from dataclasses import dataclass
 from typing import ClassVar, Literal, get_args
 
-from labelsift.errors import LabelsiftError
-from labelsift.labels import refuse_with_tags
+from labelsift.base.errors import LabelsiftError
+from labelsift.labels.tags import refuse_with_tags
 
 InputFormat = Literal["json", "csv", "tsv", "xlsx", "parquet", "fasttext", "rasa", "label-first", "lines"]
 # As the annotator, it stands for the name of each file.

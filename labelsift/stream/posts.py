@@ -5,16 +5,17 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from labelsift.errors import BadRecordError, LabelsiftError, listing
-from labelsift.stream.columns import Columns, find_columns, joined_text, label_cell, lookup, moment, names_a_split
-from labelsift.stream.containers import rows_inside, sole_list
-from labelsift.stream.doubts import Doubts
+from labelsift.base.errors import BadRecordError, LabelsiftError, listing
+from labelsift.stream.columns.containers import rows_inside, sole_list
+from labelsift.stream.columns.doubts import Doubts
+from labelsift.stream.columns.extended_json import without_wrappers
+from labelsift.stream.columns.roles import Columns, find_columns, joined_text, label_cell, lookup, moment, names_a_split
 from labelsift.stream.events import MAX_NESTING, NOTICE, Altered, Event, Numbered, Post, Record
-from labelsift.stream.extended_json import without_wrappers
 from labelsift.stream.options import FILE_NAME, ReadOptions
 from labelsift.stream.services import SERVICES, Service
 from labelsift.stream.shape import NESTED, Shape
-from labelsift.stream.tools import TOOLS, TaskReader
+from labelsift.stream.tools import TOOLS
+from labelsift.stream.tools.tasks import TaskReader
 
 log = logging.getLogger(__name__)
 

@@ -4,15 +4,15 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from labelsift.progress import Progress
+from labelsift.base.progress import Progress
+from labelsift.base.strings import well_formed
 from labelsift.stream.decoder import Decoded, Decoder
 from labelsift.stream.events import Numbered, Record
-from labelsift.stream.files import file_blocks, read_records
 from labelsift.stream.formats import folders
+from labelsift.stream.formats.files import file_blocks, read_records
 from labelsift.stream.options import ReadOptions
 from labelsift.stream.posts import Found
 from labelsift.stream.shape import Shape
-from labelsift.strings import well_formed
 
 T = TypeVar("T")
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from labelsift.stream.columns import Columns
+    from labelsift.stream.columns.roles import Columns
 
 NESTED = "has its rows inside a JSON object"
 

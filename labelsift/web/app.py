@@ -6,9 +6,9 @@ import msgspec
 from flask import Flask, Response, abort, request
 from werkzeug.exceptions import HTTPException
 
-from labelsift import service
-from labelsift.errors import LabelsiftError, StoreUnavailableError
-from labelsift.report import json_text
+from labelsift.base.errors import LabelsiftError, StoreUnavailableError
+from labelsift.report.formats import json_text
+from labelsift.service.desk import Desk
 from labelsift.web.guard import HEADERS, check_request, check_store, visitor_of
 from labelsift.web.routes import ROUTES, Call, Route
 from labelsift.web.server import MAX_REQUEST_BYTES, Site
@@ -18,7 +18,7 @@ def _json(value: object, status: int = 200) -> Response:
     return Response(json_text(value), status, mimetype="application/json")
 
 
-def _answer(desk: service.Desk, site: Site, route: Route) -> Response:
+def _answer(desk: Desk, site: Site, route: Route) -> Response:
     with desk.view() as view:
         visitor = visitor_of(site, request, view)
         check_store(request, desk)
@@ -41,7 +41,7 @@ def _with_headers(response: Response) -> Response:
     return response
 
 
-def application(desk: service.Desk, site: Site) -> Flask:
+def application(desk: Desk, site: Site) -> Flask:
     app = Flask(__name__)
     app.config["MAX_CONTENT_LENGTH"] = MAX_REQUEST_BYTES
     app.before_request(lambda: check_request(site, request))

@@ -7,8 +7,9 @@ from urllib.parse import unquote, urlsplit
 
 from flask import Request, abort
 
-from labelsift import service
-from labelsift.labels import LabelView
+from labelsift.labels.view import LabelView
+from labelsift.service import inviting, reviewing
+from labelsift.service.desk import Desk
 from labelsift.web.server import Site
 
 HEADERS = {
@@ -56,13 +57,15 @@ def check_request(site: Site, request: Request) -> None:
 def visitor_of(site: Site, request: Request, view: LabelView) -> Visitor:
     """There are no cookies, so another site's request carries nobody's rights."""
     if not site.needs_links:
-        return Visitor(service.reviewer_name(unquote(request.headers.get("X-Reviewer", "")) or service.login()), True)
-    if not (invitation := service.invited(view, request.headers.get("Authorization", "").removeprefix("Bearer "))):
+        return Visitor(
+            inviting.reviewer_name(unquote(request.headers.get("X-Reviewer", "")) or reviewing.login()), True
+        )
+    if not (invitation := inviting.invited(view, request.headers.get("Authorization", "").removeprefix("Bearer "))):
         abort(401, "this link is missing or has been revoked: ask the owner for a new one")
     return Visitor(invitation.name, invitation.owner)
 
 
-def check_store(request: Request, desk: service.Desk) -> None:
+def check_store(request: Request, desk: Desk) -> None:
     """A page that was left open must not send its verdicts to the next store that is served on this port."""
     if request.headers.get("X-Store", "") not in ("", desk.id):
         abort(503, "another store is being served here now: serve the earlier one again, or reload the page")

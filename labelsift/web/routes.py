@@ -9,10 +9,14 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeVar, get_type_hints
 from flask import Response, abort, send_file
 from msgspec import Meta
 
-from labelsift import service
-from labelsift.labels import LabelView
-from labelsift.review import Filter
-from labelsift.store import Action
+from labelsift.labels.view import LabelView
+from labelsift.review import answers
+from labelsift.review.ranking import Filter
+from labelsift.service import browsing, changing, exporting, reviewing
+from labelsift.service.browsing import Browsing
+from labelsift.service.changing import RelabelOptions
+from labelsift.service.desk import Desk
+from labelsift.store.records import Action
 from labelsift.web.guard import Visitor
 from labelsift.web.server import Site
 
@@ -22,7 +26,7 @@ Label = str | list[str] | None
 
 
 class Call(NamedTuple):
-    desk: service.Desk
+    desk: Desk
     view: LabelView
     visitor: Visitor
     site: Site
@@ -114,33 +118,33 @@ class Download:
 def session(call: Call, body: Nothing) -> Any:
     who = {"name": call.visitor.name, "owner": call.visitor.owner, "by_link": call.site.needs_links}
     store = {"store": call.desk.name, "store_id": call.desk.id}
-    return who | store | service.outline(call.view)
+    return who | store | browsing.outline(call.view)
 
 
 @_for_all
 def questions(call: Call, body: Hand) -> Any:
-    asking = service.asking(call.visitor.name, only_random=body.mode == "random", worst_first=body.mode == "worst")
+    asking = reviewing.asking(call.visitor.name, only_random=body.mode == "random", worst_first=body.mode == "worst")
     return call.desk.deal(asking, body.count, body.in_hand, body.skipped)
 
 
 @_for_all
 def verdict(call: Call, body: Answer) -> Any:
-    if not (batch := service.answer(call.view, call.visitor.name, body.seq, body.shown, body.action, body.label)):
+    if not (batch := reviewing.answer(call.view, call.visitor.name, body.seq, body.shown, body.action, body.label)):
         abort(409, "the example was settled, edited or deleted while you had it: go on with the next")
     return {"batch": batch}
 
 
 @_for_all
 def retract(call: Call, body: Numbered) -> Any:
-    service.retract(call.view, call.visitor.name, body.batch)
+    answers.retract(call.view, call.visitor.name, body.batch)
 
 
 @_for_all
 def browse(call: Call, body: Query) -> Any:
     where = [f"{name}={value}" for name, value in (("split", body.split), ("annotator", body.annotator)) if value]
     only = Filter.parse(body.label, body.suggested, None, where)
-    asked = service.Browsing(only, body.search, body.finding, body.start, body.search_all)
-    return service.browse(call.desk, call.view, asked, call.visitor.name)
+    asked = Browsing(only, body.search, body.finding, body.start, body.search_all)
+    return browsing.browse(call.desk, call.view, asked, call.visitor.name)
 
 
 @_for_all
@@ -150,29 +154,29 @@ def example(call: Call, body: Named) -> Any:
 
 @_for_all
 def overview(call: Call, body: Nothing) -> Any:
-    return service.overview(call.view)
+    return browsing.overview(call.view)
 
 
 @_for_all
 def annotators(call: Call, body: Freshness) -> Any:
-    return service.people(call.desk, call.view, fresh=body.fresh)
+    return browsing.people(call.desk, call.view, fresh=body.fresh)
 
 
 @_for_all
 def disagreements(call: Call, body: Nothing) -> Any:
-    return service.to_settle(call.view, call.visitor.name, owner=call.visitor.owner)
+    return browsing.to_settle(call.view, call.visitor.name, owner=call.visitor.owner)
 
 
 @_for_owner
 def relabel(call: Call, body: Order) -> Any:
     reason = f"{'settled' if body.settling else 'dropped' if body.drop else 'relabelled'} by {call.visitor.name}"
-    done = service.relabel(call.view, body.ids, service.RelabelOptions(body.to, body.drop, copies=True, reason=reason))
+    done = changing.relabel(call.view, body.ids, RelabelOptions(body.to, body.drop, copies=True, reason=reason))
     return {"batch": done.batch and done.batch.number, "changes": len(done.changes)}
 
 
 @_for_owner
 def undo(call: Call, body: Numbered) -> Any:
-    service.undo(call.view, body.batch, body.batch)
+    changing.undo(call.view, body.batch, body.batch)
 
 
 def _suffix(name: str) -> str:
@@ -186,12 +190,12 @@ def export(call: Call, body: Download) -> Response:
     # Whole before it is sent, so that a failure is an error and not a short file. The response closes it.
     file = tempfile.TemporaryFile()  # noqa: SIM115
     if body.format == "as-input" and not body.changes:
-        own = service.as_input(call.view, None, format_=None, changes=False, where=())
-        service.write_as_input(call.view, own, file)
+        own = exporting.as_input(call.view, None, format_=None, changes=False, where=())
+        exporting.write_as_input(call.view, own, file)
         name = f"cleaned{_suffix(own.shape.name)}"
     else:
         format_ = "csv" if body.format == "as-input" else body.format
-        service.write_table(call.view, service.exported(call.view, changes=body.changes, where=()), format_, file)
+        exporting.write_table(call.view, exporting.exported(call.view, changes=body.changes, where=()), format_, file)
         name = f"{'changes' if body.changes else 'cleaned'}.{format_}"
     file.seek(0)
     return send_file(file, "application/octet-stream", as_attachment=True, download_name=name)

@@ -10,9 +10,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from labelsift import service
-from labelsift.errors import LabelsiftError
-from labelsift.labels import LabelView
+from labelsift.base.errors import LabelsiftError
+from labelsift.labels.view import LabelView
+from labelsift.service import inviting
+from labelsift.service.desk import Desk
 
 DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 8477
 DEFAULT_URL = f"http://{DEFAULT_HOST}:{DEFAULT_PORT}"
@@ -51,7 +52,7 @@ class Site:
 
         sockets: dict[int, Any] = {}
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-        with service.Desk(view) as desk:
+        with Desk(view) as desk:
             server: Any = create_server(
                 application(desk, self), sockets, sockets=[self.listener], threads=_THREADS, ident="labelsift",
                 max_request_body_size=MAX_REQUEST_BYTES, max_request_header_size=32 << 10, connection_limit=400,
@@ -71,7 +72,7 @@ class Site:
 @contextmanager
 def listening(host: str, port: int, public_url: str | None) -> Iterator[Site]:
     """Apart from serving, so that a port that is taken is known before a long audit."""
-    origin = service.origin_of(public_url) if public_url else None
+    origin = inviting.origin_of(public_url) if public_url else None
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, OverflowError) as error:

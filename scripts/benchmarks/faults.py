@@ -21,14 +21,15 @@ from pathlib import Path
 import mongod
 import synthetic
 from benchmarks.common import Data, header, line
-from labelsift import service
-from labelsift.audit import latest_scores
+from labelsift.base.errors import LabelsiftError
+from labelsift.belief.scores import latest_scores
 from labelsift.cli import main
-from labelsift.errors import LabelsiftError
-from labelsift.labels import LabelView, take_back
-from labelsift.review import Filter
-from labelsift.store import open_store
-from labelsift.stream import ingester
+from labelsift.labels.recording import take_back
+from labelsift.labels.view import LabelView
+from labelsift.review.ranking import Filter
+from labelsift.service import auditing
+from labelsift.store.opening import open_store
+from labelsift.stream.ingest import ingester
 from payloads import skeet, uri
 from servers import Jetstream
 from support import Shell, jsonl, wait_for
@@ -211,7 +212,7 @@ class Trials:
                 # All that it scored may have been deleted since.
                 if scores := latest_scores(view.store):
                     alive = view.examples.by_seq(scores.columns("seq")["seq"].tolist())
-                    require(bool(alive) == bool(list(service.top(view, 5, Filter()))), "the latest run can be read")
+                    require(bool(alive) == bool(list(auditing.top(view, 5, Filter()))), "the latest run can be read")
                 return len(series.history())
 
         before = published()

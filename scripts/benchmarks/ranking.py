@@ -5,7 +5,7 @@ from functools import partial
 from statistics import fmean
 
 from benchmarks.common import LABELSIFT, Data, Timed, average_precision, header, line, timed
-from labelsift.stream.cleaning import clean_text
+from labelsift.base.cleaning import clean_text
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
 ENCODERS = {

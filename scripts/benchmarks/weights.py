@@ -7,7 +7,8 @@ import numpy as np
 
 import labelsift
 from benchmarks.common import Data, average_precision, header, line
-from labelsift.audit import blend, noise, out_of_fold
+from labelsift.audit import out_of_fold
+from labelsift.belief import blend, noise
 
 SHARES = np.linspace(0.1, 0.6, 6)
 # From and to which separability the share rises.

@@ -4,17 +4,18 @@ import numpy as np
 import pytest
 
 import synthetic
-from labelsift.audit import scores, table
-from labelsift.audit.corpus import load_corpus
 from labelsift.audit.detectors.registry import DETECTOR_NAMES
 from labelsift.audit.folds import split_folds
-from labelsift.features import Texts, texts
+from labelsift.belief import scores, table
+from labelsift.belief.corpus import load_corpus
+from labelsift.features import texts
+from labelsift.features.texts import Texts
 from labelsift.labels.view import LabelView
 from labelsift.models.contract import Rows, Setup
 from labelsift.models.panel import Panel
 from labelsift.models.registry import MODELS
-from labelsift.store import open_store
-from labelsift.stream import ingester
+from labelsift.store.opening import open_store
+from labelsift.stream.ingest import ingester
 from support import posts, wrong_ids
 
 

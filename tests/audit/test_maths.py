@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from scipy.stats import ttest_ind
 from sklearn.metrics import average_precision_score, cohen_kappa_score, precision_recall_fscore_support
 
-from labelsift.arrays import log_softmax, sigmoid, softmax
-from labelsift.audit import metrics
 from labelsift.audit.detectors import confident, mixture
 from labelsift.audit.detectors.registry import DETECTORS
-from labelsift.audit.noise import fit_noise
 from labelsift.audit.simulation.planting import NOISES, partners, plant
+from labelsift.base import metrics
+from labelsift.base.arrays import log_softmax, sigmoid, softmax
+from labelsift.belief.noise import fit_noise
 from labelsift.models.probabilities import Probabilities, mean_logs
 from labelsift.nightly.tracking import welch
 

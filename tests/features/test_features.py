@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labelsift.features import Texts, ngrams, reference
+from labelsift.base.cleaning import clean_text, without_spans
+from labelsift.features import ngrams, reference
 from labelsift.features import texts as texts_module
-from labelsift.stream.cleaning import clean_text, without_spans
+from labelsift.features.texts import Texts
 
 texts = st.lists(st.text() | st.text("ab :|\0\n7é\ud83dก\u0301", max_size=40), min_size=1, max_size=8)
 

@@ -1,7 +1,7 @@
 import pytest
 
 from labelsift import Dataset
-from labelsift.errors import StoreUnavailableError
+from labelsift.base.errors import StoreUnavailableError
 from labelsift.labels import recording
 from labelsift.store.head import Head
 from labelsift.store.opening import open_store

@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from labelsift.base.strings import stable_hash
 from labelsift.labels import arrivals, recording
 from labelsift.labels.arrivals import add_arrivals
 from labelsift.labels.changes import change_to
@@ -15,8 +16,7 @@ from labelsift.labels.view import LabelView, Proposal
 from labelsift.store.examples import BLOCK, Examples
 from labelsift.store.head import Head
 from labelsift.store.opening import open_store
-from labelsift.store.records import Author, Example
-from labelsift.strings import stable_hash
+from labelsift.store.records import Example, Role
 
 
 @pytest.fixture
@@ -38,7 +38,7 @@ def one(view, id_):
     return view.examples.by_id([id_])[id_]
 
 
-def change(view, id_, label, author=Author.PERSON, reviewer=None):
+def change(view, id_, label, author=Role.PERSON, reviewer=None):
     line = change_to(view, one(view, id_), "label" if label else "drop", label)
     return record_batch(view, Proposal("verdict" if reviewer else "relabel", author, [line], reviewer=reviewer))
 
@@ -82,7 +82,7 @@ def test_counts_follow_writes_in_every_block(view):
 
 def test_a_person_outranks_a_rule_and_a_rule_a_model_and_each_can_be_undone(view):
     add(view, ("a", "text", "given"))
-    batches = [change(view, "a", author.name, author) for author in (Author.PERSON, Author.RULE, Author.MODEL)]
+    batches = [change(view, "a", author.name, author) for author in (Role.PERSON, Role.RULE, Role.MODEL)]
     for batch, expected in zip(batches, ("PERSON", "RULE", "MODEL"), strict=True):
         assert (view.label(one(view, "a")), one(view, "a").given) == (expected, "given")
         take_back(view, [batch])
@@ -108,7 +108,7 @@ def test_a_correction_outlives_new_versions_until_both_text_and_label_change(vie
     assert seen == [("right", 1), ("right", 0), ("new", 0)]
 
 
-@pytest.mark.parametrize("author", [Author.MODEL, Author.RULE])
+@pytest.mark.parametrize("author", [Role.MODEL, Role.RULE])
 def test_an_automatic_fix_goes_with_the_text_that_it_was_made_for(view, author):
     add(view, ("a", "text", "given"))
     change(view, "a", "fixed", author)

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 import labelsift
 import synthetic
-from labelsift.audit.metrics import average_precision
+from labelsift.base.metrics import average_precision
 from labelsift.features.texts import Texts
 from labelsift.models.contract import Model, Rows, Setup
 from labelsift.models.panel import Panel

@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 from vowpalwabbit import Workspace
 
-from labelsift.features import Texts, reference
-from labelsift.models import Rows, VwModel
-from labelsift.stream.cleaning import clean_text
+from labelsift.base.cleaning import clean_text
+from labelsift.features import reference
+from labelsift.features.texts import Texts
+from labelsift.models.contract import Rows
+from labelsift.models.vw import VwModel
 from support import posts
 
 

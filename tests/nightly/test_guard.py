@@ -8,13 +8,13 @@ from collections import Counter
 import pytest
 
 from labelsift.audit.increment import extend
-from labelsift.audit.scores import require_scores
+from labelsift.base.strings import stable_hash
+from labelsift.belief.scores import require_scores
 from labelsift.labels.view import LabelView
 from labelsift.models.panel import Panel
 from labelsift.models.trained import Trained
 from labelsift.nightly import job
 from labelsift.store.opening import open_store
-from labelsift.strings import stable_hash
 from payloads import tweet
 from support import posts
 

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from labelsift.store import open_store
+from labelsift.store.opening import open_store
 from support import jsonl, posts, wait_for, wrong_ids
 
 

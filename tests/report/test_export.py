@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from vowpalwabbit import Workspace
 
-from labelsift.report import WRITERS
+from labelsift.report.formats import WRITERS
 from support import posts
 
 HOSTILE = '=SUM(A1) "q" \x1b[2J\x9b \u202e\u2028 __label__x a|b:c\0\r\n😀'

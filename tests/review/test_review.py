@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from openpyxl import load_workbook
 
-from labelsift.audit.metrics import average_precision
+from labelsift.base.metrics import average_precision
 from support import posts, wrong_ids
 
 

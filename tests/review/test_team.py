@@ -3,8 +3,9 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from labelsift import Dataset, service
-from labelsift.review import Asking
+from labelsift import Dataset
+from labelsift.review.queue import Asking
+from labelsift.service import reviewing, stores
 
 
 def ids(shell, reviewer, count=20, *flags):
@@ -25,7 +26,7 @@ def test_reviewers_who_ask_at_once_get_different_questions_and_each_draw_counts_
         asked = list(threads.map(ask, names))
     assert len({id_ for hand in asked for id_ in hand}) == 80
     assert [ids(both, name) for name in names] == asked
-    with service.opened(both.store) as view:
+    with stores.opened(both.store) as view:
         draws = [draw for deal in view.store.deals.read().values() for draw in deal.draws]
     assert len(draws) == len(set(draws)) >= 12
 
@@ -37,10 +38,10 @@ def test_claims_last_until_they_are_answered_expire_or_are_handed_back(sh, audit
     assert "not both" in sh("review", "--next", 1, "--worst-first", "--random", code=2).stderr
 
     def first_on_screen(view, name):
-        with service.sitting(view, Asking(name, worst_first=True)) as sitting:
+        with reviewing.sitting(view, Asking(name, worst_first=True)) as sitting:
             return sitting.question().suspect.example.id
 
-    with service.opened(sh.store) as view, service.sitting(view, Asking("idle", worst_first=True)) as idle:
+    with stores.opened(sh.store) as view, reviewing.sitting(view, Asking("idle", worst_first=True)) as idle:
         assert idle.question().suspect.example.id == top[5]
         assert [first_on_screen(view, name) for name in ("quits", "next")] == [top[15]] * 2
         monkeypatch.setattr(time, "time", lambda: now + 3_600)

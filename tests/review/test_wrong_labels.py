@@ -4,9 +4,11 @@ import shutil
 
 import pytest
 
-from labelsift import Dataset, service
-from labelsift.audit.metrics import wilson
-from labelsift.review import Asking, kept_for_measuring
+from labelsift import Dataset
+from labelsift.base.metrics import wilson
+from labelsift.belief.sampling import kept_for_measuring
+from labelsift.review.queue import Asking
+from labelsift.service import reviewing, stores
 from support import posts, wrong_ids
 
 
@@ -74,7 +76,7 @@ def test_a_verdict_is_judged_against_the_label_that_was_shown(sh, audited):
 def test_the_verdicts_that_measure_accuracy_teach_nothing(sh, audited):
     audited(sh, 300)
     before, _ = sh.exported("score"), sh.rows("review", "--next", 30, "--random")
-    with service.opened(sh.store) as view:
+    with stores.opened(sh.store) as view:
         sh.verdict([{"id": id_, "label": "ja"} for id_ in kept_for_measuring(view)])
     assert all(before[row["id"]] == row["score"] for row in sh.rows("top", "-n", 0))
     assert sh.json("nightly", "--rounds", 1)["rounds"][0]["figures"]["verdict_accuracy"]["mean"] < 0.5
@@ -82,7 +84,7 @@ def test_the_verdicts_that_measure_accuracy_teach_nothing(sh, audited):
 
 def test_stepping_back_leaves_the_example_to_the_night(sh, audited):
     audited(sh, 300)
-    with service.opened(sh.store) as view, service.sitting(view, Asking("one")) as sitting:
+    with stores.opened(sh.store) as view, reviewing.sitting(view, Asking("one")) as sitting:
         first = sitting.question().suspect
         sitting.answer("label", first.suggested)
         sitting.back()

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from labelsift import LabelsiftError
-from labelsift.store import Example, open_store
 from labelsift.store.documents import read_blob, write_blob
 from labelsift.store.head import Basis
+from labelsift.store.opening import open_store
+from labelsift.store.records import Example
 
 
 @pytest.fixture

@@ -16,10 +16,10 @@ from click.testing import CliRunner
 from pymongo import MongoClient
 
 import mongod
+from labelsift.base.temporary import temporary_folder
 from labelsift.cli import cli
-from labelsift.store import open_store
 from labelsift.store.backend import DamagedError
-from labelsift.temporary import temporary_folder
+from labelsift.store.opening import open_store
 from support import Shell, posts
 
 
@@ -85,7 +85,7 @@ def test_check_stops_at_once_on_a_full_temporary_folder(sh):
 def test_the_next_job_removes_a_killed_jobs_folder_and_no_living_ones(sh, audited, tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     monkeypatch.setattr(tempfile, "tempdir", None)
-    job = "from labelsift.temporary import *\nwith temporary_folder() as f: print(f, flush=True); input()"
+    job = "from labelsift.base.temporary import *\nwith temporary_folder() as f: print(f, flush=True); input()"
     with subprocess.Popen([sys.executable, "-c", job], stdin=-1, stdout=-1, text=True) as other:
         (theirs := Path(other.stdout.readline().strip(), "data")).write_text("a text")
         with temporary_folder() as mine:

@@ -3,8 +3,8 @@
 import pytest
 
 import clusters
-from labelsift.store import open_store
 from labelsift.store.mongo import MongoBackend
+from labelsift.store.opening import open_store
 from payloads import skeet, uri
 from support import Shell, posts, wait_for
 

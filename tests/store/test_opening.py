@@ -10,7 +10,7 @@ from click.testing import CliRunner
 import mongod
 from labelsift import LabelsiftError
 from labelsift.cli import cli
-from labelsift.store import open_store
+from labelsift.store.opening import open_store
 from servers import raw_server
 from support import Shell
 

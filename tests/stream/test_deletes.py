@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from labelsift.store import open_store
+from labelsift.store.opening import open_store
 from payloads import DID, account, as_v2, skeet, tweet, uri
 
 WIRES = pytest.mark.parametrize("wire", [lambda event, seq: event, as_v2], ids=["v1", "v2"])

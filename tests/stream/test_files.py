@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
-from labelsift.stream.files import read_records
+from labelsift.stream.formats.files import read_records
 from labelsift.stream.options import ReadOptions
 from labelsift.stream.shape import Shape
 from support import jsonl

@@ -17,12 +17,15 @@ import pytest
 
 import clusters
 import mongod
-from labelsift import Dataset, service
-from labelsift.errors import LabelsiftError, StoreUnavailableError
-from labelsift.store import open_store
+from labelsift import Dataset
+from labelsift.base.errors import LabelsiftError, StoreUnavailableError
+from labelsift.service import ingesting, stores
+from labelsift.service.ingesting import Intake
 from labelsift.store.job_records import Position
-from labelsift.stream import ReadOptions, ingester
+from labelsift.store.opening import open_store
+from labelsift.stream.ingest import ingester
 from labelsift.stream.live import follow
+from labelsift.stream.options import ReadOptions
 from labelsift.stream.pump import pumped
 from payloads import NOW, as_v2, frame, skeet, sse, status, uri
 from servers import Jetstream, mastodon_server, raw_server, websocket_server
@@ -68,9 +71,11 @@ def following(monkeypatch, caplog):
 
     @contextmanager
     def run(shell, name, url, silence=20, **read):
-        intake = service.Intake(stop=threading.Event())
-        with service.opened(shell.store, create=True) as view, ThreadPoolExecutor(1) as pool:
-            job = pool.submit(service.follow, view, service.link_to(name, url), ReadOptions(**read), intake, silence)
+        intake = Intake(stop=threading.Event())
+        with stores.opened(shell.store, create=True) as view, ThreadPoolExecutor(1) as pool:
+            job = pool.submit(
+                ingesting.follow, view, ingesting.link_to(name, url), ReadOptions(**read), intake, silence
+            )
             try:
                 yield intake.tally
             finally:

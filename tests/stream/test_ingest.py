@@ -4,7 +4,7 @@ import signal
 import pytest
 
 from labelsift.store.opening import open_store
-from labelsift.stream import ingester
+from labelsift.stream.ingest import ingester
 from support import jsonl, posts, wait_for
 
 

@@ -11,19 +11,20 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from labelsift.labels import LabelView
-from labelsift.service import Intake, ingest
-from labelsift.store import open_store
+from labelsift.labels.view import LabelView
+from labelsift.service.ingesting import Intake, ingest
+from labelsift.store.opening import open_store
 from labelsift.store.sqlite import SqliteBackend
-from labelsift.stream import ReadOptions, aside, ingester
+from labelsift.stream.ingest import decode_process, ingester
+from labelsift.stream.options import ReadOptions
 from support import jsonl, posts, wait_for
 
 ROWS = posts(5_000)[0]
 
 
 def decode_aside(monkeypatch):
-    monkeypatch.setattr(aside, "LEAST_BYTES", 0)
-    monkeypatch.setattr(aside, "cores", lambda: 2)
+    monkeypatch.setattr(decode_process, "LEAST_BYTES", 0)
+    monkeypatch.setattr(decode_process, "cores", lambda: 2)
 
 
 @pytest.mark.parametrize(
@@ -58,7 +59,7 @@ def test_a_reader_that_dies_is_an_error_and_not_the_end_of_the_file(sh, monkeypa
     def kill_reader(*_):
         for child in psutil.Process().children():
             with suppress(psutil.ZombieProcess):
-                if aside._START in child.cmdline():
+                if decode_process._START in child.cmdline():
                     child.kill()
 
     monkeypatch.setattr(SqliteBackend, "gains_by_waiting", kill_reader)

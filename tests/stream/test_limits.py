@@ -9,9 +9,10 @@ import pytest
 import zstandard
 from openpyxl import Workbook
 
-from labelsift.errors import BadRecordError
-from labelsift.stream import events, ingester
+from labelsift.base.errors import BadRecordError
+from labelsift.stream import events
 from labelsift.stream.decoder import Arrival
+from labelsift.stream.ingest import ingester
 from labelsift.stream.options import ReadOptions
 from labelsift.stream.reading import Reading
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from labelsift.store import open_store
+from labelsift.store.opening import open_store
 from payloads import DID, as_v2, frame, skeet, sse, status, tweet, uri
 from support import jsonl
 

@@ -4,8 +4,8 @@ import socket
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from labelsift.web import Site
 from labelsift.web.routes import ROUTES
+from labelsift.web.server import Site
 from serving import Caller, serving
 from support import posts, stopped
 

@@ -5,8 +5,8 @@ Each function takes out-of-fold `Probabilities`. A joint is (given label, true c
 
 import numpy as np
 
-from labelsift.arrays import Array, picked
-from labelsift.models import Probabilities
+from labelsift.base.arrays import Array, picked
+from labelsift.models.probabilities import Probabilities
 
 # Probabilities are single precision, and one that equals its threshold must count.
 _TOLERANCE = 1e-6

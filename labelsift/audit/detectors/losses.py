@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from labelsift.audit.corpus import Corpus
 from labelsift.audit.folds import training_order
-from labelsift.models import Probabilities, VwModel, mean_logs, processes_kept
-from labelsift.progress import Progress, no_progress
+from labelsift.base.progress import Progress, no_progress
+from labelsift.belief.corpus import Corpus
+from labelsift.models.probabilities import Probabilities, mean_logs
+from labelsift.models.vw import VwModel
+from labelsift.models.vw_processes import processes_kept
 
 _TRAININGS = 3
 # Later passes learn the wrong labels by heart, and then their losses look like any other's.

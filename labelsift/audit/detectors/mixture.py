@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelsift.arrays import Array, sigmoid, softmax
-from labelsift.models import Probabilities
+from labelsift.base.arrays import Array, sigmoid, softmax
+from labelsift.models.probabilities import Probabilities
 
 _STEPS = 200
 _POINTS = 4_000

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelsift.arrays import Array, logit
 from labelsift.audit.detectors import confident, mixture
-from labelsift.models import Probabilities
-
-DEFAULT_DETECTOR = "blend"
+from labelsift.base.arrays import Array, logit
+from labelsift.belief.scores import DEFAULT_DETECTOR
+from labelsift.models.probabilities import Probabilities
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labelsift.arrays import Array, positions_in
-from labelsift.audit.corpus import Corpus
 from labelsift.audit.findings.similarity import likeliest, signatures, similarity
+from labelsift.base.arrays import Array, positions_in
+from labelsift.belief.corpus import Corpus
 
 DEFAULT_SIMILARITY = 0.7
 

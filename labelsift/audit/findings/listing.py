@@ -8,20 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from labelsift.arrays import Array, positions_in
-from labelsift.audit.corpus import Corpus, load_corpus
 from labelsift.audit.findings.duplicates import DEFAULT_SIMILARITY, Duplicates, Pair
 from labelsift.audit.findings.outliers import outlier_scores
 from labelsift.audit.findings.overlaps import overlapping
 from labelsift.audit.inputs import inputs_for
 from labelsift.audit.options import AuditOptions
-from labelsift.audit.scores import Scores
-from labelsift.audit.table import consensus
-from labelsift.chunks import chunked
-from labelsift.errors import LabelsiftError, chosen
-from labelsift.labels import Frozen, is_tag_set, shown
-from labelsift.models import Probabilities
-from labelsift.store import BLOCK
+from labelsift.base.arrays import Array, positions_in
+from labelsift.base.chunks import chunked
+from labelsift.base.errors import LabelsiftError, chosen
+from labelsift.belief.corpus import Corpus, load_corpus
+from labelsift.belief.scores import Scores
+from labelsift.belief.table import consensus
+from labelsift.labels.held_out import HeldOutSet
+from labelsift.labels.tags import is_tag_set, shown
+from labelsift.models.probabilities import Probabilities
+from labelsift.store.examples import BLOCK
 
 _PAGES_COMPARED = 8
 KINDS = ("leak", "near-duplicate", "outlier", "overlap")
@@ -33,7 +34,7 @@ class Findings:
 
     def __init__(
         self,
-        frozen: Frozen,
+        frozen: HeldOutSet,
         scores: Scores | None,
         similarity: float = DEFAULT_SIMILARITY,
         corpus: Corpus | None = None,

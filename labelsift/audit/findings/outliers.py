@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from labelsift.arrays import Array, sigmoid
-from labelsift.audit.corpus import Corpus
-from labelsift.features import NAMESPACES, SIZE, WIDTH, Texts
+from labelsift.base.arrays import Array, sigmoid
+from labelsift.belief.corpus import Corpus
+from labelsift.features.ngrams import SIZE, WIDTH
+from labelsift.features.reference import NAMESPACES
+from labelsift.features.texts import Texts
 
 _SAMPLE, _MOST_CANDIDATES = 20_000, 100_000
 # An outlier's label is at least this doubtful, and it fits worse than all but this share of the trusted texts.

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from labelsift.arrays import Array, picked
-from labelsift.models import Probabilities
+from labelsift.base.arrays import Array, picked
+from labelsift.models.probabilities import Probabilities
 
 _FEWEST, _PAIRS_TRIED = 20, 300
 # A pair is listed if the models order more than a quarter of its couples wrongly. Chance orders half wrongly.

@@ -9,9 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from labelsift.arrays import Array, picked, scrambled
-from labelsift.features import NAMESPACES, SIZE, WIDTH, Texts, compiled
-from labelsift.machine import cores
+from labelsift.base.arrays import Array, picked, scrambled
+from labelsift.base.machine import cores
+from labelsift.features.jit import compiled
+from labelsift.features.ngrams import SIZE, WIDTH
+from labelsift.features.reference import NAMESPACES
+from labelsift.features.texts import Texts
 
 _HASHES, _ORDERS, _MOST_THREADS = 64, 24, 4
 _TRIGRAMS = NAMESPACES.index("trigrams")

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from labelsift.arrays import Array
-from labelsift.models import Probabilities
+from labelsift.base.arrays import Array
+from labelsift.models.probabilities import Probabilities
 
 NOISES = ("uniform", "pairs", "lookalike", "uncertain")
 # Look-alike errors are drawn from this many times as many of the closest examples.

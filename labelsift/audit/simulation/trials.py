@@ -7,25 +7,28 @@ from typing import Any
 
 import numpy as np
 
-from labelsift.arrays import Array
 from labelsift.audit.auditor import fold_models
-from labelsift.audit.blend import fit_blend
-from labelsift.audit.corpus import Corpus, load_corpus, require_auditable
 from labelsift.audit.detectors.losses import training_losses
-from labelsift.audit.detectors.registry import DEFAULT_DETECTOR, DETECTOR_NAMES, DETECTORS
+from labelsift.audit.detectors.registry import DETECTOR_NAMES, DETECTORS
 from labelsift.audit.engines import engine_for
 from labelsift.audit.folds import in_sample
-from labelsift.audit.metrics import average_precision
 from labelsift.audit.options import AuditOptions
 from labelsift.audit.out_of_fold import FoldModels
 from labelsift.audit.simulation.planting import NOISES, partners, plant
 from labelsift.audit.summary import tiny_classes
-from labelsift.audit.table import table_pages
-from labelsift.errors import LabelsiftError, listing
-from labelsift.labels import LabelView, refuse_with_tags
-from labelsift.models import Probabilities, pooled
-from labelsift.progress import Progress, no_progress
-from labelsift.store import Settings
+from labelsift.base.arrays import Array
+from labelsift.base.errors import LabelsiftError, listing
+from labelsift.base.metrics import average_precision
+from labelsift.base.progress import Progress, no_progress
+from labelsift.belief.blend import fit_blend
+from labelsift.belief.corpus import Corpus, load_corpus, require_auditable
+from labelsift.belief.scores import DEFAULT_DETECTOR
+from labelsift.belief.table import table_pages
+from labelsift.labels.tags import refuse_with_tags
+from labelsift.labels.view import LabelView
+from labelsift.models.panel import pooled
+from labelsift.models.probabilities import Probabilities
+from labelsift.store.settings import Settings
 
 LEAKY = "joint, in sample"
 

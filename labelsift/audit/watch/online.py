@@ -6,13 +6,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from labelsift.arrays import Array
-from labelsift.audit.blend import Blend, fit_blend
-from labelsift.audit.metrics import kappa
-from labelsift.audit.posterior import posterior
 from labelsift.audit.summary import NEAR_CHANCE
-from labelsift.features import Texts
-from labelsift.models import Probabilities, Rows, Trained, candidates, online_models, pooled
+from labelsift.base.arrays import Array
+from labelsift.base.metrics import kappa
+from labelsift.belief.blend import Blend, fit_blend
+from labelsift.belief.posterior import posterior
+from labelsift.features.texts import Texts
+from labelsift.models.contract import Rows
+from labelsift.models.panel import pooled
+from labelsift.models.probabilities import Probabilities, candidates
+from labelsift.models.registry import online_models
+from labelsift.models.trained import Trained
 
 # Until a model has learnt from this many examples, its doubts are mostly its own ignorance.
 WARM_UP = 1_000

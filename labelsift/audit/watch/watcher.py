@@ -11,15 +11,22 @@ from typing import Self
 
 import numpy as np
 
-from labelsift.arrays import sigmoid
-from labelsift.audit.suspects import Suspect
 from labelsift.audit.watch.drift import DriftMonitor
 from labelsift.audit.watch.online import WARM_UP, OnlineScorer
-from labelsift.chunks import chunked
-from labelsift.errors import StoreUnavailableError
-from labelsift.labels import LabelView, refuse_with_tags
-from labelsift.models import Trained, processes_kept
-from labelsift.store import BLOCK, Basis, Card, Edition, Example, OvertakenError, Series, Store, WatchState
+from labelsift.base.arrays import sigmoid
+from labelsift.base.chunks import chunked
+from labelsift.base.errors import StoreUnavailableError
+from labelsift.belief.suspects import Suspect
+from labelsift.labels.tags import refuse_with_tags
+from labelsift.labels.view import LabelView
+from labelsift.models.trained import Trained
+from labelsift.models.vw_processes import processes_kept
+from labelsift.store.examples import BLOCK
+from labelsift.store.head import Basis, Edition, OvertakenError
+from labelsift.store.job_records import ModelRecord, WatchState
+from labelsift.store.records import Example
+from labelsift.store.repositories import Store
+from labelsift.store.series import Series
 
 log = logging.getLogger(__name__)
 
@@ -115,7 +122,7 @@ class Watcher:
         if scorer.trained.examples < WARM_UP:
             log.info("the watcher stays quiet until it has learnt from %s examples", f"{WARM_UP:,}")
 
-    def _adopt(self, view: LabelView, scorer: OnlineScorer, series: Series[Card], edition: Edition) -> None:
+    def _adopt(self, view: LabelView, scorer: OnlineScorer, series: Series[ModelRecord], edition: Edition) -> None:
         trained, self._basis = Trained.read(series, edition), edition.basis
         scorer.adopt(replace(trained, classes=view.names(trained.classes)))
 

@@ -7,15 +7,15 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from labelsift.errors import LabelsiftError
+from labelsift.base.errors import LabelsiftError
 from labelsift.labels.changes import change_to, require_known_labels
-from labelsift.labels.frozen import Frozen
+from labelsift.labels.held_out import HeldOutSet
 from labelsift.labels.rules.files import Rule
 from labelsift.labels.rules.scripts import letters_by_script
 from labelsift.labels.tags import refuse_with_tags
 from labelsift.labels.verdicts import checked_examples
 from labelsift.labels.view import LabelView, Proposal
-from labelsift.store import Author, Change, Example
+from labelsift.store.records import Example, Judgement, Role
 
 log = logging.getLogger(__name__)
 
@@ -79,16 +79,16 @@ def _best_remaining(ruled: Ruling, labels: Sequence[str], preferred: Sequence[st
 class _Asking:
     """What the rules ask for, and what they could not decide."""
 
-    frozen: Frozen
+    frozen: HeldOutSet
     rules: Sequence[Rule]
     preferences: Preferences | None
     labels: Sequence[str]
     conflicts: dict[tuple[str, ...], list[str]] = field(default_factory=lambda: defaultdict(list))
     undecided: int = 0
 
-    def changes(self, examples: Iterable[Example]) -> Iterator[Change]:
+    def changes(self, examples: Iterable[Example]) -> Iterator[Judgement]:
         view, barred = self.frozen.view, []
-        for example in (example for example in examples if self.frozen.may_change(example, over=Author.RULE)):
+        for example in (example for example in examples if self.frozen.may_change(example, over=Role.RULE)):
             ruled = ruling(view, self.rules, example)
             if ruled.conflict:
                 self.conflicts[ruled.conflict].append(example.id)
@@ -118,15 +118,15 @@ class _Asking:
 
 
 def rules_proposal(
-    frozen: Frozen, rules: Sequence[Rule], preferences: Preferences | None, *, start: int = 0, quiet: bool = False
+    frozen: HeldOutSet, rules: Sequence[Rule], preferences: Preferences | None, *, start: int = 0, quiet: bool = False
 ) -> Proposal:
     """The changes that the rules ask for. A person's decision and a conflict leave an example as it is."""
     if not rules:
-        return Proposal("rules", Author.RULE, [])
+        return Proposal("rules", Role.RULE, [])
     view = frozen.view
     asking = _Asking(frozen, rules, preferences, view.known_labels())
     changes = [change for chunk in view.examples.scan(start) for change in asking.changes(chunk)]
     if not quiet:
         asking.warn()
     shadows = list(asking.changes(each.unchecked for each in checked_examples(view) if each.example.seq >= start))
-    return Proposal("rules", Author.RULE, changes, f"{len(rules)} rules", shadows=shadows)
+    return Proposal("rules", Role.RULE, changes, f"{len(rules)} rules", shadows=shadows)

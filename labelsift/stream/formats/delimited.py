@@ -9,14 +9,14 @@ from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
-from labelsift.errors import BadRecordError, LabelsiftError
-from labelsift.stream.columns import role_of
+from labelsift.base.errors import BadRecordError, LabelsiftError
+from labelsift.base.strings import unguarded
+from labelsift.stream.columns.roles import role_of
 from labelsift.stream.events import MAX_COLUMNS, MAX_RECORD_CHARS, MAX_TEXT_CHARS, Numbered
 from labelsift.stream.formats import tables
 from labelsift.stream.formats.text import TOO_LONG, Overlong, whole_lines
 from labelsift.stream.options import ReadOptions
 from labelsift.stream.shape import Shape
-from labelsift.strings import unguarded
 
 log = logging.getLogger(__name__)
 

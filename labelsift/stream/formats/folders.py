@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from labelsift.errors import BadRecordError, LabelsiftError
-from labelsift.stream.columns import names_a_split
+from labelsift.base.errors import BadRecordError, LabelsiftError
+from labelsift.base.strings import well_formed
+from labelsift.stream.columns.roles import names_a_split
 from labelsift.stream.events import MAX_TEXT_CHARS, NOTICE, Notice, Numbered, Record
 from labelsift.stream.formats.text import wrong_encoding
 from labelsift.stream.options import ReadOptions
 from labelsift.stream.shape import Shape
-from labelsift.strings import well_formed
 
 NAME = "folders"
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
-from labelsift.errors import BadRecordError, LabelsiftError
-from labelsift.stream.columns import names_a_split, numbered_cells
+from labelsift.base.errors import BadRecordError, LabelsiftError
+from labelsift.stream.columns.roles import names_a_split, numbered_cells
 from labelsift.stream.events import MAX_NESTING, MAX_RECORD_CHARS, MAX_TEXT_CHARS, NOTICE, Numbered
 from labelsift.stream.formats.text import TOO_LONG, is_cut, skip_line
 from labelsift.stream.options import ReadOptions

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import IO, Any
 
-from labelsift.errors import LabelsiftError
+from labelsift.base.errors import LabelsiftError
 from labelsift.stream.events import Altered, Numbered
 from labelsift.stream.options import ReadOptions
 from labelsift.stream.shape import Shape

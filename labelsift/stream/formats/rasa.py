@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-from labelsift.errors import BadRecordError, LabelsiftError
+from labelsift.base.errors import BadRecordError, LabelsiftError
 from labelsift.stream.events import MAX_RECORD_CHARS, NOTICE, Numbered
 from labelsift.stream.formats.text import Overlong, whole_lines
 from labelsift.stream.options import ReadOptions

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from labelsift.errors import BadRecordError, LabelsiftError
-from labelsift.stream.columns import header_fit, likely_flags, role_of
+from labelsift.base.errors import BadRecordError, LabelsiftError
+from labelsift.stream.columns.roles import header_fit, likely_flags, role_of
 from labelsift.stream.events import NOTICE, Altered, Numbered
 from labelsift.stream.options import ReadOptions
 from labelsift.stream.shape import Shape

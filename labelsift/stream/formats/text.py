@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
-from labelsift.errors import BadRecordError, LabelsiftError
+from labelsift.base.errors import BadRecordError, LabelsiftError
 from labelsift.stream.events import MAX_RECORD_CHARS, Numbered, Record
 from labelsift.stream.options import ReadOptions
 from labelsift.stream.shape import Shape

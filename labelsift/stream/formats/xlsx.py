@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import IO, Any
 
-from labelsift.errors import LabelsiftError
+from labelsift.base.errors import LabelsiftError
 from labelsift.stream.events import Numbered
 from labelsift.stream.formats import tables
 from labelsift.stream.options import ReadOptions

@@ -9,18 +9,19 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from statistics import median_low
 
-from labelsift.errors import LabelsiftError
-from labelsift.labels import remove_old_blanks
-from labelsift.store import Example, Position
+from labelsift.base.errors import LabelsiftError
+from labelsift.base.times import from_iso, iso_time
+from labelsift.labels.retention import remove_old_blanks
+from labelsift.store.job_records import Position
+from labelsift.store.records import Example
 from labelsift.stream.decoder import Decoder
 from labelsift.stream.events import Numbered
-from labelsift.stream.ingester import Ingester, Tally
+from labelsift.stream.ingest.ingester import Ingester, Tally
 from labelsift.stream.live.jetstream import JetstreamLink
 from labelsift.stream.live.link import Link, LinkDownError
 from labelsift.stream.live.mastodon import MastodonLink
 from labelsift.stream.pump import StoppedError, pumped
 from labelsift.stream.services import SERVICES
-from labelsift.times import from_iso, iso_time
 
 log = logging.getLogger(__name__)
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from typing import Protocol
 from urllib.parse import urljoin, urlsplit
 
-from labelsift.errors import BadRecordError, LabelsiftError
-from labelsift.store import Position
+from labelsift.base.errors import BadRecordError, LabelsiftError
+from labelsift.store.job_records import Position
 from labelsift.stream.events import Notice, Record
 
 Message = Record | BadRecordError | Notice

@@ -9,8 +9,8 @@ from functools import partial
 from typing import Any, cast
 from urllib.parse import SplitResult, urlsplit
 
-from labelsift.errors import LabelsiftError
-from labelsift.store import Position
+from labelsift.base.errors import LabelsiftError
+from labelsift.store.job_records import Position
 from labelsift.stream.events import MAX_RECORD_CHARS, Notice, Record
 from labelsift.stream.formats.json import server_sent_events
 from labelsift.stream.live.link import BAD_ADDRESS, LinkDownError, Message, host_of, redirected

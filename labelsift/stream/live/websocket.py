@@ -7,7 +7,7 @@ from typing import Any
 from websockets.exceptions import ConnectionClosed, InvalidURI, WebSocketException
 from websockets.sync.client import ClientConnection, connect
 
-from labelsift.errors import BadRecordError
+from labelsift.base.errors import BadRecordError
 from labelsift.stream.events import MAX_RECORD_CHARS, Notice
 from labelsift.stream.formats.json import parse
 from labelsift.stream.formats.text import TOO_LONG

@@ -3,11 +3,12 @@
 from time import time as now
 from typing import Any
 
-from labelsift.labels import AccountState, name_of
-from labelsift.stream.cleaning import without_spans
-from labelsift.stream.columns import moment
+from labelsift.base.cleaning import without_spans
+from labelsift.base.times import DAY
+from labelsift.labels.deletions import AccountState
+from labelsift.labels.names import name_of
+from labelsift.stream.columns.roles import moment
 from labelsift.stream.events import NOTICE, Delete, Event, Post, Record
-from labelsift.times import DAY
 
 NAME = "bluesky"
 COLLECTION = "app.bsky.feed.post"

@@ -3,9 +3,9 @@
 import re
 from html.parser import HTMLParser
 
-from labelsift.errors import BadRecordError
-from labelsift.labels import name_of
-from labelsift.stream.columns import moment
+from labelsift.base.errors import BadRecordError
+from labelsift.labels.names import name_of
+from labelsift.stream.columns.roles import moment
 from labelsift.stream.events import NOTICE, Delete, Event, Post, Record
 from labelsift.stream.formats.json import parse
 

@@ -3,9 +3,10 @@
 from datetime import datetime
 from functools import lru_cache
 
-from labelsift.labels import AccountState, name_of
-from labelsift.stream.cleaning import without_spans
-from labelsift.stream.columns import moment
+from labelsift.base.cleaning import without_spans
+from labelsift.labels.deletions import AccountState
+from labelsift.labels.names import name_of
+from labelsift.stream.columns.roles import moment
 from labelsift.stream.events import NOTICE, Delete, Event, Post, Record
 
 NAME = "twitter"

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from labelsift.stream.cleaning import without_spans
-from labelsift.stream.columns import moment
+from labelsift.base.cleaning import without_spans
+from labelsift.stream.columns.roles import moment
 from labelsift.stream.events import NOTICE, Delete, Event, Post, Record
 from labelsift.stream.services.twitter import account_id, account_news, unescaped
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any
 
-from labelsift.stream.columns import unpacked
+from labelsift.stream.columns.roles import unpacked
 from labelsift.stream.events import Record
 from labelsift.stream.tools.tasks import Annotation, Task, without
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from labelsift.stream.columns import usual_role
+from labelsift.stream.columns.roles import usual_role
 from labelsift.stream.events import Record
 from labelsift.stream.options import TASK_ID
 from labelsift.stream.tools.tasks import Annotation, Task, without

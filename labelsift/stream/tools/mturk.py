@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from typing import Any
 
-from labelsift.stream.columns import unpacked
+from labelsift.stream.columns.roles import unpacked
 from labelsift.stream.events import Record
 from labelsift.stream.tools.tasks import Annotation, Task, ticked
 

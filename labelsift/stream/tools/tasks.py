@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
-from labelsift.errors import BadRecordError, DoubtError, listing
-from labelsift.stream.columns import ABSENT, Columns, find_columns, label_cell, lookup, plain_name, role_of
+from labelsift.base.errors import BadRecordError, DoubtError, listing
+from labelsift.stream.columns.roles import ABSENT, Columns, find_columns, label_cell, lookup, plain_name, role_of
 from labelsift.stream.events import Altered, Post, Record, raw_of
 from labelsift.stream.options import TASK_ID, ReadOptions
 from labelsift.stream.shape import Shape

@@ -1,0 +1,1 @@
+"""Helpers that every part uses, and that know nothing of any part."""

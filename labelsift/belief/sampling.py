@@ -1,0 +1,103 @@
+"""Drawing examples at random, and which of the draws make a fair sample."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from labelsift.base.strings import stable_hash
+from labelsift.labels.verdicts import Judged
+from labelsift.labels.view import LabelView
+from labelsift.store.examples import BLOCK
+from labelsift.store.job_records import RandomDraws
+from labelsift.store.records import Example
+
+# A reviewer may skip a few. Where more go unanswered, those that are answered were picked for a reason.
+_ANSWERED = 0.8
+# Review has stopped paying when at most this many of the last doubted labels were wrong.
+_LAST, _FEW_HITS = 20, 2
+
+
+def _deals(view: LabelView) -> dict[float, RandomDraws]:
+    """Oldest first."""
+    deals = view.store.deals.read()
+    return {float(key): deals[key] for key in sorted(deals, key=float)}
+
+
+def asked_at_random(view: LabelView) -> set[str]:
+    return {id_ for deal in _deals(view).values() for id_, _, asked in deal.draws if asked}
+
+
+def kept_for_measuring(view: LabelView) -> set[str]:
+    """Half of those asked at random. The others teach: only a random question finds an error that no model doubts."""
+    return {id_ for id_ in asked_at_random(view) if stable_hash(id_) % 2}
+
+
+def _uniform(view: LabelView, sizes: Mapping[int, int], count: int, rng: np.random.Generator) -> list[int]:
+    """The seqs of labelled examples, each as likely as any other, with repeats. `sizes` counts them by block."""
+    chosen = rng.choice(list(sizes), count, p=np.array(list(sizes.values())) / sum(sizes.values()))
+    seqs = np.zeros(count, np.int64)
+    for block in np.unique(chosen).tolist():
+        members = next(view.arrays(start=block * BLOCK)).seqs
+        seqs[chosen == block] = rng.choice(members if len(members) else [0], (chosen == block).sum())
+    return [int(seq) for seq in seqs]
+
+
+def random_examples(view: LabelView, count: int, passed_over: Collection[str]) -> list[Example]:
+    """Examples to ask about: first those drawn before and still unanswered, then new draws.
+
+    Draws are from all examples. One that has a verdict already joins the sample without being asked
+    again; leaving it out would bias the sample, since doubtful examples are reviewed first.
+    """
+    deals = _deals(view)
+    drawn = {seq: id_ for deal in deals.values() for id_, seq, _ in deal.draws}
+    waiting = view.examples.by_seq(seq for seq, id_ in drawn.items() if id_ not in passed_over)
+    asked = [e for seq in drawn if (e := waiting.get(seq)) and not e.dropped and not e.reviewed][:count]
+    last_seq, sizes = view.examples.seqs.get(), view.labelled_by_block()
+    population = sum(sizes.values())
+    new: dict[int, tuple[str, int, bool]] = {}
+    for attempt in range(20):
+        if len(asked) >= count or not population:
+            break
+        rng = np.random.default_rng([view.store.settings.get().seed, len(drawn), attempt])
+        seqs = _uniform(view, sizes, (count - len(asked)) * (1 + attempt**2), rng)
+        examples = view.examples.by_seq(seqs)
+        for example in (examples[seq] for seq in seqs if seq in examples):
+            if len(asked) < count and example.seq not in drawn and example.seq not in new:
+                new[example.seq] = (example.id, example.seq, not example.reviewed)
+                asked += [] if example.reviewed or example.id in passed_over else [example]
+    if new:
+        # Reviewers who ask at once make the same draws, which must count once: the first to file them wins.
+        deal, key = RandomDraws(last_seq, population, list(new.values())), int(max(deals, default=0)) + 1
+        if view.store.deals.modify(key, lambda filed: filed or deal) != deal:
+            return random_examples(view, count, passed_over)
+    return asked
+
+
+def fair_sample(view: LabelView) -> list[RandomDraws]:
+    """Each deal up to where its reviewer stopped, with only the draws that have an answer."""
+    deals = _deals(view).values()
+    present = view.examples.by_seq(seq for deal in deals for _, seq, _ in deal.draws)
+    fair = []
+    for deal in deals:
+        draws = [
+            draw
+            for draw in deal.draws
+            if draw[1] in present and (present[draw[1]].reviewed or not present[draw[1]].dropped)
+        ]
+        asked = np.array([was_asked for _, _, was_asked in draws], bool)
+        answered = asked & np.array([present[seq].reviewed for _, seq, _ in draws], bool)
+        ends = np.flatnonzero(answered & (np.cumsum(answered) >= _ANSWERED * np.cumsum(asked)))
+        end = len(draws) if (answered == asked).all() else ends.max(initial=-1) + 1
+        fair.append(replace(deal, draws=[draw for draw in draws[:end] if present[draw[1]].reviewed]))
+    return [deal for deal in fair if deal.draws]
+
+
+def hits(view: LabelView, said: Mapping[str, Judged]) -> list[bool]:
+    """For each example that was reviewed for being doubted, in order: whether the label shown was wrong."""
+    drawn = asked_at_random(view)
+    return [each.was_wrong for id_, each in said.items() if each.seen and each.action and id_ not in drawn]
+
+
+def stopped_paying(found: Sequence[bool]) -> bool:
+    return len(found) >= _LAST and sum(found[-_LAST:]) <= _FEW_HITS

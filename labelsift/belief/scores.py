@@ -1,0 +1,172 @@
+"""A run with its table of scores, in pages."""
+
+from collections import ChainMap, Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from labelsift.base.arrays import Array, positions_in, sigmoid
+from labelsift.base.errors import LabelsiftError
+from labelsift.base.spill import Spill
+from labelsift.belief.posterior import posterior
+from labelsift.belief.table import by_rank
+from labelsift.labels.view import LabelView
+from labelsift.store.head import Edition
+from labelsift.store.job_records import Layout, Run
+from labelsift.store.repositories import Store
+
+# The most doubtful rows are stored again in rank order, so that `top` reads one array however large the
+# store is. Verdicts re-rank these, which takes under a second.
+SHORTLIST = 100_000
+# The ranking by the posterior. Only that one learns from verdicts and judges.
+DEFAULT_DETECTOR = "blend"
+
+
+def _holds(seqs: Array, page: Array) -> Array:
+    """For each row, whether it is among the sorted `seqs`."""
+    near = seqs[slice(*np.searchsorted(seqs, page["seq"][[0, -1]] + [0, 1]))] if len(page) else seqs[:0]
+    return np.isin(page["seq"], near)
+
+
+def _among(page: Array, seqs: Array | None) -> Array:
+    return page if seqs is None else page.compress(_holds(seqs, page))
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Its arrays are read from the store, unless they are still waiting to be written."""
+
+    store: Store
+    edition: Edition
+    run: Run
+    layout: Layout
+    unwritten: ChainMap[str, Array] = field(default_factory=ChainMap)
+
+    def array(self, name: str) -> Array:
+        return self.unwritten[name] if name in self.unwritten else self.store.runs.array(name)
+
+    @cached_property
+    def noise(self) -> Array:
+        return self.array(f"{self.layout.base}/noise").astype(np.float32)
+
+    @cached_property
+    def shortlist(self) -> Array:
+        return self.array(f"{self.edition.tag}/shortlist")
+
+    @cached_property
+    def _retrained(self) -> Array:
+        return self.array(f"{self.edition.tag}/retrained")
+
+    def with_retrained(self, seqs: Array, logs: Array) -> "Scores":
+        """`logs` has the log-probabilities of each row's classes."""
+        table = np.zeros(len(seqs), [("seq", "<i8"), ("logs", "<f2", logs.shape[1:])])
+        table["seq"], table["logs"] = seqs, logs
+        unwritten = self.unwritten.new_child({f"{self.edition.tag}/retrained": table[np.argsort(seqs)]})
+        return replace(self, layout=replace(self.layout, retrained=True), unwritten=unwritten)
+
+    def signals(self, rows: Array) -> Array:
+        """The models' and any retrained model's. For a row that this did not score, the models' mean stands in."""
+        signals: Array = rows["signals"]
+        if not self.layout.retrained:
+            return signals
+        places = positions_in(self._retrained["seq"], rows["seq"])
+        logs = np.where(places[:, None] >= 0, self._retrained["logs"][places], signals.mean(1))
+        return np.concatenate([signals, logs[:, None]], 1)
+
+    @property
+    def undone(self) -> list[int]:
+        """The batches that its models learnt from, and that have been undone since."""
+        return self.store.head.state.undone_under(self.edition)
+
+    def pages(self) -> Iterator[Array]:
+        return (self.array(name) for name, _, _ in self.layout.pages)
+
+    def columns(self, *names: str) -> Array:
+        """Some columns of the whole table, packed."""
+        return np.concatenate(
+            [page[list(names)].astype([(name, page.dtype[name]) for name in names]) for page in self.pages()]
+        )
+
+    def rows(self, seqs: Array) -> Array:
+        """The rows of those examples that the run scored, in the order asked for."""
+        parts = [self.shortlist[:0]]
+        for name, first, last in self.layout.pages:
+            if len(inside := seqs[(seqs >= first) & (seqs <= last)]):
+                page = self.array(name)
+                parts.append(page[np.isin(page["seq"], inside)])
+        found = np.concatenate(parts)
+        places = positions_in(found["seq"], seqs)
+        result: Array = found[places[places >= 0]]
+        return result
+
+    def beyond_shortlist(self, among: Array | None = None) -> list[tuple[int, int, float]]:
+        """`Layout.beyond`, of all rows or of those whose seq is in the sorted `among`."""
+        size = len(self.layout.classes)
+        sums, listed = Counter[int](), np.sort(self.shortlist["seq"])
+        for page in self.pages() if self.run.examples > len(self.shortlist) else ():
+            page = _among(page.compress(~_holds(listed, page)), among)
+            other = posterior(page["classes"], page["evidence"], self.noise, page["classes"][:, 0]).alternative(
+                page["label"]
+            )
+            cells, which = np.unique(page["label"].astype(np.int64) * size + other, return_inverse=True)
+            sums.update(dict(zip(cells.tolist(), np.bincount(which, sigmoid(page["doubt"])).tolist(), strict=True)))
+        return [(*divmod(cell, size), total) for cell, total in sums.items()]
+
+    def with_shortlist(self, view: LabelView) -> "Scores":
+        """With a new shortlist, in which examples that were settled or deleted since take no room."""
+        among = None
+        changed = view.basis.last_batch or view.staged or self.run.extends
+        if changed and len(keys := self.columns("seq", "label")) > SHORTLIST:
+            labels, reviewed = labels_now(view, self.layout.classes, keys["seq"])
+            among = np.sort(keys["seq"][(labels == keys["label"]) & ~reviewed])
+        best = next(self.pages())[:0]
+        for page in (_among(page, among) for page in self.pages()):
+            best = np.concatenate([best, page[page["doubt"] >= best["doubt"][-1]] if len(best) == SHORTLIST else page])
+            best = best.take(by_rank(best)[:SHORTLIST])
+        listed = replace(self, unwritten=self.unwritten.new_child({f"{self.edition.tag}/shortlist": best}))
+        return replace(listed, layout=replace(self.layout, beyond=listed.beyond_shortlist(among)))
+
+    def written(self) -> Edition:
+        """Stored, and yet to be published."""
+        tags = {self.layout.base, *(name.partition("/")[0] for name, _, _ in self.layout.pages)}
+        edition = replace(self.edition, needs=tuple(sorted(tags)))
+        parts = ChainMap[str, Any]({f"{edition.tag}/layout": self.layout}, self.unwritten)
+        return self.store.runs.write(edition, self.run, parts)
+
+
+def labels_now(view: LabelView, classes: Sequence[str], seqs: Array) -> tuple[Array, Array]:
+    """For each seq: its current label among `classes`, or -1 if it has none or is gone; and whether it is reviewed."""
+    number, order = {name: place for place, name in enumerate(view.names(classes))}, np.argsort(seqs)
+    labels, reviewed, ordered = np.full(len(seqs), -1, np.int16), np.zeros(len(seqs), bool), seqs[order]
+    for chunk in view.arrays():
+        places = np.minimum(np.searchsorted(ordered, chunk.seqs), len(seqs) - 1)
+        found = ordered[places] == chunk.seqs
+        labels[order[places[found]]], reviewed[order[places[found]]] = (
+            chunk.numbered(number)[1][found],
+            chunk.reviewed[found],
+        )
+    return labels, reviewed
+
+
+def latest_scores(store: Store) -> Scores | None:
+    if not (edition := store.runs.latest()):
+        return None
+    return Scores(store, edition, store.runs.record(edition), store.runs.value(f"{edition.tag}/layout", Layout))
+
+
+def require_scores(store: Store) -> Scores:
+    if scores := latest_scores(store):
+        return scores
+    raise LabelsiftError(f"{store.name} has no scores yet: run `labelsift audit` first")
+
+
+def paged(tag: str, pages: Iterable[Array]) -> tuple[list[tuple[str, int, int]], ChainMap[str, Array]]:
+    """The pages' entries for the layout, and their arrays. They wait on disk, and so does what is added."""
+    entries, arrays = [], Spill()
+    for number, page in enumerate(pages):
+        arrays[name := f"{tag}/page {number}"] = page
+        entries.append((name, int(page["seq"][0]), int(page["seq"][-1])))
+    return entries, ChainMap(arrays)

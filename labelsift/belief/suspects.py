@@ -1,0 +1,40 @@
+"""An example with its score, as every command that lists examples gives it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from labelsift.labels.tags import is_tag_set, shown, tags_of
+from labelsift.labels.view import LabelView
+from labelsift.store.records import Example
+
+# The fields of `Suspect.row`, in order.
+SUSPECT_FIELDS = ("id", "text", "label", "given_label", "suggested", "score", "copies", "supported", "provisional")
+
+
+@dataclass(frozen=True)
+class Suspect:
+    example: Example
+    label: str | None
+    # The most probable label, which is the label itself where there is little doubt.
+    suggested: str | None
+    score: float | None
+    # Counting itself.
+    copies: int = 1
+    # False if no model could learn its label, for lack of other examples.
+    supported: bool = True
+    provisional: bool = False
+    # The most probable label but its own.
+    alternative: str | None = None
+
+    @staticmethod
+    def of(view: LabelView, example: Example, suggested: str | None, score: float | None, **rest: Any) -> "Suspect":
+        return Suspect(example, view.label(example), view.name(suggested), score, **rest)
+
+    def row(self) -> dict[str, Any]:
+        example, score = self.example, None if self.score is None else round(self.score, 10)
+        values = (example.id, example.text, *map(shown, (self.label, example.given, self.suggested)), score)
+        row = dict(zip(SUSPECT_FIELDS, (*values, self.copies, self.supported, self.provisional), strict=True))
+        if is_tag_set(self.label) and self.alternative:
+            has, should = set(tags_of(self.label)), set(tags_of(self.alternative))
+            row |= {"missing_tags": sorted(should - has), "wrong_tags": sorted(has - should)}
+        return row

@@ -1,0 +1,1 @@
+"""Data frames and other Python values, to and from the library's own records."""

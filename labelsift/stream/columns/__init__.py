@@ -1,0 +1,1 @@
+"""Telling which of a record's fields hold the text, the label and the rest."""

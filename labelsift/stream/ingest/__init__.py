@@ -1,0 +1,1 @@
+"""Writing decoded records into a store."""

@@ -1,0 +1,1 @@
+"""Writing a source's records again, with other labels."""

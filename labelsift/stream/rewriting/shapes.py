@@ -1,0 +1,63 @@
+"""Keeping the shapes of a store's sources."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from dataclasses import asdict, replace
+
+from labelsift.store.repositories import Store
+from labelsift.stream.columns.roles import Columns
+from labelsift.stream.rewriting.origins import packed, revived
+from labelsift.stream.shape import Shape
+
+
+def _text(shape: Shape) -> str:
+    roles = shape.roles and asdict(shape.roles) | {"used": sorted(shape.roles.used)}
+    return packed(vars(shape) | {"roles": roles, "share": 0})
+
+
+def _shape(text: str) -> Shape:
+    values = revived(text)
+    if roles := values["roles"]:
+        whole = {"text": tuple(roles["text"]), "one_hot": tuple(roles["one_hot"]), "used": frozenset(roles["used"])}
+        values["roles"] = Columns(**roles | whole)
+    return Shape(**values)
+
+
+def _adds_nothing(new: Shape, old: Shape) -> bool:
+    def rest(shape: Shape) -> str:
+        return _text(replace(shape, spellings={}, shortest={}, began=0, rows=0))
+
+    return rest(new) == rest(old) and all(
+        label in before.get(path, {}) and repr(before[path][label]) == repr(cell)
+        for now, before in ((new.spellings, old.spellings), (new.shortest, old.shortest))
+        for path, spelt in now.items()
+        for label, cell in spelt.items()
+    )
+
+
+def keep_shape(store: Store, shape: Shape, *, whole: bool = False) -> None:
+    """Call it before writing rows that need it, and with `whole` at the end. A name may be read in many shapes."""
+    last = (store.shapes.get(shape.name) or [])[-1:]
+    if last and _adds_nothing(shape, old := _shape(last[0])):
+        if not whole or old.rows == shape.rows:
+            return
+        shape = replace(old, rows=shape.rows)
+
+    def with_it(texts: list[str] | None) -> list[str]:
+        by_time = {revived(text)["began"]: text for text in [*(texts or ()), _text(shape)]}
+        return [by_time[began] for began in sorted(by_time)]
+
+    store.shapes.modify(shape.name, with_it)
+
+
+class Shapes:
+    """All that a store has kept."""
+
+    def __init__(self, store: Store) -> None:
+        self.by_name: dict[str, list[Shape]] = defaultdict(list)
+        self.by_name |= {name: list(map(_shape, texts)) for name, texts in store.shapes.read().items()}
+
+    def of(self, source: str | None, arrived: float) -> Shape | None:
+        shapes = self.by_name[source or ""]
+        place = bisect_right(shapes, arrived, key=lambda shape: shape.began)
+        return shapes[place - 1] if place else None
