@@ -1,7 +1,6 @@
-"""check, audit, top, explain, simulate"""
+"""audit, top, explain, simulate"""
 
 from collections.abc import Callable
-from contextlib import ExitStack
 from itertools import chain, islice
 from typing import Any
 
@@ -16,13 +15,13 @@ from labelsift.labels.tags import spelt_out
 from labelsift.report.summaries import run_summary
 from labelsift.review.wrong_labels import WrongLabels
 from labelsift.service import auditing, checking
-from labelsift.service.findings import findings_text
 from labelsift.store.job_records import Run
 
-_LIST_FORMATS = ("table", "jsonl", "csv", "ids")
+LIST_FORMATS = ("table", "jsonl", "csv", "ids")
 
 
-def _describe(run: Run, wrong: WrongLabels, line: Callable[[str], None]) -> None:
+def describe_run(run: Run, wrong: WrongLabels, line: Callable[[str], None]) -> None:
+    """Sum up an audit, passing each line to `line`."""
     line(f"{plural(run.examples, 'example')} audited; out-of-fold agreement with their labels: {run.agreement:.1%}")
     line(f"estimated wrong labels: {wrong.count:,} ({wrong.count / run.examples:.1%}); {wrong.basis}")
     if wrong.unguided:
@@ -39,29 +38,6 @@ def _describe(run: Run, wrong: WrongLabels, line: Callable[[str], None]) -> None
                 f"{spelt_out(label)} -> {spelt_out(true)} ({count:,})" for label, true, count in run.confused[:5]
             )
         )
-
-
-@click.command()
-@click.argument("file", type=options.FILE)
-@options.count
-@options.formats(*_LIST_FORMATS)
-@options.reading
-@options.detector
-@options.modelling
-def check(file: str, count: int, format_: str, **flags: Any) -> None:
-    """List a file's most doubtful labels, leaving nothing behind.
-
-    \b
-    labelsift check tickets.csv -n 50
-    """
-
-    asked = options.audit_options(flags)
-    with ExitStack() as stack:
-        with progress_bar() as progress:
-            found = stack.enter_context(checking.check(file, options.read_options(flags), asked, progress))
-        _describe(found.run, found.wrong, note)
-        note(f"other findings: {findings_text(found.findings.counts())}; `findings` lists them from a store")
-        show_suspects((each.row() for each in islice(found.suspects, count or None)), format_)
 
 
 @click.command()
@@ -82,12 +58,12 @@ def audit(format_: str, **flags: Any) -> None:
     if format_ == "json":
         show_json(run_summary(run))
     else:
-        _describe(run, wrong, say)
+        describe_run(run, wrong, say)
 
 
 @click.command()
 @options.count
-@options.formats(*_LIST_FORMATS)
+@options.formats(*LIST_FORMATS)
 @options.filtering
 def top(count: int, format_: str, **flags: Any) -> None:
     """List the most doubtful labels not yet reviewed, with copies shown once.
@@ -205,4 +181,4 @@ def simulate(file: str, format_: str, **flags: Any) -> None:
     show_rows(rows, list(rows[0]), format_)
 
 
-COMMANDS = [check, audit, top, explain, simulate]
+COMMANDS = [audit, top, explain, simulate]

@@ -8,6 +8,7 @@ import click
 from labelsift.audit.findings.duplicates import DEFAULT_SIMILARITY
 from labelsift.audit.findings.listing import FINDING_FIELDS, KINDS
 from labelsift.cli import options
+from labelsift.cli.checking import check
 from labelsift.cli.terminal import show_json, show_rows, show_table
 from labelsift.service.findings import list_findings
 
@@ -54,4 +55,4 @@ def findings(kinds: tuple[str, ...], similarity: float, count: int, format_: str
             show_table(paired, _COLUMNS[kind], title=f"{kind.capitalize()}s")
 
 
-COMMANDS = [findings]
+COMMANDS = [check, findings]
