@@ -66,6 +66,7 @@ text_fields = together(
     option(
         "--text", multiple=True, metavar="FIELD", help="The text's column or dotted path. Repeat it to join several."
     ),
+    option("--text-pair", metavar="FIELD", help="The second text of a pair, such as a hypothesis or title; or `none`."),
     option("--id", metavar="FIELD", help="The id's column or path; `none` makes ids from the rows."),
     encoding,
     option("--input-format", type=click.Choice(get_args(InputFormat)), help="If it is not recognised by itself."),

@@ -24,7 +24,7 @@ Conditions = str | Iterable[str] | Mapping[str, Any] | None
 # A frame's index, and the id of each of its rows.
 RowIds = tuple["pd.Index[Any] | None", list[str] | None]
 
-_ROLES = ("label", "id", "group", "time", "annotator", "split")
+_ROLES = ("label", "text_pair", "id", "group", "time", "annotator", "split")
 _AUDIT = (*AUDIT_SETTINGS, "detector", "models", "vectors", "probabilities", "classifier", "exact", "jobs", "scheduler")
 
 

@@ -50,6 +50,8 @@ class Post(NamedTuple):
     # Who gave the label. Posts with one id and several annotators are votes.
     annotator: Any = None
     split: Any = None
+    # The second text of a pair, such as a hypothesis or a title. None if there is none, and never empty.
+    text_pair: str | None = None
 
 
 class Delete(NamedTuple):

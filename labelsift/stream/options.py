@@ -51,6 +51,8 @@ class ReadOptions:
     sheet: str | None = None
     # Columns are then named 1, 2, ...
     no_header: bool = False
+    # The second text of a pair, or `none`.
+    text_pair: str | None = None
     # Whether the rows are verdicts on examples, and not examples.
     answers: ClassVar[bool] = False
     # Whether a column with a role may share its name with a later one.
@@ -63,7 +65,7 @@ class ReadOptions:
     @property
     def paths(self) -> tuple[str, ...]:
         """The fields that are named for any role but the label's."""
-        named = (*self.text, self.id, self.group, self.time, self.annotator, self.split)
+        named = (*self.text, self.text_pair, self.id, self.group, self.time, self.annotator, self.split)
         return tuple(path for path in named if path and path not in ("none", FILE_NAME))
 
     def __post_init__(self) -> None:

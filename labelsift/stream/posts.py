@@ -9,7 +9,16 @@ from labelsift.base.errors import BadRecordError, LabelsiftError, listing
 from labelsift.stream.columns.containers import rows_inside, sole_list
 from labelsift.stream.columns.doubts import Doubts
 from labelsift.stream.columns.extended_json import without_wrappers
-from labelsift.stream.columns.roles import Columns, find_columns, joined_text, label_cell, lookup, moment, names_a_split
+from labelsift.stream.columns.roles import (
+    Columns,
+    find_columns,
+    joined_text,
+    label_cell,
+    lookup,
+    moment,
+    names_a_split,
+    second_text,
+)
 from labelsift.stream.events import MAX_NESTING, NOTICE, Altered, Event, Numbered, Post, Record
 from labelsift.stream.options import FILE_NAME, ReadOptions
 from labelsift.stream.services import SERVICES, Service
@@ -53,7 +62,8 @@ class PostFinder:
         self._page: set[str] | None = None
         self._announced = quiet
         self._names_fields = any(
-            getattr(options, role) for role in ("label", "group", "time", "id", "text", "annotator", "split")
+            getattr(options, role)
+            for role in ("text_pair", "label", "group", "time", "id", "text", "annotator", "split")
         )
 
     def posts(self, records: Iterable[Numbered]) -> Iterator[Found]:
@@ -153,7 +163,11 @@ class PostFinder:
     def _from_table(self, record: Record, columns: Columns) -> Post:
         options = self._options
         post = columns.post(record, needs_text=not options.answers)
-        if not post.text and post.label in (None, "", []) and not (options.unlabelled or options.answers):
+        if (
+            not (post.text or post.text_pair)
+            and post.label in (None, "", [])
+            and not (options.unlabelled or options.answers)
+        ):
             raise BadRecordError("it has neither a text nor a label, like a row of totals or of units")
         # Lines of JSON may give a split to their test rows alone, long after the columns were chosen.
         if not (columns.split or options.split) and isinstance(record.get("split"), str):
@@ -198,6 +212,8 @@ class PostFinder:
             post = post._replace(id=id_, aliases=(*post.aliases, post.id))
         if options.text and options.text != ("text",):
             post = post._replace(text=joined_text(origin, options.text), plain=None)
+        if options.text_pair not in (None, "none"):
+            post = post._replace(text_pair=second_text(origin, options.text_pair))
         if options.annotator == FILE_NAME:
             post = post._replace(annotator=self._named_by_file())
         elif options.annotator:

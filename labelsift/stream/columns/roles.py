@@ -19,11 +19,19 @@ from labelsift.stream.options import FILE_NAME, TASK_ID, ReadOptions
 from labelsift.stream.shape import Shape
 
 _LANGUAGE_NAMES = ("lang", "language", "langs", "locale")
+# Columns that hold the two texts of a pair. The first of each is also a usual name for the text, but for the last three.
+_PAIRS = (
+    ("sentence1", "sentence2"), ("sentence_1", "sentence_2"), ("sentence_a", "sentence_b"), ("premise", "hypothesis"),
+    ("text1", "text2"), ("text_1", "text_2"), ("text_a", "text_b"), ("question1", "question2"),
+    ("sentence", "question"), ("question", "passage"), ("claim", "evidence"),
+)  # fmt: skip
+_TITLES = ("title", "subject", "headline", "review_title")
 # In order of preference.
 _USUAL_NAMES = {
     "text": (
         "text", "full_text", "tweet", "tweet_text", "sentence", "content", "body", "message", "comment",
         "comment_text", "review", "review_text", "post", "utterance", "question", "description",
+        *(first for first, _ in _PAIRS[:-3]),
     ),
     "label": (
         "label", "labels", "class", "category", "target", "intent", "sentiment", "topic", "annotation",
@@ -151,6 +159,14 @@ def joined_text(record: Record, paths: Sequence[str]) -> str:
     return "\n".join(str(value) for value in values if value not in (None, "", ABSENT) and value == value)
 
 
+def second_text(record: Record, path: str) -> str | None:
+    """The second text of a pair, or None if this record has none."""
+    if lookup(record, path) is None:
+        return None
+    text = joined_text(record, [path])
+    return text if text.strip() else None
+
+
 def label_cell(record: Record, paths: Sequence[str]) -> Any:
     """The value under one path, or the names of those among several one-hot columns that are set."""
     if len(paths) == 1:
@@ -190,9 +206,11 @@ class Columns:
     used: frozenset[str]
     # In place of `label`: a column of 0 and 1 for each class.
     one_hot: tuple[str, ...] = ()
+    text_pair: str | None = None
 
     def __str__(self) -> str:
-        roles = {"text": " + ".join(self.text), "label": self.label or " | ".join(self.one_hot), "id": self.id}
+        roles = {"text": " + ".join(self.text), "second text": self.text_pair}
+        roles |= {"label": self.label or " | ".join(self.one_hot), "id": self.id}
         roles |= {"group": self.group, "annotator": self.annotator, "split": self.split}
         return ", ".join(f"{role} from {name!r}" for role, name in roles.items() if name)
 
@@ -209,6 +227,7 @@ class Columns:
             fields={name: value for name, value in record.items() if name not in used},
             annotator=lookup(record, self.annotator) if self.annotator else None,
             split=lookup(record, self.split) if self.split else None,
+            text_pair=second_text(record, self.text_pair) if self.text_pair else None,
         )
 
 
@@ -233,6 +252,15 @@ def _lacking(
     return LabelsiftError(
         f"{shape.name} has {lack}: name one with --{role}{also}; its columns are {listing(names, 30)}"
     )
+
+
+def _partner_of(text: str, names: Sequence[str]) -> str | None:
+    """Which of these columns holds the second text that goes with the column `text`."""
+    plain = plain_name(text)
+    partners = ["text_pair", *(name for pair in _PAIRS if plain in pair for name in pair)]
+    if usual_role(text) == "text" or plain in ("selftext", "abstract", "article", "review_body"):
+        partners += _TITLES
+    return next((name for partner in partners for name in names if plain_name(name) == partner), None)
 
 
 def find_columns(records: Sequence[Record], options: ReadOptions, source: Shape | str) -> Columns:
@@ -265,6 +293,17 @@ def find_columns(records: Sequence[Record], options: ReadOptions, source: Shape 
     )
     for path in options.keep:
         find("keep", path)
-    used = frozenset(name for name in (*labels, id_, *(text if len(text) == 1 else ())) if name)
+    text_pair = None
+    if options.text_pair not in (None, "none"):
+        text_pair = find("text-pair", options.text_pair)
+    elif options.text_pair is None and len(text) == 1:
+        taken = {*text, *labels, id_, group, annotator, split}
+        free = [
+            name
+            for name in names
+            if name not in taken and not any(isinstance(r.get(name), dict | list) for r in records)
+        ]
+        text_pair = _partner_of(text[0], free)
+    used = frozenset(name for name in (*labels, id_, text_pair, *(text if len(text) == 1 else ())) if name)
     label, one_hot = (None, labels) if len(labels) > 1 else (next(iter(labels), None), ())
-    return Columns(text, label, id_, group, find("time", options.time), annotator, split, used, one_hot)
+    return Columns(text, label, id_, group, find("time", options.time), annotator, split, used, one_hot, text_pair)
