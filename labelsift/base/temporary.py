@@ -28,18 +28,27 @@ def _locked(folder: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
-def remove_abandoned() -> None:
-    for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*") if sys.platform != "win32" else ():
+def _prefix(parent: Path | None) -> str:
+    """Among the user's own files, the folder is hidden."""
+    return f".{_PREFIX}" if parent else _PREFIX
+
+
+def remove_abandoned(parent: Path | None = None) -> None:
+    """Remove the folders of killed jobs from `parent`, or from the system's temporary folder."""
+    if sys.platform == "win32":  # Without locks, a killed job's folder cannot be told from a living one's.
+        return
+    for folder in Path(parent or tempfile.gettempdir()).glob(f"{_prefix(parent)}*"):
         with suppress(OSError), _locked(folder):
             shutil.rmtree(folder)
 
 
 @contextmanager
-def temporary_folder() -> Iterator[Path]:
-    remove_abandoned()
+def temporary_folder(parent: Path | None = None) -> Iterator[Path]:
+    """A new folder that only this user can enter, in `parent` or in the system's temporary folder."""
+    remove_abandoned(parent)
     with ExitStack() as stack:
         while True:
-            folder = Path(tempfile.mkdtemp(prefix=_PREFIX))
+            folder = Path(tempfile.mkdtemp(prefix=_prefix(parent), dir=parent))
             try:
                 stack.enter_context(_locked(folder))
             except (BlockingIOError, FileNotFoundError):

@@ -1,11 +1,8 @@
 """Exporting the data set, its changes, or the review queue."""
 
-import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import IO
 
 from labelsift.base.errors import LabelsiftError
 from labelsift.labels.filters import Where
@@ -14,7 +11,6 @@ from labelsift.report import rows
 from labelsift.report.formats import Table
 from labelsift.review.queue import QUESTION_FIELDS, Question
 from labelsift.review.verdict_files import SHEET_FIELDS, VERDICT_WORDS
-from labelsift.store.repositories import Store
 
 _SUFFIXES = {".csv": "csv", ".xlsx": "xlsx", ".parquet": "parquet", ".vw": "vw", ".txt": "fasttext"}
 
@@ -24,29 +20,6 @@ def format_for(path: str | Path | None) -> str:
     if suffix in (".tsv", ".xls", ".ods", ".gz", ".bz2", ".zst", ".zip"):
         raise LabelsiftError(f"labelsift writes no {suffix} files: name one of .jsonl, {', '.join(_SUFFIXES)}")
     return _SUFFIXES.get(suffix, "jsonl")
-
-
-@contextmanager
-def replacing(path: str | Path, store: Store) -> Iterator[IO[bytes]]:
-    """A file that appears whole or not at all, so a failed export never costs the last good one."""
-    target = Path(path).resolve()
-    if target == Path(store.name).resolve():
-        raise LabelsiftError(f"{path} is the store itself: name another file to write")
-    in_place = Path(path).exists() and not Path(path).is_file()  # A device or a pipe.
-    draft = Path(path) if in_place else target.with_name(f".{target.name}.{os.getpid()}")
-    try:
-        with draft.open("wb") as file:
-            yield file
-        if not in_place:
-            draft.replace(target)
-    except OSError as error:
-        cause = error.strerror or " ".join(str(error).split())
-        raise LabelsiftError(
-            f"cannot write {target}: {cause}; check the folder, and free space there and in TMPDIR"
-        ) from None
-    finally:
-        if not in_place:
-            draft.unlink(missing_ok=True)
 
 
 def export_table(view: LabelView, where: Where, *, changes: bool = False) -> Table:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from labelsift.audit.findings.listing import Findings
+from labelsift.base.output_files import output_file
 from labelsift.base.strings import well_formed
 from labelsift.base.times import iso_time
 from labelsift.belief.beliefs import Beliefs
@@ -19,7 +20,6 @@ from labelsift.labels.tags import spelt_out
 from labelsift.nightly.evaluation import evaluation, labelled_test_rows
 from labelsift.nightly.gold import held_out_set
 from labelsift.report.causes import causes_of
-from labelsift.report.export import replacing
 from labelsift.report.status import status_of
 from labelsift.review.ranking import Filter, suspects
 from labelsift.review.wrong_labels import expected_errors
@@ -104,5 +104,5 @@ def write_report(current: Beliefs, path: str | Path) -> None:
         helped=evaluation(view, None) if store.settings.get().gold or labelled_test_rows(frozen) else None,
         suspects=[suspect.row() for suspect in islice(suspects(view, Filter(), current), _SUSPECTS)],
     )
-    with replacing(path, store) as file:
+    with output_file(path, store=store.name, inputs=[store.settings.get().gold]) as file:
         file.write(well_formed(page).encode())

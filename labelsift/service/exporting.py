@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import IO
 
 from labelsift.base.errors import UsageError, chosen
+from labelsift.base.output_files import output_file
 from labelsift.base.progress import Progress, no_progress
 from labelsift.belief.beliefs import require_beliefs
 from labelsift.labels.filters import Where
 from labelsift.labels.view import LabelView
 from labelsift.report.as_input import AsInput
-from labelsift.report.export import export_table, queue_table, replacing
+from labelsift.report.export import export_table, queue_table
 from labelsift.report.formats import WRITERS, Table
 from labelsift.report.label_studio import labelling_config
 from labelsift.report.page import write_report
@@ -35,7 +36,7 @@ def write_table(view: LabelView, table: Table, format_: str, output: Output, pro
 
 
 def _file(view: LabelView, output: Output) -> AbstractContextManager[IO[bytes]]:
-    return replacing(output, view.store) if isinstance(output, str | Path) else nullcontext(output)
+    return output_file(output, store=view.store.name) if isinstance(output, str | Path) else nullcontext(output)
 
 
 def as_input(
@@ -58,7 +59,7 @@ def write_questions(
     write_table(view, queue_table(asked, format_, view.known_labels(), reviewer), format_, output)
     if format_ != "label-studio" or not isinstance(output, str | Path):
         return None
-    with replacing(config := Path(output).with_suffix(".config.xml"), view.store) as file:
+    with output_file(config := Path(output).with_suffix(".config.xml"), store=view.store.name) as file:
         file.write(label_studio_config(view).encode())
     return config
 

@@ -1,13 +1,17 @@
 """Ingesting files and following services."""
 
+import re
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from typing import IO
 
 from labelsift.audit.watch.watcher import Watcher
 from labelsift.base.errors import LabelsiftError, chosen
+from labelsift.base.output_files import output_file, standard_stream_at
 from labelsift.base.progress import Progress, no_progress
 from labelsift.belief.suspects import Suspect
 from labelsift.labels.view import LabelView
@@ -17,7 +21,11 @@ from labelsift.stream.ingest.sources import ingest_sources
 from labelsift.stream.live.follow import LINKS, SILENCE_SECONDS, follow_link
 from labelsift.stream.live.link import Link
 from labelsift.stream.options import ReadOptions
-from labelsift.stream.reading import Source
+from labelsift.stream.reading import Source, is_live
+
+# How a line in the list of rejected records starts.
+_REJECT = re.compile(rb'\{"source": ?".*", ?"line": ?\d+, ?"reason":')
+_LONGEST_REJECT_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -41,14 +49,56 @@ class Intake:
 
 
 @contextmanager
-def _ingester(view: LabelView, read: ReadOptions, intake: Intake, *, live: bool) -> Iterator[Ingester]:
-    ingester = Ingester(view, read, intake.stop)
+def _rejects_file(view: LabelView, path: str | Path, sources: Sequence[Source] | None) -> Iterator[IO[bytes]]:
+    """The file that lists the rejected records. `sources` is None for a service that is followed.
+
+    The list for files appears whole when their ingest ends, also if it fails, since the list then says why. A pipe or
+    a service may never end, so its list grows as records are rejected; a service's goes on after a restart.
+    """
+    inputs = [source for source in sources or () if isinstance(source, str)]
+    opened = partial(output_file, path, store=view.store.name, inputs=inputs)
+    if sources is None or any(map(is_live, sources)):
+        with opened(append=True):
+            _require_list_of_rejects(Path(path))
+        if sources is not None and Path(path).is_file():
+            with opened():
+                pass  # This empties the list of an earlier ingest.
+        with opened(append=True) as file:
+            yield file
+        return
+    failure = None
+    with opened() as file:
+        try:
+            yield file
+        except Exception as error:
+            if file.seekable() and not file.tell():
+                raise  # Nothing was rejected, so an earlier list may as well stay.
+            failure = error
+    if failure:
+        raise failure
+
+
+def _require_list_of_rejects(path: Path) -> None:
+    """In `cat posts.jsonl | labelsift ingest --rejects posts.jsonl`, only its content shows that a file is input."""
+    if path.is_file() and not standard_stream_at(path):
+        with path.open("rb") as file:
+            first_line = file.readline(_LONGEST_REJECT_BYTES)
+        if first_line and not _REJECT.match(first_line):
+            raise LabelsiftError(f"{path} holds something other than rejected records: give --rejects another file")
+
+
+@contextmanager
+def _ingester(
+    view: LabelView, read: ReadOptions, intake: Intake, sources: Sequence[Source] | None
+) -> Iterator[Ingester]:
+    """An ingester with all that `intake` asks for attached. `sources` is None for a service that is followed."""
+    ingester, live = Ingester(view, read, intake.stop), sources is None
     ingester.tally = intake.tally
     with ExitStack() as stack:
         if intake.rejects:
-            file = stack.enter_context(Path(intake.rejects).open("w", encoding="utf-8", buffering=1))
+            file = stack.enter_context(_rejects_file(view, intake.rejects, sources))
             ingester.on_reject = lambda source, line, why: file.write(
-                json_text({"source": source, "line": line, "reason": why}) + "\n"
+                json_text({"source": source, "line": line, "reason": why}).encode() + b"\n"
             )
         if intake.watch:
             ingester.listeners.append(
@@ -58,8 +108,8 @@ def _ingester(view: LabelView, read: ReadOptions, intake: Intake, *, live: bool)
         yield ingester
 
 
-def ingest(view: LabelView, sources: Iterable[Source], read: ReadOptions, intake: Intake) -> Tally:
-    with _ingester(view, read, intake, live=False) as ingester:
+def ingest(view: LabelView, sources: Sequence[Source], read: ReadOptions, intake: Intake) -> Tally:
+    with _ingester(view, read, intake, sources) as ingester:
         tally = ingest_sources(ingester, sources)
     if intake.max_rejected is not None and tally.rejected > intake.max_rejected * tally.records:
         raise LabelsiftError(
@@ -70,7 +120,7 @@ def ingest(view: LabelView, sources: Iterable[Source], read: ReadOptions, intake
 
 
 def follow(view: LabelView, link: Link, read: ReadOptions, intake: Intake, silence: float = SILENCE_SECONDS) -> Tally:
-    with _ingester(view, read, intake, live=True) as ingester:
+    with _ingester(view, read, intake, None) as ingester:
         return follow_link(ingester, link, silence)
 
 
