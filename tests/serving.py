@@ -12,7 +12,7 @@ from labelsift import Dataset
 
 @contextmanager
 def serving(shell, data=None, **options):
-    """Gives the address."""
+    """Gives the owner's address."""
     stop, ready = threading.Event(), queue.Queue()
 
     def serve():
@@ -28,9 +28,13 @@ def serving(shell, data=None, **options):
 
 
 class Caller:
-    def __init__(self, url, name="", link=""):
-        headers = {"X-Reviewer": quote(name)} | ({"Authorization": f"Bearer {link.partition('=')[2]}"} if link else {})
-        self.client = httpx.Client(base_url=url, headers=headers, timeout=60, trust_env=False, verify=False)
+    def __init__(self, url, name="", link=None):
+        """It sends the key of `link`, or else that of `url`."""
+        key = (url if link is None else link).partition("key=")[2]
+        headers = {"X-Reviewer": quote(name)} | ({"Authorization": f"Bearer {key}"} if key else {})
+        self.client = httpx.Client(
+            base_url=url.partition("/#")[0], headers=headers, timeout=60, trust_env=False, verify=False
+        )
 
     def status(self, route, headers=None, **body):
         return self.client.post(f"/api/{route}", json=body, headers=headers).status_code

@@ -19,13 +19,15 @@ def _has_a_desktop() -> bool:
 
 @click.command()
 @click.argument("file", required=False, type=options.FILE)
-@click.option("--host", default=web.DEFAULT_HOST, show_default=True, help="On any but loopback, reviewers need links.")
+@click.option("--host", default=web.DEFAULT_HOST, show_default=True, help="The address to listen on.")
 @click.option("--port", type=click.IntRange(0, 65_535), default=web.DEFAULT_PORT, show_default=True, help="0 for any.")
-@click.option("--public-url", metavar="URL", help="The address of a proxy in front. Reviewers then need links.")
+@click.option("--public-url", metavar="URL", help="The address of a proxy in front of the server.")
 @click.option("--no-browser", is_flag=True, help="Print the address, and do not open it.")
 @options.reading
 def serve(file: str | None, host: str, port: int, public_url: str | None, no_browser: bool, **flags: Any) -> None:
     """Review in a browser, alone or as a team. A FILE is ingested and audited first.
+
+    It prints an address with the owner's key. Other reviewers need `labelsift links add`.
 
     \b
     labelsift serve tickets.csv
@@ -42,13 +44,14 @@ def serve(file: str | None, host: str, port: int, public_url: str | None, no_bro
         with stopping_on_signals() as stop:
             say(site.url)
             sys.stdout.flush()
-            note("open that address in a browser; Ctrl-C stops the server")
-            if site.needs_links:
-                note(f"each reviewer needs a link: labelsift links add NAME --url {site.url} [--owner]")
-                if not site.url.startswith("https:"):
-                    note("links and texts travel unencrypted: put a TLS proxy in front, and give --public-url")
-            elif _has_a_desktop() and not no_browser:
-                click.launch(site.url)
+            origin = site.access.origin
+            note("open that address in a browser, and keep it to yourself: it carries the owner's key")
+            note(f"to let a reviewer in: labelsift links add NAME --url {origin}")
+            if (public_url or not site.access.on_loopback) and not origin.startswith("https:"):
+                note("keys and texts travel unencrypted: put a TLS proxy in front, and give --public-url")
+            note("Ctrl-C stops the server")
+            if _has_a_desktop() and not no_browser:
+                click.launch(site.launch_url())
             site.serve(view, stop)
 
 

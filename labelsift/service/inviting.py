@@ -3,7 +3,6 @@
 import hashlib
 import secrets
 import time
-from typing import Any
 from urllib.parse import urlsplit
 
 from labelsift.base.errors import LabelsiftError, listing
@@ -20,7 +19,18 @@ def _hash(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
+def new_key() -> str:
+    """256 random bits, spelt so that they can stand in an address."""
+    return secrets.token_urlsafe(32)
+
+
+def address_with_key(origin: str, key: str) -> str:
+    """A browser sends what follows the # to nobody, so the key reaches no log and no Referer."""
+    return f"{origin}/#key={key}"
+
+
 def reviewer_name(name: str) -> str:
+    """The name without spaces around it. One that is empty, very long or not printable is refused."""
     if not (0 < len(name := name.strip()) <= _NAME_CHARS and name.isprintable()):
         raise LabelsiftError(f"{listing([name])} cannot be a reviewer's name: give up to {_NAME_CHARS} characters")
     return name
@@ -44,29 +54,30 @@ def origin_of(url: str) -> str:
 
 def add_link(view: LabelView, name: str, url: str, *, owner: bool) -> str:
     """A new link, in place of any that this reviewer had."""
-    name, origin, secret = reviewer_name(name), origin_of(url), secrets.token_urlsafe(32)
+    name, origin, secret = reviewer_name(name), origin_of(url), new_key()
     view.store.invitations.discard(_hashes_of(view, name))
     view.store.invitations.put({_hash(secret): Invitation(name, owner, time.time())})
-    # A browser sends what follows the # to nobody, so it reaches no log and no Referer.
-    return f"{origin}/#key={secret}"
+    return address_with_key(origin, secret)
 
 
 def _hashes_of(view: LabelView, name: str) -> list[str]:
     return [hash_ for hash_, each in view.store.invitations.read().items() if each.name == name]
 
 
-def links(view: LabelView) -> list[dict[str, Any]]:
+def links(view: LabelView) -> list[dict[str, str | bool | None]]:
+    """The links that work, oldest first: `name`, `owner` and `created`."""
     invited = sorted(view.store.invitations.read().values(), key=lambda each: each.time)
     return [{"name": each.name, "owner": each.owner, "created": iso_time(each.time)} for each in invited]
 
 
 def revoke_link(view: LabelView, name: str) -> None:
-    """Their verdicts stay, and their questions go back to the others."""
+    """End a reviewer's link. Their verdicts stay, and their questions go back to the others."""
     if not (hashes := _hashes_of(view, name := name.strip())):
         raise LabelsiftError(f"{listing([name])} has no link: `labelsift links` lists those who have")
     view.store.invitations.discard(hashes)
     release(view, name)
 
 
-def invited(view: LabelView, secret: str) -> Invitation | None:
+def invitation_for(view: LabelView, secret: str) -> Invitation | None:
+    """Whom a link's key lets in, if anyone."""
     return view.store.invitations.get(_hash(secret))

@@ -1,6 +1,7 @@
 """Who may ask, and what a browser may do with the answer."""
 
 import ipaddress
+import secrets
 from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit
@@ -10,7 +11,7 @@ from flask import Request, abort
 from labelsift.labels.view import LabelView
 from labelsift.service import inviting, reviewing
 from labelsift.service.desk import Desk
-from labelsift.web.server import Site
+from labelsift.web.access import Access
 
 HEADERS = {
     "Content-Security-Policy": (
@@ -22,47 +23,54 @@ HEADERS = {
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
 }
-_FROM_A_PROXY = ("Forwarded", "Via", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-IP")
 
 
 @dataclass(frozen=True)
 class Visitor:
+    """Who sent a request."""
+
     name: str
     owner: bool
+    # A link fixes the name. Whoever has the key that `serve` printed chooses their own.
+    by_link: bool
 
 
-def _is_known_host(site: Site, host: str) -> bool:
+def _is_known_host(access: Access, host: str) -> bool:
     with suppress(ValueError):
         name = urlsplit(f"//{host}").hostname or ""
-        return name in ("localhost", urlsplit(site.url).hostname) or ipaddress.ip_address(name).is_loopback
+        return name in ("localhost", urlsplit(access.origin).hostname) or ipaddress.ip_address(name).is_loopback
     return False
 
 
-def check_request(site: Site, request: Request) -> None:
+def check_request(access: Access, request: Request) -> None:
+    """Refuse what a page of another site sends. Such a page has no key, so this is only a second line of defence."""
     host = request.headers.get("Host", "")
-    # On another address its names are unknown, and a page under a forged one has no secret to show.
-    if site.on_loopback and not _is_known_host(site, host):
-        abort(403, f"this server does not go by that name: open {site.url}, or start it with --public-url")
-    if not site.needs_links and any(name in request.headers for name in _FROM_A_PROXY):
-        abort(403, "behind a proxy, reviewers need links: start the server with --public-url")
+    cure = f"open {access.origin}, or give `labelsift serve` your proxy's address as --public-url"
+    # On any other address, the server cannot know which names lead to it.
+    if access.on_loopback and not _is_known_host(access, host):
+        abort(403, f"this server does not go by that name: {cure}")
     if request.path.startswith("/api/"):
-        own = (None, site.public_url, f"http://{host}", f"https://{host}")
-        if request.headers.get("Origin") not in own or request.headers.get("Sec-Fetch-Site") in (
-            "cross-site",
-            "same-site",
-        ):
-            abort(403, f"requests from other sites are refused: open {site.url}")
+        own_origins = (None, access.origin, f"http://{host}", f"https://{host}")
+        from_another_site = request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site")
+        if from_another_site or request.headers.get("Origin") not in own_origins:
+            abort(403, f"requests from other sites are refused: {cure}")
 
 
-def visitor_of(site: Site, request: Request, view: LabelView) -> Visitor:
-    """There are no cookies, so another site's request carries nobody's rights."""
-    if not site.needs_links:
-        return Visitor(
-            inviting.reviewer_name(unquote(request.headers.get("X-Reviewer", "")) or reviewing.login()), True
+def visitor_of(access: Access, request: Request, view: LabelView) -> Visitor:
+    """Identify the sender by their key. There are no cookies, so another site's request carries nobody's rights."""
+    key = request.headers.get("Authorization", "").removeprefix("Bearer ")
+    is_owner_key = secrets.compare_digest(key.encode(), access.owner_key.encode())
+    if is_owner_key or access.redeem_launch_key(key):
+        name = unquote(request.headers.get("X-Reviewer", "")) or reviewing.login()
+        return Visitor(inviting.reviewer_name(name), owner=True, by_link=False)
+    invitation = inviting.invitation_for(view, key)
+    if not invitation:
+        abort(
+            401,
+            "this address has no valid key: open the one that `labelsift serve` printed when it last started,"
+            " or ask the owner for a new link",
         )
-    if not (invitation := inviting.invited(view, request.headers.get("Authorization", "").removeprefix("Bearer "))):
-        abort(401, "this link is missing or has been revoked: ask the owner for a new one")
-    return Visitor(invitation.name, invitation.owner)
+    return Visitor(invitation.name, invitation.owner, by_link=True)
 
 
 def check_store(request: Request, desk: Desk) -> None:

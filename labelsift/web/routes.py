@@ -17,8 +17,8 @@ from labelsift.service.browsing import Browsing
 from labelsift.service.changing import RelabelOptions
 from labelsift.service.desk import Desk
 from labelsift.store.records import Action
+from labelsift.web.access import Access
 from labelsift.web.guard import Visitor
-from labelsift.web.server import Site
 
 F = TypeVar("F", bound=Callable[..., Any])
 Number = Annotated[int, Meta(ge=0, lt=2**53)]
@@ -29,7 +29,7 @@ class Call(NamedTuple):
     desk: Desk
     view: LabelView
     visitor: Visitor
-    site: Site
+    access: Access
 
 
 class Route(NamedTuple):
@@ -116,7 +116,8 @@ class Download:
 
 @_for_all
 def session(call: Call, body: Nothing) -> Any:
-    who = {"name": call.visitor.name, "owner": call.visitor.owner, "by_link": call.site.needs_links}
+    who = {"name": call.visitor.name, "owner": call.visitor.owner, "by_link": call.visitor.by_link}
+    who["key"] = None if call.visitor.by_link else call.access.owner_key
     store = {"store": call.desk.name, "store_id": call.desk.id}
     return who | store | browsing.outline(call.view)
 

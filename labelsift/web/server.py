@@ -7,44 +7,48 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 from labelsift.base.errors import LabelsiftError
 from labelsift.labels.view import LabelView
 from labelsift.service import inviting
 from labelsift.service.desk import Desk
+from labelsift.web.access import MAX_REQUEST_BYTES, Access
 
 DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 8477
 DEFAULT_URL = f"http://{DEFAULT_HOST}:{DEFAULT_PORT}"
-MAX_REQUEST_BYTES = 1 << 20
 _THREADS = 16
 # A verdict gives up the interpreter's lock at each of its queries. While re-ranking goes on, each would cost it
 # Python's default of 5 ms.
 _SWITCH_SECONDS = 0.0002
 
 
-@dataclass(frozen=True)
+def _origin_of_listener(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    if ipaddress.ip_address(host).is_unspecified:
+        host = socket.gethostname()
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
 class Site:
-    listener: socket.socket
-    # The origin that a proxy serves it under.
-    public_url: str | None
+    """A port that is listened on. Requests wait there until `serve` is called."""
 
-    @property
-    def on_loopback(self) -> bool:
-        return ipaddress.ip_address(self.listener.getsockname()[0]).is_loopback
-
-    @property
-    def needs_links(self) -> bool:
-        return bool(self.public_url) or not self.on_loopback
+    def __init__(self, listener: socket.socket, public_origin: str | None) -> None:
+        self.listener = listener
+        on_loopback = ipaddress.ip_address(listener.getsockname()[0]).is_loopback
+        self.access = Access(public_origin or _origin_of_listener(listener), on_loopback=on_loopback)
 
     @property
     def url(self) -> str:
-        host, port = self.listener.getsockname()[:2]
-        host = socket.gethostname() if ipaddress.ip_address(host).is_unspecified else host
-        return self.public_url or (f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}")
+        """The owner's address. It carries their key."""
+        return inviting.address_with_key(self.access.origin, self.access.owner_key)
+
+    def launch_url(self) -> str:
+        """An address that lets the owner in once, and so is safe to pass to a browser on its command line."""
+        return inviting.address_with_key(self.access.origin, self.access.new_launch_key())
 
     def serve(self, view: LabelView, stop: threading.Event) -> None:
+        """Answer requests about the view's store until `stop` is set."""
         from waitress import wasyncore
         from waitress.server import create_server
 
@@ -54,9 +58,8 @@ class Site:
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
         with Desk(view) as desk:
             server: Any = create_server(
-                application(desk, self), sockets, sockets=[self.listener], threads=_THREADS, ident="labelsift",
+                application(desk, self.access), sockets, sockets=[self.listener], threads=_THREADS, ident="labelsift",
                 max_request_body_size=MAX_REQUEST_BYTES, max_request_header_size=32 << 10, connection_limit=400,
-                clear_untrusted_proxy_headers=False,  # The guard looks for them.
             )  # fmt: skip
             usual = sys.getswitchinterval()
             sys.setswitchinterval(_SWITCH_SECONDS)
@@ -71,7 +74,7 @@ class Site:
 
 @contextmanager
 def listening(host: str, port: int, public_url: str | None) -> Iterator[Site]:
-    """Apart from serving, so that a port that is taken is known before a long audit."""
+    """Take the port. This is a step of its own, so that a port in use is reported before a long audit."""
     origin = inviting.origin_of(public_url) if public_url else None
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)

@@ -29,7 +29,11 @@ def _timed(client: httpx.Client, route: str, **body: object) -> tuple[dict, floa
 
 def _review(url: str, gold: dict[str, str]) -> list[object]:
     waits, saves, deals = [], [], []
-    with httpx.Client(base_url=url, timeout=600, trust_env=False) as client, ThreadPoolExecutor(1) as behind:
+    url, _, key = url.partition("/#key=")
+    with (
+        httpx.Client(base_url=url, headers={"Authorization": f"Bearer {key}"}, timeout=600, trust_env=False) as client,
+        ThreadPoolExecutor(1) as behind,
+    ):
         deal, first = _timed(client, "questions", count=_HAND)
         cards: list[dict] = deal["cards"]
         refill: Future | None = None

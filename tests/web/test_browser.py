@@ -78,7 +78,8 @@ def test_every_key_and_a_server_restart(sh, audited, visit):
         expect(page.locator(".tally")).to_contain_text("4 done in all")
     offline = [press(page, "d") for _ in range(2)]
     expect(page.locator("#unsaved")).to_contain_text("2 answers not saved yet")
-    with serving(sh, port=urlsplit(url).port):
+    with serving(sh, port=urlsplit(url).port) as url:
+        page.evaluate("key => { localStorage.secret = key }", url.partition("=")[2])
         saved(page)
         expect(page.locator("#unsaved")).to_be_hidden()
         assert not set(offline) & set(sh.exported())
@@ -92,7 +93,7 @@ def test_two_reviewers_by_their_links_disagree_and_the_owner_settles(sh, audited
     audited(sh, 300)
     sh("config", "reviewers=2", "target=10")
     with serving(sh) as url:
-        pass
+        url = url.partition("/#")[0]
     with serving(sh, port=urlsplit(url).port, public_url=url):
         expect(visit(url).locator("main")).to_contain_text("You need a link")
         owner, guest = (
@@ -125,7 +126,8 @@ def test_from_a_confused_pair_to_a_batch_its_undo_and_the_download(sh, audited, 
     audited(sh, 400)
     given = sh.exported()
     with serving(sh) as url:
-        page = visit(f"{url}/#overview")
+        page = visit(url)
+        page.click("nav >> text=Overview")
         label = page.locator(".confused .given").first.inner_text()
         suggested = page.locator(".confused .suggested").first.inner_text()
         page.locator(".confused").first.click()

@@ -5,7 +5,6 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from labelsift.web.routes import ROUTES
-from labelsift.web.server import Site
 from serving import Caller, serving
 from support import posts, stopped
 
@@ -30,7 +29,7 @@ def test_one_command_leads_from_a_file_to_questions(sh):
     assert "no path" in sh.fails("serve", "--public-url", "https://labels.example/path")
 
 
-def test_on_loopback_it_refuses_other_names_sites_proxies_and_bad_requests(sh, audited):
+def test_on_loopback_it_refuses_other_names_sites_and_bad_requests(sh, audited):
     audited(sh, 200)
     with serving(sh) as url:
         ask = Caller(url)
@@ -38,7 +37,6 @@ def test_on_loopback_it_refuses_other_names_sites_proxies_and_bad_requests(sh, a
         for headers in (
             {"Host": "other.example"}, {"Host": "localhost.other.example"}, {"Origin": "https://other.example"},
             {"Origin": "null"}, {"Origin": "http://127.0.0.1:1"}, {"Sec-Fetch-Site": "cross-site"},
-            {"X-Forwarded-For": "192.0.2.1"}, {"Forwarded": "for=192.0.2.1"},
         ):  # fmt: skip
             assert ask.status("relabel", headers, **order) == 403, headers
         assert ask.status("relabel", {"Content-Type": "text/plain"}, **order) == 415
@@ -88,9 +86,13 @@ def test_behind_a_proxy_each_reviewer_needs_a_link_and_only_the_owner_changes_mu
     assert not any(link.partition("=")[2].encode() in stored + caplog.text.encode() for link in links)
 
 
-def test_any_address_but_loopback_needs_links():
-    with socket.socket() as everywhere, socket.create_server(("127.0.0.1", 0)) as loopback:
-        assert (Site(everywhere, None).needs_links, Site(loopback, None).needs_links) == (True, False)
+def test_on_loopback_too_nothing_is_answered_without_a_key_of_this_run(sh):
+    sh.ingest(posts(20)[0])
+    with serving(sh) as earlier:
+        assert Caller(earlier)("session")["owner"]
+    with serving(sh) as url:
+        strangers = [Caller(url, link=link) for link in ("", "key=guess", earlier)]
+        assert {stranger.status(route) for route in ROUTES for stranger in strangers} == {401}
 
 
 def test_nothing_betrays_a_first_verdict_and_new_runs_and_names_are_taken_up(sh, audited):

@@ -51,6 +51,7 @@ async function start() {
   fill(main, loading());
   try {
     Object.assign(session, await ask("session"));
+    if (session.key) localStorage.secret = session.key;
   } catch (error) {
     return fill(main, error.status === 401
       ? state("You need a link", error.message)
