@@ -12,12 +12,23 @@ import numpy as np
 
 from labelsift.base.arrays import Array
 from labelsift.features.jit import compiled
-from labelsift.features.reference import BITS, FINISHER, MULTIPLIER, NAMESPACES, is_word_character
+from labelsift.features.reference import (
+    BITS,
+    CROSSED,
+    FINISHER,
+    MOST_CROSSED,
+    MOST_CROSSED_WORDS,
+    MULTIPLIER,
+    NAMESPACES,
+    WORDS,
+    is_word_character,
+)
 
 SIZE = 1 << BITS
 WIDTH = len(NAMESPACES)
 _MULTIPLIER, _FINISHER, _ONE = np.uint64(MULTIPLIER), np.uint64(FINISHER), np.uint64(1)
 _FOLD, _TOP = np.uint64(29), np.uint64(64 - BITS)
+_TAB = ord("\t")
 
 
 @dataclass(frozen=True)
@@ -30,7 +41,13 @@ class Features:
     def __len__(self) -> int:
         return len(self.bounds) // WIDTH
 
+    @property
+    def counts(self) -> Array:
+        """(texts, namespaces) The number of features in each."""
+        return np.diff(self.bounds).reshape(-1, WIDTH)
+
     def take(self, rows: Array) -> "Features":
+        """The features of these texts, in this order."""
         if len(rows) and (np.diff(rows) == 1).all():  # A stretch needs no copy.
             bounds = self.bounds[rows[0] * WIDTH : (rows[-1] + 1) * WIDTH + 1]
             return Features(self.hashes[bounds[0] : bounds[-1]], bounds - bounds[0])
@@ -99,14 +116,39 @@ def _hash_namespace(points: Array, in_word: Array, namespace: int, out: Array) -
 
 
 @compiled
-def _hash_texts(points: Array, ends: Array, in_word: Array, hashes: Array, bounds: Array) -> int:
+def _hash_crossed(points: Array, in_word: Array, out: Array) -> int:
+    """Write the hashes of `reference.crossed_words` to `out`, and return their number."""
+    tab = 0
+    while tab < len(points) and points[tab] != _TAB:
+        tab += 1
+    if tab == len(points):
+        return 0
+    words = np.empty(len(points), np.int32)
+    in_first = _hash_namespace(points[:tab], in_word, WORDS, words)
+    in_second = _hash_namespace(points[tab:], in_word, WORDS, words[in_first:])
+    of_shorter = min(in_first, in_second, MOST_CROSSED_WORDS)
+    of_longer = min(max(in_first, in_second), MOST_CROSSED // max(1, of_shorter))
+    of_first, of_second = (of_shorter, of_longer) if in_first < in_second else (of_longer, of_shorter)
+    seed = np.uint64(CROSSED + 1) << np.uint64(32)
+    for i in range(of_first):
+        for j in range(of_second):
+            out[i * of_second + j] = _finish(_step(_step(seed, words[i]), words[in_first + j]))
+    return of_first * of_second
+
+
+@compiled
+def _hash_texts(points: Array, ends: Array, in_word: Array, any_pair: bool, hashes: Array, bounds: Array) -> int:
     # One bit for each hash makes each namespace a set without sorting, and fits the processor's cache.
     seen = np.zeros(SIZE // 8, np.uint8)
     count = start = slot = 0
     for end in ends:
         for namespace in range(WIDTH):
             own, distinct = hashes[count:], np.uint64(0)
-            for i in range(_hash_namespace(points[start:end], in_word, namespace, own)):
+            if namespace != CROSSED:
+                found = _hash_namespace(points[start:end], in_word, namespace, own)
+            else:
+                found = _hash_crossed(points[start:end], in_word, own) if any_pair else 0
+            for i in range(found):
                 feature = own[i]
                 byte, bit = np.uint32(feature >> 3), np.uint8(1 << (feature & 7))
                 own[distinct] = feature
@@ -126,10 +168,13 @@ def featurize(texts: Sequence[str]) -> Features:
 
 
 def featurize_joined(texts: str, ends: Array) -> Features:
+    """Hash cleaned texts that are joined into one string. Text `i` ends before character `ends[i]`."""
     points = np.frombuffer(texts.encode("utf-32-le"), np.uint32)
     in_word = _word_characters()
     for point in _mark_unknown(points, in_word).tolist():
         in_word[point] = is_word_character(chr(point))
-    hashes = np.empty(4 * len(points) + 2 * len(ends) + 1, np.int32)
+    pairs = texts.count("\t") if "\t" in texts else 0  # Searching is several times faster than counting.
+    most_crossed = min(MOST_CROSSED * pairs, MOST_CROSSED_WORDS * len(points))
+    hashes = np.empty(4 * len(points) + 2 * len(ends) + 1 + most_crossed, np.int32)
     bounds = np.zeros(len(ends) * WIDTH + 1, np.int64)
-    return Features(hashes[: _hash_texts(points, ends, in_word, hashes, bounds)], bounds)
+    return Features(hashes[: _hash_texts(points, ends, in_word, pairs > 0, hashes, bounds)], bounds)

@@ -11,6 +11,7 @@ import numpy as np
 from labelsift.base.arrays import Array
 from labelsift.features.jit import compiled
 from labelsift.features.ngrams import Features, featurize_joined
+from labelsift.features.reference import PAIR_SEPARATOR
 
 # The models read no further into a text than this.
 MODEL_CHARS = 5_000
@@ -135,6 +136,18 @@ def _bounds(sizes: Array) -> Array:
     return bounds
 
 
+def shortened(clean: str, limit: int = MODEL_CHARS) -> str:
+    """The start of a text, at most `limit` characters of it. Each text of a pair has the right to half of them.
+
+    >>> shortened("abcdefgh" + PAIR_SEPARATOR + "xy", 9).split(PAIR_SEPARATOR)
+    ['abcd', 'xy']
+    """
+    first, separator, second = clean.partition(PAIR_SEPARATOR)
+    room = limit - len(separator)
+    first = first[: max(room // 2, room - len(second))]
+    return first + separator + second[: room - len(first)]
+
+
 def _encoded(texts: Sequence[str]) -> tuple[bytes, Array]:
-    encoded = [text[:MODEL_CHARS].encode() for text in texts]
+    encoded = [(text if len(text) <= MODEL_CHARS else shortened(text)).encode() for text in texts]
     return b"".join(encoded), np.fromiter(map(len, encoded), np.int32, len(encoded))

@@ -13,13 +13,14 @@ import numpy as np
 
 from labelsift.base.arrays import Array, log_softmax, picked
 from labelsift.features.jit import compiled
-from labelsift.features.ngrams import SIZE, WIDTH
+from labelsift.features.ngrams import SIZE, WIDTH, Features
+from labelsift.features.reference import CROSSED, WORDS
 from labelsift.models.contract import Model, Rows, Setup
 from labelsift.models.probabilities import Probabilities
 from labelsift.models.tags import over_sets
 
 # A word counts three times, since its own overlapping character n-grams would otherwise drown it.
-NAMESPACE_WEIGHTS = (1, 1, 1, 3, 1)
+NAMESPACE_WEIGHTS = (1, 1, 1, 3, 1, 3)
 # With a label tree, a feature votes for this many classes at most, so its cost stops growing with them.
 _MOST_VOTES = 256
 # Among more classes than that the scores are in a good order, but their gaps mean little. A probability that falls
@@ -34,18 +35,36 @@ _TAG_SHARPNESS, _TAG_PRIOR = 2, 0.6
 _UNSEEN_SET = 200
 
 
+def _weights(features: Features) -> Array:
+    """(texts, namespaces) How many times each feature counts.
+
+    The crossed words of a pair together count about as much as its words do. So they count in full when the shorter
+    text is one word, such as an aspect, and not at all between two long texts, where they are mostly noise.
+    """
+    counts = features.counts
+    weights = np.tile(np.array(NAMESPACE_WEIGHTS, np.int32), (len(counts), 1))
+    share = np.minimum(1, counts[:, WORDS] / np.maximum(counts[:, CROSSED], 1))
+    weights[:, CROSSED] = np.rint(NAMESPACE_WEIGHTS[CROSSED] * share)
+    return weights
+
+
 @compiled
-def _count(hashes: Array, bounds: Array, order: Array, labels: Array, sums: Array) -> tuple[Array, Array, Array]:
+def _count(
+    hashes: Array, bounds: Array, weights: Array, order: Array, labels: Array, sums: Array
+) -> tuple[Array, Array, Array]:
     """(count, class, feature) of each pair that occurs. `order` sorts by label; `sums` is and stays zero."""
     features, classes = np.empty(len(hashes) + 1, np.int32), np.empty(len(hashes), np.int32)
     counts = np.empty(len(hashes), np.int32)
     used = first = 0
     for i, text in enumerate(order):
         for namespace in range(WIDTH):
+            weight = weights[text, namespace]
+            if weight == 0:
+                continue
             for feature in hashes[bounds[text * WIDTH + namespace] : bounds[text * WIDTH + namespace + 1]]:
                 features[used] = feature
                 used += sums[np.uint32(feature)] == 0
-                sums[np.uint32(feature)] += NAMESPACE_WEIGHTS[namespace]
+                sums[np.uint32(feature)] += weight
         if i + 1 == len(order) or labels[order[i + 1]] != labels[text]:
             for j in range(first, used):
                 counts[j], classes[j], sums[features[j]] = sums[features[j]], labels[text], 0
@@ -76,21 +95,23 @@ def _weigh(values: Array, classes: Array, starts: Array, totals: Array, most: in
 
 
 @compiled
-def _vote(hashes: Array, bounds: Array, votes: Array, classes: Array, starts: Array, out: Array) -> None:
+def _vote(
+    hashes: Array, bounds: Array, weights: Array, votes: Array, classes: Array, starts: Array, out: Array
+) -> None:
     for text in range(len(out)):
         row = out[text]
         for namespace in range(WIDTH):
-            weight = np.float32(NAMESPACE_WEIGHTS[namespace])
+            weight = np.float32(weights[text, namespace])
             for feature in hashes[bounds[text * WIDTH + namespace] : bounds[text * WIDTH + namespace + 1]]:
                 for i in range(starts[feature], starts[feature + 1]):
                     row[classes[i]] += weight * votes[i]
 
 
 @compiled
-def _vote_densely(hashes: Array, bounds: Array, table: Array, out: Array) -> None:
+def _vote_densely(hashes: Array, bounds: Array, weights: Array, table: Array, out: Array) -> None:
     for text in range(len(out)):
         for namespace in range(WIDTH):
-            weight = np.float32(NAMESPACE_WEIGHTS[namespace])
+            weight = np.float32(weights[text, namespace])
             for feature in hashes[bounds[text * WIDTH + namespace] : bounds[text * WIDTH + namespace + 1]]:
                 for column in range(out.shape[1]):
                     out[text, column] += weight * table[np.uint32(feature), column]
@@ -151,20 +172,21 @@ class GenerativeModel:
         table, sums = self.counts, np.zeros(SIZE, np.int32)
         for portion in rows.portions():
             features, labels = portion.texts.features(), portion.labels.astype(np.int32)
-            counts, *cells = _count(features.hashes, features.bounds, np.argsort(labels, kind="stable"), labels, sums)
+            order = np.argsort(labels, kind="stable")
+            counts, *cells = _count(features.hashes, features.bounds, _weights(features), order, labels, sums)
             table = table + _table(table.shape[0], (counts, tuple(cells)))
         return replace(self, counts=table)
 
     def score(self, rows: Rows) -> Probabilities:
         votes, parts = self._votes, []
         for features, labels in rows.features():
-            scores = np.zeros((len(features), votes.shape[0]), np.float32)
+            scores, weights = np.zeros((len(features), votes.shape[0]), np.float32), _weights(features)
             if isinstance(votes, np.ndarray):
-                _vote_densely(features.hashes, features.bounds, votes.T, scores)
+                _vote_densely(features.hashes, features.bounds, weights, votes.T, scores)
             else:
-                _vote(features.hashes, features.bounds, votes.data, votes.indices, votes.indptr, scores)
+                _vote(features.hashes, features.bounds, weights, votes.data, votes.indices, votes.indptr, scores)
             # Overlapping n-grams are far from independent; the square root keeps the confidence sane.
-            lengths = np.diff(features.bounds).reshape(-1, WIDTH) @ NAMESPACE_WEIGHTS
+            lengths = (features.counts * weights).sum(1)
             scores /= np.sqrt(np.maximum(lengths, 1).astype(np.float32))[:, None]
             parts.append(self._probabilities(scores, labels))
         return Probabilities.joined(parts)

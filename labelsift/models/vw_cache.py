@@ -14,12 +14,12 @@ import numpy as np
 from labelsift.base.arrays import Array
 from labelsift.features.jit import compiled
 from labelsift.features.ngrams import WIDTH, Features
-from labelsift.features.reference import LENGTHS
+from labelsift.features.reference import CROSSED, LENGTHS, WORDS
 
 MOST_BITS = 24
 _MASK = (1 << MOST_BITS) - 1
-# Its hashes of the namespaces' names `a` to `e`, which it adds to each feature.
-_OFFSETS = (1009084850, 2514386435, 3778205279, 655955059, 1701593959)
+# Its hashes of the namespaces' names `a` to `f`, which it adds to each feature.
+_OFFSETS = (1009084850, 2514386435, 3778205279, 655955059, 1701593959, 728008763)
 # A thousandth as it parses one.
 _THOUSANDTH = np.nextafter(np.float32(0.001), np.float32(0))
 
@@ -50,7 +50,7 @@ def _put(out: Array, at: int, number: int) -> None:
 
 
 @compiled
-def _write(hashes: Array, bounds: Array, labels: Array, label_of: Array, scales: Array, out: Array) -> int:
+def _write(hashes: Array, bounds: Array, labels: Array, label_of: Array, values: Array, out: Array) -> int:
     """An example is its size, its label, an empty tag, a flag, and its namespaces, after their count."""
     at = 0
     for text in range(len(label_of)):
@@ -67,7 +67,7 @@ def _write(hashes: Array, bounds: Array, labels: Array, label_of: Array, scales:
             out[at] = ord("a") + namespace
             _put(out, at + 1, 8 * len(own))
             cells, last = out[at + 9 : at + 9 + 8 * len(own)].view(np.int64), 0
-            value = np.int64(scales[max(1, int(999 * LENGTHS[namespace] / np.sqrt(len(own))))]) << 32
+            value = np.int64(values[text, namespace]) << 32
             for i in range(len(own)):
                 # The step from the last index in zigzag, and 2 for "a value follows", padded to a 4-byte varint.
                 index = (own[i] + _OFFSETS[namespace]) & _MASK
@@ -79,9 +79,18 @@ def _write(hashes: Array, bounds: Array, labels: Array, label_of: Array, scales:
     return at
 
 
+def feature_values(features: Features) -> Array:
+    """(texts, namespaces) The value of each feature, which `reference.feature_value` defines."""
+    counts = np.maximum(features.counts, 1)
+    thousandths = 999 * np.array(LENGTHS) / np.sqrt(counts)
+    thousandths[:, CROSSED] *= np.minimum(1, counts[:, WORDS] / counts[:, CROSSED])
+    values: Array = np.floor(thousandths).clip(1, 999).astype(np.float32) * _THOUSANDTH
+    return values
+
+
 def examples(features: Features, labels: Sequence[bytes], label_of: Array) -> memoryview:
     """Text `i` has `labels[label_of[i]]`. The labels are of one kind."""
     table = np.frombuffer(b"".join(labels), np.uint8).reshape(len(labels), -1)
     out = np.empty(8 * len(features.hashes) + (18 + table.shape[1] + 9 * WIDTH) * len(features), np.uint8)
-    scales = (np.arange(1_000, dtype=np.float32) * _THOUSANDTH).view(np.int32)
-    return out[: _write(features.hashes, features.bounds, table, label_of.astype(np.int32), scales, out)].data
+    values = feature_values(features).view(np.int32)
+    return out[: _write(features.hashes, features.bounds, table, label_of.astype(np.int32), values, out)].data

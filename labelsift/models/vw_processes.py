@@ -25,9 +25,15 @@ class VwProcess:
         command, pipe = [sys.executable, "-P", str(Path(__file__).with_name("vw_worker.py"))], subprocess.PIPE
         # Its weights are read at random, so huge pages save a quarter of its time where glibc can ask for them.
         environment = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", **os.environ}
-        # In a session of its own it misses Ctrl-C, which is ours to handle.
+        # In a session of its own it misses Ctrl-C, which is ours to handle. Windows has process groups instead.
         self._child = subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, text=True, env=environment, start_new_session=True
+            command,
+            stdin=pipe,
+            stdout=pipe,
+            text=True,
+            env=environment,
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
 
     def run(self, arguments: list[str]) -> None:

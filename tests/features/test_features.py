@@ -14,18 +14,54 @@ from labelsift.features.texts import Texts
 texts = st.lists(st.text() | st.text("ab :|\0\n7é\ud83dก\u0301", max_size=40), min_size=1, max_size=8)
 
 
-@given(texts)
-def test_the_compiled_path_equals_the_reference(raw):
-    cleaned = [clean_text(text) for text in raw]
+sides = st.text(max_size=20) | st.lists(st.sampled_from(["a", "bc", "7", "é", "d e"]), max_size=60).map(" ".join)
+pairs = st.tuples(sides, sides).map(lambda two: reference.PAIR_SEPARATOR.join(map(clean_text, two)))
+
+
+@given(texts, st.lists(pairs, max_size=3))
+def test_the_compiled_path_equals_the_reference(raw, cleaned_pairs):
+    cleaned = [*cleaned_pairs, *map(clean_text, raw)]
     features = ngrams.featurize(cleaned)
     assert [features.hashes[low:high].tolist() for low, high in pairwise(features.bounds)] == [
         hashes for text in cleaned for hashes in reference.hashed(text)
     ]
 
 
-@given(texts)
-def test_readable_features_hold_no_syntax_and_lose_no_gram(raw):
-    for text in map(clean_text, raw):
+def test_the_hashes_that_stored_models_were_trained_on_stay_the_same():
+    assert ngrams.featurize(["a b"]).hashes.tolist() == [
+        740460,
+        475545,
+        530802,
+        163239,
+        139874,
+        615353,
+        823063,
+        313473,
+        151631,
+        517840,
+    ]
+
+
+@pytest.mark.parametrize(("first", "second", "crossed"), [(3, 2, 6), (700, 1, 512), (20, 700, 512), (0, 9, 0)])
+def test_crossing_is_bounded(first, second, crossed):
+    sides = [" ".join(f"{letter}{i}" for i in range(count)) for letter, count in [("a", first), ("b", second)]]
+    pair = reference.PAIR_SEPARATOR.join(sides)
+    assert len(reference.crossed_words(pair)) == crossed
+    assert ngrams.featurize([pair]).hashes.tolist() == [each for hashes in reference.hashed(pair) for each in hashes]
+
+
+@pytest.mark.parametrize(
+    ("given_sizes", "read_sizes"),
+    [([9_000], [5_000]), ([9_000, 7], [4_990, 7]), ([7, 9_000], [7, 4_990]), ([9_000, 9_000], [2_498, 2_499])],
+)
+def test_a_long_text_does_not_push_the_other_one_out(given_sizes, read_sizes):
+    [read] = Texts.of([reference.PAIR_SEPARATOR.join("x" * size for size in given_sizes)]).to_list()
+    assert [len(side) for side in read.split(reference.PAIR_SEPARATOR)] == read_sizes
+
+
+@given(texts, pairs)
+def test_readable_features_hold_no_syntax_and_lose_no_gram(raw, pair):
+    for text in [pair, *map(clean_text, raw)]:
         namespaces = reference.readable_features(text).split("|")[1:]
         features = [namespace.strip(" ").split(" ")[1:] for namespace in namespaces]
         assert [len(set(each)) for each in features] == [len(each) for each in reference.grams(text)[:3]]

@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 import labelsift
 import synthetic
 from labelsift.base.metrics import average_precision
+from labelsift.features.reference import PAIR_SEPARATOR
 from labelsift.features.texts import Texts
 from labelsift.models.contract import Model, Rows, Setup
 from labelsift.models.panel import Panel
@@ -65,6 +66,17 @@ def test_learning_is_repeatable_leaves_the_parent_alone_and_copes_with_missing_c
 def test_it_scores_alike_after_saving(name, new):
     panel, test = Panel({name: new()}).learn(rows_of(0, 100)), rows_of(1, 20)
     assert Panel.load(panel.saved()).score(test)[name].values == pytest.approx(panel.score(test)[name].values, abs=0.01)
+
+
+@pytest.mark.parametrize("name", ["vw", "generative"])
+def test_it_learns_a_label_that_neither_text_of_a_pair_tells_alone(name):
+    rng, texts, labels = random.Random(0), [], []
+    for _ in range(400):
+        mood, aspect = rng.randrange(2), rng.randrange(2)
+        texts.append(f"{['tasty', 'polite'][mood]} as ever{PAIR_SEPARATOR}{['food', 'service'][aspect]}")
+        labels.append(int(mood == aspect))
+    rows = Rows(Texts.of(texts), np.array(labels, np.int16), 2)
+    assert (MODELS[name].new(Setup(2)).learn(rows).score(rows).best == rows.labels).all()
 
 
 @dataclass(frozen=True)

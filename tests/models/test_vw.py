@@ -20,6 +20,7 @@ from support import posts
 )
 def test_it_learns_from_our_cache_what_it_learns_from_text(model, head, tmp_path):
     texts = ["", "7", "a|b:c", "x" * 900, *(clean_text(post["text"]) for post in posts(200)[0])]
+    texts += [reference.PAIR_SEPARATOR.join(pair) for pair in [("a", "b"), (texts[9], "x y"), texts[10:12], ("", "z")]]
     labels = np.random.default_rng(0).integers(model.size, size=len(texts))
     lines, learnt = tmp_path / "lines", tmp_path / "model"
     lines.write_text("".join(map(reference.training_line, map(head, labels), texts)))
