@@ -10,17 +10,15 @@ from typing import Any
 
 from labelsift.audit.auditor import score_store
 from labelsift.audit.engines import engine_for
-from labelsift.audit.findings.listing import Findings
 from labelsift.audit.options import AuditOptions
 from labelsift.audit.simulation.trials import Plan, run_trials
 from labelsift.base.errors import BadRecordError
 from labelsift.base.progress import Progress, no_progress
-from labelsift.belief.corpus import load_corpus
+from labelsift.belief.corpus import Corpus, load_corpus
 from labelsift.belief.suspects import Suspect
 from labelsift.labels.view import LabelView
 from labelsift.models.panel import warm_up
 from labelsift.models.vw_processes import processes_kept
-from labelsift.nightly.gold import held_out_set
 from labelsift.review.ranking import Filter, audited_suspects, suspects
 from labelsift.review.wrong_labels import WrongLabels, completed
 from labelsift.service.ingesting import Intake, ingest
@@ -37,12 +35,16 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Check:
+    """An audit of a source. It can be used only inside the `with` block that made it."""
+
     tally: Tally
     run: Run
     wrong: WrongLabels
     # The most doubtful first.
     suspects: Iterator[Suspect]
-    findings: Findings
+    # The temporary store, and its labelled examples.
+    view: LabelView
+    corpus: Corpus
 
 
 @contextmanager
@@ -65,7 +67,7 @@ def _loaded(source: Source, read: ReadOptions, progress: Progress) -> Iterator[t
 def check(
     source: Source, read: ReadOptions, options: AuditOptions, progress: Progress = no_progress, *, copies: bool = False
 ) -> Iterator[Check]:
-    """`copies` lists each copy, and not one for all."""
+    """Audit a source in a temporary store. With `copies` each copy is a suspect, and not one for all."""
     with _loaded(source, read, progress) as (view, tally):
         log.info("%s", str(tally).replace("stored", "read", 1))
         corpus = load_corpus(view).hashed_if_few()
@@ -76,7 +78,8 @@ def check(
             current.scores.run,
             wrong,
             audited_suspects(current, Filter()) if copies else suspects(view, Filter(), current),
-            Findings(held_out_set(view), current.scores, corpus=corpus),
+            view,
+            corpus,
         )
 
 

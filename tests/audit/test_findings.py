@@ -1,16 +1,24 @@
-"""Leaks, near-duplicates, outliers and overlaps, and whether the changes helped."""
+"""Each kind of finding, and whether the changes helped."""
 
 import random
 import shlex
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from labelsift.audit.findings.similarity import similarity
+from labelsift.audit.findings.duplicates import near_duplicates
+from labelsift.audit.findings.similarity import TextIndex, similarity
+from labelsift.base.cleaning import text_hash
+from labelsift.belief.corpus import load_corpus
+from labelsift.belief.missing_classes import in_missing_class
 from labelsift.features import reference
 from labelsift.features.texts import Texts
+from labelsift.labels.rules.files import is_written_in
+from labelsift.labels.rules.missing_classes import main_scripts
+from labelsift.labels.rules.scripts import letters_by_script
+from labelsift.service.stores import opened
 from support import posts
 
 
@@ -20,7 +28,8 @@ def distinct(count, seed=0):
     letters = {"a": "abcdefghijklm", "b": "nopqrstuvwxyz"}
     words = {label: ["".join(rng.choices(each, k=6)) for _ in range(60)] for label, each in letters.items()}
     return [
-        {"id": f"r{i}", "text": " ".join(rng.sample(words["ab"[i % 2]], 7)), "label": "ab"[i % 2]} for i in range(count)
+        {"id": f"r{i}", "text": " ".join(rng.sample(words["ab"[i % 2]], 12)), "label": "ab"[i % 2]}
+        for i in range(count)
     ]
 
 
@@ -35,20 +44,73 @@ def test_similarity_is_the_share_of_common_trigrams(first, second):
     assert similarity(Texts.of([first, second]), np.array([0]), np.array([1]))[0] == pytest.approx(expected)
 
 
-def test_near_duplicates_conflicts_first_and_dropping_them_leaves_one_of_each(both):
+def test_examples_with_two_texts_are_only_as_alike_as_their_less_alike_parts():
+    review = "the soup was cold but the waiter was very kind to us"
+    texts = Texts.of([f"{review} \t food", f"{review} \t service", f"{review}! \t food"])
+    other_aspect, same_aspect = similarity(texts, np.array([0, 0]), np.array([1, 2]))
+    assert (other_aspect, same_aspect > 0.95) == (0, True)
+
+
+@settings(max_examples=25, deadline=None)
+@given(st.lists(st.tuples(st.integers(0, 12), st.integers(0, 1)), max_size=30), st.randoms(use_true_random=False))
+def test_a_near_duplicate_has_its_keepers_label_and_is_near_that_very_row(rows, rng):
+    # Windows that slide over one text: each is like the next, and the ends are not alike.
+    words = " ".join(row["text"] for row in distinct(3)).split()
+    texts, labels = [" ".join(words[start : start + 16]) for start, _ in rows], np.array([n for _, n in rows], int)
+    ranks = np.array(rng.sample(range(len(rows)), len(rows)), int)
+    index = TextIndex(Texts.of(texts), np.array(list(map(text_hash, texts)), int))
+    pairs = near_duplicates(index, 0.9, ranks, labels)
+    dropped = {pair.row for pair in pairs}
+    for row, keeper, score, _ in pairs:
+        assert keeper not in dropped
+        assert (labels[row], ranks[keeper] < ranks[row]) == (labels[keeper], True)
+        assert 0.9 <= score == pytest.approx(similarity(Texts.of(texts), np.array([row]), np.array([keeper]))[0])
+    kept = [row for place, row in enumerate(rows) if place not in dropped]
+    assert len(kept) == len(set(kept))
+
+
+def pairs_of(sh, kind, *flags):
+    return {(row["id"], row["other_id"]) for row in sh.rows("findings", "--kind", kind, "-n", 0, *flags)}
+
+
+def test_dropping_near_duplicates_leaves_one_of_each_and_both_sides_of_a_conflict(both):
     rows = distinct(200)
-    twins = [row | {"id": f"t{i}", "text": edited(row["text"], i)} for i, row in enumerate(rows[:12])]
+    twins = [row | {"id": f"t{i}", "text": edited(row["text"], 1 + i % 3)} for i, row in enumerate(rows[:12])]
     twins[6]["label"] = "b"
-    both.ingest([*rows, *twins, rows[0] | {"id": "copy"}])
-    found = both.rows("findings", "-n", 0)
-    assert {(row["id"], row["other_id"]) for row in found} == {("copy", "r0"), *((f"t{i}", f"r{i}") for i in range(12))}
-    assert [(row["id"], row["why"]) for row in found if row["group"] == 1] == [("t6", "labels conflict")]
-    assert len(both.rows("findings", "--similarity", 1)) == 4
+    both.ingest([*rows, *twins, rows[0] | {"id": "copy", "text": f"RT @ann: {rows[0]['text']} http://x.org/1"}])
+    found = pairs_of(both, "near-duplicate")
+    assert found == {("copy", "r0"), *((f"t{i}", f"r{i}") for i in range(12) if i != 6)}
+    assert pairs_of(both, "conflict") == {("t6", "r6")}
+    assert pairs_of(both, "near-duplicate", "--similarity", 1) == {("copy", "r0")}
     assert "--kind" in both("findings", "--format", "ids", code=2).stderr
+    assert "for review" in both("findings", "--kind", "conflict", "--format", "ids", code=2).stderr
     both("relabel", "--drop", stdin=both("findings", "--kind", "near-duplicate", "--format", "ids").stdout)
-    assert (set(both.exported()), both.rows("findings")) == ({row["id"] for row in rows}, [])
+    assert set(both.exported()) == {"t6", *(row["id"] for row in rows)}
+    assert [row["kind"] for row in both.rows("findings")] == ["conflict"]
     both("undo", 1)
-    assert both.rows("findings", "-n", 0) == found
+    assert pairs_of(both, "near-duplicate") == found
+
+
+def test_hashtags_and_case_can_carry_the_label(sh):
+    texts = ["Monday again #blessed", "Monday again #worstdayever", "Monday again #happy", "about US", "about us"]
+    rows = zip([*texts, "@bob  about us"], "abaaba", strict=True)
+    sh.ingest([{"id": str(number), "text": text, "label": label} for number, (text, label) in enumerate(rows)])
+    assert (pairs_of(sh, "near-duplicate"), pairs_of(sh, "conflict")) == (set(), {("5", "4")})
+
+
+def test_the_least_doubtful_is_kept_and_the_more_doubtful_is_sent_to_review(sh):
+    rows = distinct(200)
+    slip = rows[0] | {"id": "slip", "label": "b"}
+    tainted = rows[2] | {"id": "tainted", "text": f"{rows[2]['text']} {' '.join(rows[1]['text'].split()[:7])}"}
+    sh.ingest([slip, tainted, *rows])
+    sh("audit", "--repeats", 1)
+    assert pairs_of(sh, "conflict") == {("slip", "r0")}
+    scores = sh.exported("score")
+    listed, kept = sorted(["tainted", "r2"], key=scores.get, reverse=True)
+    assert pairs_of(sh, "near-duplicate", "--similarity", 0.7) == {(listed, kept)} == {("tainted", "r2")}
+    sheet = sh("findings", "--kind", "conflict", "--format", "csv").stdout
+    sh.verdict(sheet.replace(",b,a,", ",a,a,"))
+    assert (sh.exported()["slip"], pairs_of(sh, "conflict")) == ("a", set())
 
 
 def test_leaks_by_text_and_by_group(sh):
@@ -56,7 +118,6 @@ def test_leaks_by_text_and_by_group(sh):
     for i in range(8):
         rows[150 + i]["text"] = edited(rows[i]["text"], i)
     rows[160]["author"], rows[171]["text"] = "r20", rows[170]["text"]
-    assert "9 leaks" in sh("check", sh.file(rows), "--repeats", 1).stderr
     sh.ingest(rows)
     found = {row["id"]: (row["other_id"], row["why"]) for row in sh.rows("findings", "--kind", "leak")}
     expected = {f"r{150 + i}": (f"r{i}", "near-duplicate" if i % 4 else "copy") for i in range(8)}
@@ -75,6 +136,59 @@ def test_outliers_are_not_the_wrong_labels_and_overlaps_come_with_their_cure(sh)
     assert overlap["why"] == "labelsift labels merge 'en us' en"
     sh(*shlex.split(overlap["why"])[1:])
     assert sh.rows("findings", "--kind", "overlap") == []
+
+
+def test_outliers_stay_rare_among_short_texts_without_spaces(sh):
+    rng = random.Random(0)
+    words = ["".join(chr(0x4E00 + rng.randrange(2_000)) for _ in range(2)) for _ in range(900)]
+    rows = [
+        {"id": str(i), "text": "".join(rng.sample(words[i % 6 :: 6], 1) + rng.sample(words, 3)), "label": f"c{i % 6}"}
+        for i in range(600)
+    ]
+    sh.ingest(rows)
+    sh("audit", "--repeats", 1)
+    assert len(sh.rows("findings", "--kind", "outlier", "-n", 0)) <= 0.03 * len(rows)
+
+
+def thai(count, label):
+    rng = random.Random(0)
+    texts = ("".join(rng.choices("กขคงจฉชซญดตถทนบปผพฟมยรลวสหอ", k=20)) for _ in range(count))
+    return [{"id": f"thai {label} {i}", "text": f"{text} ok", "label": label} for i, text in enumerate(texts)]
+
+
+@settings(deadline=None)
+@given(st.lists(st.text("abc абвг กขค 1!é", max_size=12), max_size=8))
+def test_a_main_script_is_one_that_a_rule_would_match(texts):
+    numbers = dict(zip(["Cyrillic", "Thai"], main_scripts(["абв", "กขค"]).tolist(), strict=True))
+    for text, found in zip(texts, main_scripts(texts).tolist(), strict=True):
+        letters = letters_by_script(text)
+        sizes = {n: letters[name].total() for name, n in numbers.items() if is_written_in(letters, [name], 0.3, 3)}
+        assert sizes[found] == max(sizes.values()) if sizes else found == 0
+
+
+def test_a_script_that_no_class_covers_is_named_with_a_rule_that_makes_its_class(sh):
+    sh.ingest(posts(400, wrong=0.15)[0] + thai(12, "en"))
+    sentence = "12 texts labelled en are in Thai script, and no class is"
+    (found,) = sh.rows("findings", "--kind", "missing-class")
+    assert (found["label"], found["other_label"], found["why"].startswith(sentence)) == ("en", "thai", True)
+    assert sentence in sh("findings").stdout
+    with opened(sh.store) as view:
+        corpus = load_corpus(view)
+    assert sorted(corpus.seqs[in_missing_class(corpus)]) == sorted(corpus.seqs)[-12:]
+    assert not in_missing_class(corpus, corpus.seqs < sorted(corpus.seqs)[-10]).any()
+    rules = sh.file(sh("rules", "suggest").stdout, "rules.toml")
+    assert sentence in rules.read_text()
+    assert "--new-labels" in sh.fails("relabel", "--rules", rules)
+    sh("relabel", "--rules", rules, "--new-labels")
+    assert {id_ for id_, label in sh.exported().items() if label == "thai"} == {row["id"] for row in thai(12, "en")}
+    assert sh.rows("findings", "--kind", "missing-class") == []
+
+
+@pytest.mark.parametrize(("labels", "in_thai"), [(["good", "bad"], ["good", "bad"]), (["en", "not_en"], ["en"])])
+def test_no_class_is_missing_if_the_labels_are_not_about_script_or_one_takes_the_rest(sh, labels, in_thai):
+    rows = [row | {"label": labels[i % 2]} for i, row in enumerate(distinct(200))]
+    sh.ingest(rows + [row for label in in_thai for row in thai(8, label)])
+    assert sh.rows("findings", "--kind", "missing-class") == []
 
 
 def test_evaluate_tells_a_gain_from_noise_and_from_harm(sh):

@@ -1,18 +1,23 @@
-"""Near-duplicates, and the test rows that have one in training."""
+"""Alike texts: near-duplicates, conflicts, and leaks from the training rows into the test set.
+
+Each function takes `ranks`, which say which of two alike rows is listed: the one with the higher rank.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from labelsift.audit.findings.similarity import likeliest, signatures, similarity
-from labelsift.base.arrays import Array, positions_in
-from labelsift.belief.corpus import Corpus
+from labelsift.audit.findings.similarity import TextIndex, first_with_key
+from labelsift.base.arrays import Array
 
-DEFAULT_SIMILARITY = 0.7
+# High enough that dropping every near-duplicate costs no accuracy, and that paraphrases of a short question are no
+# leaks. The `whole` benchmark prints both for several values.
+DEFAULT_SIMILARITY = 0.9
+SHARED_GROUP = "shared group"
 
 
 class Pair(NamedTuple):
-    """Of positions in a corpus."""
+    """Two positions in a corpus: the row that is listed, and the row that it is like."""
 
     row: int
     other: int
@@ -20,68 +25,55 @@ class Pair(NamedTuple):
     why: str
 
 
-def _first_with(keys: Array, among: Array) -> Array:
-    """For each row, the first of the rows in `among` that has its key, or -1. The key 0 is nobody's."""
-    places = positions_in(keys[among], keys)
-    return np.where((places >= 0) & (keys != 0), np.append(among, -1)[places], -1)
+def _pairs(partners: Array, scores: Array, why: str) -> list[Pair]:
+    """The most alike first."""
+    rows = np.flatnonzero(partners >= 0)
+    rows = rows[np.lexsort((partners[rows], -scores[rows]))]
+    found = zip(rows.tolist(), partners[rows].tolist(), scores[rows].tolist(), strict=True)
+    return [Pair(row, other, score, why) for row, other, score in found]
 
 
-class Duplicates:
-    def __init__(self, corpus: Corpus, tested: Array, threshold: float) -> None:
-        """`tested` marks the rows of the test set."""
-        self._corpus, self._tested, self._threshold = corpus, tested, threshold
-        # Of a group, the one to keep comes first: a test row, or else the oldest.
-        self._order = np.lexsort((corpus.seqs, ~tested))
-        self._signs = signatures(corpus.texts)
+def near_duplicates(index: TextIndex, threshold: float, ranks: Array, labels: Array) -> list[Pair]:
+    """The rows that can be dropped, each with the row to keep in its place. Rows with one keeper come together.
 
-    def _nearest(self, asking: Array, offered: Array) -> tuple[Array, Array]:
-        """For each row its partner, or -1, and their similarity. A copy is found by its hash, and comes first."""
-        corpus, places = self._corpus, np.arange(len(self._corpus))
-        first = _first_with(corpus.text_hashes, self._order[offered[self._order]])
-        partners = np.where(asking & (first != places), first, -1)
-        scores, readable = (partners >= 0).astype(float), corpus.texts.sizes >= 6
-        rows, others = likeliest(self._signs, asking & readable & (partners < 0), readable & (first == places))
-        scores[rows] = similarity(corpus.texts, rows, others)
-        partners[rows] = np.where(scores[rows] >= self._threshold, others, -1)
-        return partners, scores
+    A row has its keeper's label, and is alike to the keeper itself. If B is like A, and C is like B but not like A,
+    then B is listed and C is not.
+    """
+    rows = np.arange(len(labels))
+    partners, scores = index.partners(threshold, ranks, rows, within=labels)
+    # A row's keeper depends on its partner's, so each round decides the rows whose partner is decided.
+    keepers, waiting = np.where(partners < 0, rows, -1), np.flatnonzero(partners >= 0)
+    while len(waiting):
+        is_ready = keepers[partners[waiting]] >= 0
+        ready, waiting = waiting[is_ready], waiting[~is_ready]
+        candidates = keepers[partners[ready]]
+        indirect = candidates != partners[ready]
+        scores[ready[indirect]] = index.similarity(ready[indirect], candidates[indirect])
+        keepers[ready] = np.where(scores[ready] >= threshold, candidates, ready)
+    pairs = _pairs(np.where(keepers == rows, -1, keepers), scores, "same label")
+    places = {keeper: place for place, keeper in enumerate(dict.fromkeys(pair.other for pair in pairs))}
+    return sorted(pairs, key=lambda pair: places[pair.other])
 
-    def near(self) -> list[tuple[Pair, int]]:
-        """Every row of a group but the one to keep, with its group's number. Groups whose labels conflict lead."""
-        from scipy.sparse import coo_array
-        from scipy.sparse.csgraph import connected_components
 
-        corpus, everyone = self._corpus, np.ones(len(self._corpus), bool)
-        partners, scores = self._nearest(everyone, everyone)
-        if not len(rows := np.flatnonzero(partners >= 0)):
-            return []
-        unaware = rows[partners[partners[rows]] < 0]  # The search can find a pair from one side only.
-        scores[partners[unaware]], partners[partners[unaware]] = scores[unaware], unaware
-        rows = np.flatnonzero(partners >= 0)
-        links = coo_array((scores[rows], (rows, partners[rows])), (len(corpus), len(corpus)))
-        groups = connected_components(links, directed=False)[1]
-        keepers = _first_with(groups + 1, self._order)
-        rows = rows[keepers[rows] != rows]
-        differs, likest = corpus.current[rows] != corpus.current[partners[rows]], np.zeros(len(corpus))
-        np.maximum.at(likest, groups[rows], scores[rows])
-        conflict = np.isin(groups[rows], groups[corpus.current != corpus.current[keepers]])
-        ranked = np.lexsort((-scores[rows], ~differs, groups[rows], -likest[groups[rows]], ~conflict))
-        rows, numbers = rows[ranked], np.cumsum(np.diff(groups[rows[ranked]], prepend=-1) != 0)
-        whys = np.where(conflict[ranked], "labels conflict", "same label").tolist()
-        pairs = map(Pair, rows.tolist(), partners[rows].tolist(), scores[rows].tolist(), whys)
-        return list(zip(pairs, numbers.tolist(), strict=True))
+def conflicts(index: TextIndex, threshold: float, ranks: Array, labels: Array) -> list[Pair]:
+    """The rows that are alike to a row with another label."""
+    return _pairs(*index.partners(threshold, ranks, labels), "labels conflict")
 
-    def leaks(self) -> list[Pair]:
-        corpus, tested = self._corpus, self._tested
-        if not tested.any():
-            return []
-        partners, scores = self._nearest(tested, ~tested)
-        alike, mates = np.flatnonzero(partners >= 0), _first_with(corpus.group_hashes, np.flatnonzero(~tested))
-        grouped = np.flatnonzero(tested & (partners < 0) & (mates >= 0))
-        partners[grouped], scores[grouped] = mates[grouped], similarity(corpus.texts, grouped, mates[grouped])
-        whys = {
-            row: "copy" if corpus.text_hashes[row] == corpus.text_hashes[partners[row]] else "near-duplicate"
-            for row in alike.tolist()
-        }
-        whys |= dict.fromkeys(grouped.tolist(), "shared group")
-        found = [Pair(row, int(partners[row]), float(scores[row]), why) for row, why in whys.items()]
-        return sorted(found, key=lambda pair: (pair.why == "shared group", -pair.score))
+
+def leaks(index: TextIndex, threshold: float, ranks: Array, tested: Array, groups: Array) -> list[Pair]:
+    """The rows that are alike to a row across the split, and then those that only share a group with one.
+
+    `tested` marks the test set. `groups` has a hash of each row's group, or 0.
+    """
+    partners, scores = index.partners(threshold, ranks, tested)
+    alike = [
+        pair._replace(why="copy") if index.hashes[pair.row] == index.hashes[pair.other] else pair
+        for pair in _pairs(partners, scores, "near-duplicate")
+    ]
+    order = np.argsort(ranks, kind="stable")
+    in_test, in_training = (first_with_key(groups, order[side[order]]) for side in (tested, ~tested))
+    mates = np.where(tested, in_training, in_test)
+    mates[(partners >= 0) | (ranks[mates] >= ranks)] = -1
+    grouped = np.flatnonzero(mates >= 0)
+    scores[grouped] = index.similarity(grouped, mates[grouped])
+    return alike + _pairs(mates, scores, SHARED_GROUP)

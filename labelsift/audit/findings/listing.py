@@ -4,20 +4,23 @@ import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
-from labelsift.audit.findings.duplicates import DEFAULT_SIMILARITY, Duplicates, Pair
+from labelsift.audit.findings.duplicates import DEFAULT_SIMILARITY, Pair, conflicts, leaks, near_duplicates
 from labelsift.audit.findings.outliers import outlier_scores
 from labelsift.audit.findings.overlaps import overlapping
+from labelsift.audit.findings.similarity import TextIndex
+from labelsift.audit.findings.wording import wording_index
 from labelsift.audit.inputs import inputs_for
 from labelsift.audit.options import AuditOptions
-from labelsift.base.arrays import Array, positions_in
+from labelsift.base.arrays import Array, positions_in, scrambled
 from labelsift.base.chunks import chunked
 from labelsift.base.errors import LabelsiftError, chosen
 from labelsift.belief.corpus import Corpus, load_corpus
-from labelsift.belief.scores import Scores
+from labelsift.belief.missing_classes import missing_classes_of
+from labelsift.belief.scores import Scores, labels_now
 from labelsift.belief.table import consensus
 from labelsift.labels.held_out import HeldOutSet
 from labelsift.labels.tags import is_tag_set, shown
@@ -25,96 +28,196 @@ from labelsift.models.probabilities import Probabilities
 from labelsift.store.examples import BLOCK
 
 _PAGES_COMPARED = 8
-KINDS = ("leak", "near-duplicate", "outlier", "overlap")
-FINDING_FIELDS = ("kind", "score", "id", "other_id", "label", "other_label", "why", "group", "text", "other_text")
+KINDS = ("leak", "conflict", "near-duplicate", "outlier", "overlap", "missing-class")
+KINDS_NEEDING_SCORES = ("outlier", "overlap")
+# These are about classes, and name no example.
+KINDS_OF_CLASSES = ("overlap", "missing-class")
+
+
+class Finding(TypedDict):
+    """One row of `findings`. A label is a list in a store of tags, and a field that a kind has no use for is None."""
+
+    kind: str
+    score: float
+    id: str | None
+    other_id: str | None
+    label: str | list[str] | None
+    other_label: str | list[str] | None
+    why: str
+    # Near-duplicates of one kept row share a number.
+    group: int | None
+    text: str | None
+    other_text: str | None
+
+
+FINDING_FIELDS = tuple(Finding.__annotations__)
+
+
+def _of_classes(kind: str, score: float, label: str, other_label: str, why: str) -> Finding:
+    return Finding(
+        kind=kind, score=round(score, 6), id=None, other_id=None, label=label, other_label=other_label, why=why,
+        group=None, text=None, other_text=None,
+    )  # fmt: skip
 
 
 class Findings:
-    """Without scores there are no outliers and no overlaps."""
+    """The faults of a store's labelled examples, each kind found when it is first asked for.
 
-    def __init__(
-        self,
-        frozen: HeldOutSet,
-        scores: Scores | None,
-        similarity: float = DEFAULT_SIMILARITY,
-        corpus: Corpus | None = None,
-    ) -> None:
+    Without `scores` there are no outliers and no overlaps.
+    """
+
+    def __init__(self, held_out: HeldOutSet, scores: Scores | None, similarity: float = DEFAULT_SIMILARITY) -> None:
         if not 0.6 <= similarity <= 1:
             raise LabelsiftError("--similarity is a share from 0.6 to 1, such as 0.8")
-        self._view, self._frozen, self._scores, self._similarity = frozen.view, frozen, scores, similarity
-        self._given = corpus
-        self._found: dict[str, list[Any]] = {}
+        self._view, self._held_out, self._scores, self._similarity = held_out.view, held_out, scores, similarity
+        self._pairs: dict[str, list[Pair]] = {}
+        self._class_findings: dict[str, list[Finding]] = {}
 
     @cached_property
     def _corpus(self) -> Corpus:
-        return self._given or load_corpus(self._view).hashed_if_few()
+        return load_corpus(self._view)
 
     @cached_property
-    def _duplicates(self) -> Duplicates:
-        return Duplicates(self._corpus, np.isin(self._corpus.seqs, self._frozen.seqs), self._similarity)
+    def _tested(self) -> Array:
+        return np.isin(self._corpus.seqs, self._held_out.seqs)
+
+    @cached_property
+    def _wording(self) -> TextIndex:
+        return wording_index(self._view, self._corpus.seqs)
+
+    @cached_property
+    def _reviewed(self) -> Array:
+        return labels_now(self._view, self._corpus.classes, self._corpus.seqs)[1]
+
+    def _doubt(self) -> Array:
+        """Each label's log-odds of being wrong; even odds for a label that the last audit did not score."""
+        corpus, doubt = self._corpus, np.zeros(len(self._corpus), np.float32)
+        if self._scores:
+            scored = self._scores.columns("seq", "label", "doubt")
+            numbers = {name: number for number, name in enumerate(corpus.classes)}
+            renumbered = np.array([numbers.get(name, -1) for name in self._view.names(self._scores.layout.classes)])
+            places = positions_in(scored["seq"], corpus.seqs)
+            still_applies = (places >= 0) & (renumbered[scored["label"][places]] == corpus.current)
+            doubt[still_applies] = scored["doubt"][places[still_applies]]
+        return doubt
+
+    @cached_property
+    def _by_trust(self) -> Array:
+        """The rows, the most trusted first: reviewed, then least doubtful, then with most copies, then oldest."""
+        corpus = self._corpus
+        keys = scrambled(self._wording.hashes, 0) + corpus.current.astype(np.uint64)
+        _, which, copies = np.unique(keys, return_inverse=True, return_counts=True)
+        return np.lexsort((corpus.seqs, -copies[which], self._doubt(), ~self._reviewed))
+
+    def _leaks(self) -> list[Pair]:
+        """By the cleaned texts: what the models read as one text is a leak, whatever its case and hashtags."""
+        corpus, tested = self._corpus, self._tested
+        if not tested.any():
+            return []
+        index = TextIndex(corpus.texts.hashed_if_few(), corpus.text_hashes)
+        return leaks(index, self._similarity, tested, tested, corpus.group_hashes)
+
+    def _conflicts(self) -> list[Pair]:
+        return conflicts(self._wording, self._similarity, np.argsort(self._by_trust), self._corpus.current)
+
+    def _near_duplicates(self) -> list[Pair]:
+        """A test row is kept before any training row, so that dropping what is listed cures a leak too."""
+        order = self._by_trust[np.argsort(~self._tested[self._by_trust], kind="stable")]
+        return near_duplicates(self._wording, self._similarity, np.argsort(order), self._corpus.current)
 
     def _consensus(self, scores: Scores) -> Iterator[Probabilities]:
         return (consensus(page, scores.run.models, len(scores.layout.classes)) for page in scores.pages())
 
-    def _outliers(self, scores: Scores) -> list[tuple[Pair, None]]:
-        keys, sureness = (
-            scores.columns("seq", "doubt"),
-            np.concatenate([p.logs.max(1) for p in self._consensus(scores)]),
-        )
-        places = positions_in(keys["seq"], self._corpus.seqs)
-        corpus = self._corpus.take(known := np.flatnonzero(places >= 0))
+    def _outliers(self) -> list[Pair]:
+        if not (scores := self._scores):
+            return []
+        scored = scores.columns("seq", "doubt")
+        sureness = np.concatenate([p.logs.max(1) for p in self._consensus(scores)])
+        places = positions_in(scored["seq"], self._corpus.seqs)
+        known = np.flatnonzero(places >= 0)
 
         def vectors(some: Corpus) -> Array:
-            return inputs_for(self._view, some, AuditOptions(models=("linear",)), scores.layout.embed, keep=False)[
-                "vectors"
-            ]
+            options = AuditOptions(models=("linear",))
+            return inputs_for(self._view, some, options, scores.layout.embed, keep=False)["vectors"]
 
         embed = vectors if scores.layout.embed and "linear" in scores.run.models else None
-        found = outlier_scores(corpus, keys["doubt"][places[known]], sureness[places[known]], embed)
-        rows = np.argsort(-found, kind="stable")[: (found > 0).sum()]
-        settled = {e.seq for e in self._view.examples.find("seq", corpus.seqs[rows].tolist()) if e.reviewed}
-        return [(Pair(known[i], -1, found[i], "fits no class"), None) for i in rows if corpus.seqs[i] not in settled]
+        found = outlier_scores(self._corpus.take(known), scored["doubt"][places[known]], sureness[places[known]], embed)
+        worst = np.argsort(-found, kind="stable")[: (found > 0).sum()]
+        return [Pair(known[i], -1, found[i], "fits no class") for i in worst if not self._reviewed[known[i]]]
 
-    def _overlaps(self, scores: Scores) -> list[dict[str, Any]]:
+    def _overlaps(self) -> list[Finding]:
+        if not (scores := self._scores):
+            return []
         names = self._view.names(scores.layout.classes)
         if is_tag_set(names[0]):  # Tags may overlap as they like.
             return []
         p = Probabilities.joined(list(islice(self._consensus(scores), _PAGES_COMPARED)))
+        pairs = ((names[small], names[large], score) for small, large, score in overlapping(p))
         return [
-            {"score": score, "label": names[small], "other_label": names[large]}
-            | {"why": shlex.join(["labelsift", "labels", "merge", names[small], names[large]])}
-            for small, large, score in overlapping(p)
-            if names[small] != names[large]
+            _of_classes("overlap", score, small, large, shlex.join(["labelsift", "labels", "merge", small, large]))
+            for small, large, score in pairs
+            if small != large
         ]
 
-    def _of_kind(self, kind: str) -> list[Any]:
-        finders: dict[str, Callable[[], list[Any]]] = {
-            "leak": lambda: [(pair, None) for pair in self._duplicates.leaks()],
-            "near-duplicate": lambda: self._duplicates.near(),
-            "outlier": lambda: self._outliers(self._scores) if self._scores else [],
-            "overlap": lambda: self._overlaps(self._scores) if self._scores else [],
+    def _missing_classes(self) -> list[Finding]:
+        corpus, found = self._corpus.labelled(self._corpus.current), []
+        for missing in missing_classes_of(corpus, ~self._tested):
+            share = len(missing.rows) / int((corpus.labels == corpus.classes.index(missing.label)).sum())
+            why = f"{missing.sentence}: `labelsift rules suggest` has the rule that labels them {missing.new_label}"
+            found.append(_of_classes("missing-class", share, missing.label, missing.new_label, why))
+        return found
+
+    def _pairs_of(self, kind: str) -> list[Pair]:
+        finders: dict[str, Callable[[], list[Pair]]] = {
+            "leak": self._leaks,
+            "conflict": self._conflicts,
+            "near-duplicate": self._near_duplicates,
+            "outlier": self._outliers,
         }
-        if kind not in self._found:
-            self._found[kind] = chosen(finders, kind, "kind of finding")()
-        return self._found[kind]
+        if kind not in self._pairs:
+            self._pairs[kind] = finders[kind]()
+        return self._pairs[kind]
+
+    def _class_findings_of(self, kind: str) -> list[Finding]:
+        if kind not in self._class_findings:
+            self._class_findings[kind] = self._overlaps() if kind == "overlap" else self._missing_classes()
+        return self._class_findings[kind]
 
     def counts(self, kinds: Iterable[str] = KINDS) -> dict[str, int]:
-        return {kind: len(self._of_kind(kind)) for kind in kinds}
+        """How many findings there are of each kind."""
+        known = [chosen(dict(zip(KINDS, KINDS, strict=True)), kind, "kind of finding") for kind in kinds]
+        return {
+            kind: len(self._class_findings_of(kind) if kind in KINDS_OF_CLASSES else self._pairs_of(kind))
+            for kind in known
+        }
 
-    def rows(self, kind: str, count: int | None = None) -> Iterator[dict[str, Any]]:
-        """The worst first."""
-        for chunk in chunked(self._of_kind(kind)[:count], BLOCK):
-            for row in chunk if kind == "overlap" else self._of_examples(chunk):
-                yield dict.fromkeys(FINDING_FIELDS) | row | {"kind": kind, "score": round(float(row["score"]), 6)}
+    def rows(self, kind: str, count: int | None = None) -> Iterator[Finding]:
+        """The findings of one kind, the worst first."""
+        if kind in KINDS_OF_CLASSES:
+            yield from self._class_findings_of(kind)[:count]
+            return
+        groups: dict[int, int] = {}
+        for pairs in chunked(self._pairs_of(kind)[:count], BLOCK):
+            yield from self._of_examples(kind, pairs, groups)
 
-    def _of_examples(self, found: Sequence[tuple[Pair, int | None]]) -> Iterator[dict[str, Any]]:
+    def _of_examples(self, kind: str, pairs: Sequence[Pair], groups: dict[int, int]) -> Iterator[Finding]:
+        """`groups` gains a number for each kept row of near-duplicates."""
         view, seqs = self._view, self._corpus.seqs
-        examples = view.examples.by_seq(int(seqs[place]) for pair, _ in found for place in pair[:2])
-        for pair, group in found:
-            row = {"score": pair.score, "why": pair.why, "group": group}
-            for prefix, place in (("", pair.row), ("other_", pair.other)):
-                if place >= 0 and (example := examples.get(int(seqs[place]))):
-                    values = {"id": example.id, "text": example.text, "label": shown(view.label(example))}
-                    row |= {prefix + name: value for name, value in values.items()}
-            if "id" in row:  # Unless it has been deleted meanwhile.
-                yield row
+        examples = view.examples.by_seq(int(seqs[place]) for pair in pairs for place in (pair.row, pair.other))
+        for pair in pairs:
+            example = examples.get(int(seqs[pair.row]))
+            other = examples.get(int(seqs[pair.other])) if pair.other >= 0 else None
+            if not example or (pair.other >= 0 and not other):  # Its source has deleted it meanwhile.
+                continue
+            yield Finding(
+                kind=kind,
+                score=round(float(pair.score), 6),
+                id=example.id,
+                other_id=other.id if other else None,
+                label=shown(view.label(example)),
+                other_label=shown(view.label(other)) if other else None,
+                why=pair.why,
+                group=groups.setdefault(pair.other, len(groups) + 1) if kind == "near-duplicate" else None,
+                text=example.text,
+                other_text=other.text if other else None,
+            )

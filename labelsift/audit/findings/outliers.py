@@ -1,9 +1,11 @@
 """Texts that fit no class, as distinct from those that belong to another."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import regex
 
 from labelsift.base.arrays import Array, sigmoid
 from labelsift.belief.corpus import Corpus
@@ -16,8 +18,26 @@ _SAMPLE, _MOST_CANDIDATES = 20_000, 100_000
 _LEAST_CHANCE, _WORST_SHARE = 0.05, 0.1
 # Chosen on intents_outliers. Any vector lies somewhat near a centre, so its scores run lower.
 _LEAST_BY_WORDS, _LEAST_BY_VECTORS = 0.25, 0.1
+# An outlier is rare by definition, so at most this share of the texts are listed, or this many in a small set.
+_MOST_SHARE, _MOST_IF_SMALL = 0.03, 10
+_WITHOUT_SPACES = regex.compile(
+    r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]{2,}"
+)
 _WORDS = NAMESPACES.index("words")
-_CELLS_AT_ONCE = 1 << 22
+_CELLS_AT_ONCE, _BYTES_AT_ONCE = 1 << 22, 1 << 20
+
+
+def _with_spaces(text: str) -> str:
+    """In a script that is written without spaces, each two neighbouring characters stand in for a word.
+
+    >>> _with_spaces("ok 北京天气").split()
+    ['ok', '北京', '京天', '天气']
+    """
+
+    def pairs(run: regex.Match[str]) -> str:
+        return f" {' '.join(first + second for first, second in pairwise(run[0]))} "
+
+    return text if text.isascii() else _WITHOUT_SPACES.sub(pairs, text)
 
 
 def _words(texts: Texts) -> Any:
@@ -25,7 +45,8 @@ def _words(texts: Texts) -> Any:
     from scipy import sparse
 
     parts = []
-    for _, piece in texts.pieces():
+    for rows in texts.spans(_BYTES_AT_ONCE, len(texts)):
+        piece = Texts.of([_with_spaces(text) for text in texts.take(rows).to_list()])
         features = piece.features()
         table = sparse.csr_array(
             (np.ones(len(features.hashes), np.float32), features.hashes, features.bounds), (len(piece) * WIDTH, SIZE)
@@ -72,7 +93,12 @@ def outlier_scores(corpus: Corpus, doubt: Array, sureness: Array, embed: Callabl
         words = _words(corpus.texts.take(rows))
         table = _unit(words * np.log((len(trusted) + 1) / (words[known].sum(0) + 0.5)).astype(np.float32)).tocsr()
     fits = _fits(table, corpus.labels[rows], known, len(corpus.classes))
-    rank = np.mean([np.searchsorted(np.sort(each[known]), each) for each in (fits, sureness[rows])], 0) / len(trusted)
+    # Ties count against being an outlier: where many trusted texts share no word with any class, that is not odd.
+    ranks = [np.searchsorted(np.sort(each[known]), each, "right") for each in (fits, sureness[rows])]
+    rank = np.mean(ranks, 0) / len(trusted)
     misfit = np.maximum(1 - fits / max(float(np.median(fits[known])), 1e-9), 0)
     scores[rows] = np.sqrt(chance[rows]) * (1 - rank) * misfit * (rank < _WORST_SHARE)
-    return scores * (scores >= (_LEAST_BY_VECTORS if embed else _LEAST_BY_WORDS))
+    scores[scores < (_LEAST_BY_VECTORS if embed else _LEAST_BY_WORDS)] = 0
+    most = max(_MOST_IF_SMALL, int(_MOST_SHARE * len(corpus)))
+    scores[np.argsort(-scores, kind="stable")[most:]] = 0
+    return scores

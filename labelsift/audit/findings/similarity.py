@@ -6,10 +6,11 @@ alone costs more than an audit.
 """
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 
 import numpy as np
 
-from labelsift.base.arrays import Array, picked, scrambled
+from labelsift.base.arrays import Array, picked, positions_in, scrambled
 from labelsift.base.machine import cores
 from labelsift.features.jit import compiled
 from labelsift.features.ngrams import SIZE, WIDTH
@@ -21,6 +22,10 @@ _TRIGRAMS = NAMESPACES.index("trigrams")
 # Two texts whose signatures agree in fewer places hardly ever reach a similarity of 0.6.
 _LEAST_AGREEMENT = 18
 _PAIRS_AT_ONCE = 4_096
+# A shorter text has too few 3-grams to be compared, and matches only its equals.
+_FEWEST_BYTES = 6
+# What stands between an example's two texts. Cleaning leaves no other tab.
+PART_SEPARATOR = "\t"
 _ONES, _LOW_BITS = np.uint64(0x0101010101010101), np.uint64(0x7F7F7F7F7F7F7F7F)
 
 
@@ -36,7 +41,7 @@ def _sign(hashes: Array, bounds: Array, factors: Array, out: Array) -> None:
             out[text, i] = (least[i] ^ (least[i] >> 8)) & 0xFF
 
 
-def signatures(texts: Texts) -> Array:
+def _signatures(texts: Texts) -> Array:
     factors, out = (scrambled(np.arange(_HASHES), 0) | 1).astype(np.uint32), np.empty((len(texts), _HASHES), np.uint8)
     for rows, piece in texts.pieces():
         features = piece.features()
@@ -45,12 +50,14 @@ def signatures(texts: Texts) -> Array:
 
 
 @compiled
-def _sweep(signs: Array, order: Array, asking: Array, offered: Array, best: Array, agreement: Array) -> None:
-    """Compare each asking text with the last two offered ones before it."""
+def _sweep(
+    signs: Array, order: Array, ranks: Array, sides: Array, asking: Array, offered: Array, best: Array, agreement: Array
+) -> None:
+    """Compare each asking text with the last two offered ones before it, if they may be its partner."""
     last = before_last = -1
     for text in order:
         for other in (last, before_last):
-            if other >= 0 and asking[text]:
+            if other >= 0 and asking[text] and ranks[other] < ranks[text] and sides[other] != sides[text]:
                 differing = np.uint64(0)
                 for i in range(_HASHES // 8):
                     # Eight places at once: the top bit of each byte that differs.
@@ -63,7 +70,7 @@ def _sweep(signs: Array, order: Array, asking: Array, offered: Array, best: Arra
             last, before_last = text, last
 
 
-def likeliest(signs: Array, asking: Array, offered: Array) -> tuple[Array, Array]:
+def _likeliest(signs: Array, ranks: Array, sides: Array, asking: Array, offered: Array) -> tuple[Array, Array]:
     """Those of the asking texts that resemble an offered one, and for each the one that seems the most alike."""
 
     def search(keys: Array) -> tuple[Array, Array]:
@@ -71,7 +78,7 @@ def likeliest(signs: Array, asking: Array, offered: Array) -> tuple[Array, Array
         for places in keys:
             order = np.argsort(signs.take(places, 1).view("<u8")[:, 0])
             for each in (order, order[::-1].copy()):
-                _sweep(signs.view(np.uint64), each, asking, offered, best, agreement)
+                _sweep(signs.view(np.uint64), each, ranks, sides, asking, offered, best, agreement)
         return best, agreement
 
     rng, threads = np.random.default_rng(0), min(cores(), _MOST_THREADS)
@@ -93,10 +100,91 @@ def _dice(hashes: Array, bounds: Array, out: Array) -> None:
         has[first] = False
 
 
+def _dice_of_neighbours(texts: Texts) -> Array:
+    """The similarity of the first text with the second, of the third with the fourth, and so on."""
+    features, out = texts.features(), np.zeros(len(texts) // 2)
+    _dice(features.hashes, features.bounds, out)
+    return out
+
+
+def _least_of_parts(texts: list[str]) -> Array:
+    """`_dice_of_neighbours` for examples with a second text, which are only as alike as their less alike parts."""
+    least = np.ones(len(texts) // 2)
+    for side in (0, 2):
+        parts = [text.partition(PART_SEPARATOR)[side].strip() for text in texts]
+        equal = [one == other for one, other in zip(parts[::2], parts[1::2], strict=True)]
+        least = np.minimum(least, np.where(equal, 1, _dice_of_neighbours(Texts.of(parts))))
+    return least
+
+
 def similarity(texts: Texts, firsts: Array, seconds: Array) -> Array:
+    """The similarity of each text in `firsts` with the one at the same place in `seconds`."""
     out = np.zeros(len(firsts))
     for start in range(0, len(out), _PAIRS_AT_ONCE):
         pairs = slice(start, start + _PAIRS_AT_ONCE)
-        features = texts.take(np.column_stack([firsts[pairs], seconds[pairs]]).ravel()).features()
-        _dice(features.hashes, features.bounds, out[pairs])
+        compared = texts.take(np.column_stack([firsts[pairs], seconds[pairs]]).ravel())
+        strings = compared.to_list()
+        has_parts = any(PART_SEPARATOR in text for text in strings)
+        out[pairs] = _least_of_parts(strings) if has_parts else _dice_of_neighbours(compared)
     return out
+
+
+def first_with_key(keys: Array, among: Array) -> Array:
+    """For each row, the first of the rows in `among` that has its key, or -1. The key 0 matches nothing."""
+    places = positions_in(keys[among], keys)
+    return np.where((places >= 0) & (keys != 0), np.append(among, -1)[places], -1)
+
+
+class TextIndex:
+    """A search for alike texts. `hashes` are equal for equal texts, and 0 for a text that matches nothing."""
+
+    def __init__(self, texts: Texts, hashes: Array) -> None:
+        self.hashes = hashes
+        self._texts = texts
+
+    @cached_property
+    def _signs(self) -> Array:
+        return _signatures(self._texts)
+
+    def similarity(self, firsts: Array, seconds: Array) -> Array:
+        """Of these pairs of rows. Equal texts score 1, even if they are too short to have a 3-gram."""
+        scores, differing = np.ones(len(firsts)), self.hashes[firsts] != self.hashes[seconds]
+        differing |= self.hashes[firsts] == 0
+        scores[differing] = similarity(self._texts, firsts[differing], seconds[differing])
+        return scores
+
+    def partners(
+        self, threshold: float, ranks: Array, sides: Array, *, within: Array | None = None
+    ) -> tuple[Array, Array]:
+        """For each row its partner, or -1 if it has none, and their similarity.
+
+        A row's partner is the most alike of the rows that have a lower rank, another side, and the same value of
+        `within`. An equal text is always found. For others the search is approximate, and may miss one.
+        """
+        ranks, sides, rows = ranks.astype(np.int32), sides.astype(np.int32), np.arange(len(ranks))
+        if len(np.unique(ranks)) < 2 or len(np.unique(sides)) < 2:
+            return np.full(len(rows), -1), np.zeros(len(rows))
+        keys, signs = self.hashes, self._signs
+        if within is not None:
+            # With a random mask for each value, rows with different values look unlike each other.
+            masks = np.random.default_rng(0).integers(0, 256, (int(within.max()) + 1, _HASHES), np.uint8)
+            keys, signs = np.where(keys != 0, keys ^ within.astype(np.int64), 0), signs ^ masks[within]
+
+        # Among equal texts, a row's partner is the first, or else the first that is on another side than that one.
+        order = np.argsort(ranks, kind="stable")
+        first = first_with_key(keys, order)
+        first_across = first_with_key(keys, order[sides[order] != sides[first[order]]])
+        partners = np.where(sides[first] != sides, first, first_across)
+        partners[ranks[partners] >= ranks] = -1
+        scores = (partners >= 0).astype(float)
+
+        long_enough = self._texts.sizes >= _FEWEST_BYTES
+        asking = long_enough & (partners < 0) & (ranks > ranks.min())
+        offered = long_enough & ((first == rows) | (first_across == rows)) & (ranks < ranks.max())
+        found, others = _likeliest(signs, ranks, sides, asking, offered)
+        scores[found] = self.similarity(found, others)
+        alike = scores[found] >= threshold
+        if within is not None:
+            alike &= within[found] == within[others]
+        partners[found[alike]] = others[alike]
+        return partners, scores

@@ -20,6 +20,11 @@ def _scripts() -> dict[int, str]:
     return names
 
 
+def script_names() -> list[str]:
+    """The name of every script."""
+    return list(_scripts().values())
+
+
 @cache
 def _any_script() -> regex.Pattern[str]:
     return regex.compile("|".join(rf"(?P<{name}>\p{{Script={name}}})" for name in _scripts().values()))
@@ -37,7 +42,8 @@ def script_name(name: str) -> str | None:
 
 
 @cache
-def _script_of(character: str) -> str | None:
+def script_of(character: str) -> str | None:
+    """The script of a letter; None for any other character, and for a letter that several scripts share."""
     if not _LETTER.match(character) or _SHARED.match(character):
         return None
     return str(_any_script().match(character).lastgroup)
@@ -51,6 +57,6 @@ def letters_by_script(text: str) -> dict[str, Counter[str]]:
     """
     found: dict[str, Counter[str]] = {}
     for character, count in Counter(text).items():
-        if script := _script_of(character):
+        if script := script_of(character):
             found.setdefault(script, Counter())[character] = count
     return found

@@ -1,0 +1,50 @@
+"""The texts as their readers see them. The models ignore hashtags and letter case, but either can carry the label."""
+
+import re
+from collections.abc import Iterator, Sequence
+from unicodedata import normalize
+
+import numpy as np
+
+from labelsift.audit.findings.similarity import PART_SEPARATOR, TextIndex
+from labelsift.base.arrays import Array, positions_in
+from labelsift.base.cleaning import _LINK, _MENTION, text_hash
+from labelsift.base.strings import well_formed
+from labelsift.features.texts import Texts
+from labelsift.labels.view import LabelView
+from labelsift.store.records import Example
+
+_RETWEET = re.compile(r"^RT @\w+:")
+_LINK_OR_MENTION = re.compile(f"{_LINK.pattern}|{_MENTION.pattern}", re.I)
+
+
+def texts_of(example: Example) -> list[str]:
+    """Its text, and its second text if it has one."""
+    second = getattr(example, "text_pair", None)
+    return [example.text] if second is None else [example.text, second]
+
+
+def _wording(example: Example, *, cut: bool) -> str:
+    texts = [text if text.isascii() else normalize("NFC", well_formed(text)) for text in texts_of(example)]
+    if cut:
+        texts = [_LINK_OR_MENTION.sub(" ", _RETWEET.sub("", text)) for text in texts]
+    return PART_SEPARATOR.join(" ".join(text.split()) for text in texts)
+
+
+def wording_index(view: LabelView, seqs: Array) -> TextIndex:
+    """A search among these examples by their texts as written, less what copies may differ in."""
+    cut = view.store.settings.get().cut_tags is not False
+    # The empty text comes first, for an example that is deleted while this reads.
+    read_seqs, hashes = [np.array([-1])], [np.array([0])]
+
+    def chunks() -> Iterator[Sequence[str]]:
+        yield [""]
+        for examples in view.examples.scan():
+            texts = [_wording(example, cut=cut) for example in examples]
+            read_seqs.append(np.array([example.seq for example in examples], np.int64))
+            hashes.append(np.array([text_hash(text.strip()) for text in texts], np.int64))
+            yield texts
+
+    texts = Texts.spilled(chunks())
+    places = np.maximum(positions_in(np.concatenate(read_seqs), seqs), 0)
+    return TextIndex(texts.take(places).hashed_if_few(), np.concatenate(hashes)[places])

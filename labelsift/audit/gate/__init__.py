@@ -1,0 +1,1 @@
+"""Checking a change to a file: the faults that its new version has and its old one lacks."""

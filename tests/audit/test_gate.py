@@ -1,0 +1,122 @@
+"""`check --against`: only what a change brought, with its line."""
+
+import csv
+import io
+import json
+import random
+
+import pytest
+
+FIELDS = ["id", "text", "label", "split"]
+
+
+def tickets(count, seed=0):
+    """Rows of three classes that share no word. Every tenth is a test row."""
+    rng, labels = random.Random(0), {"billing": "abcdefgh", "delivery": "ijklmnop", "returns": "qrstuvwx"}
+    words = {label: ["".join(rng.choices(letters, k=6)) for _ in range(50)] for label, letters in labels.items()}
+    rng = random.Random(seed)
+    return [
+        {"id": f"{seed}-{i}", "text": " ".join(rng.sample(words[label], 10)), "label": label}
+        | {"split": "train" if i % 10 else "test"}
+        for i, label in enumerate(rng.choices(list(labels), k=count))
+    ]
+
+
+def flipped(row):
+    return row | {"label": "billing" if row["label"] != "billing" else "returns"}
+
+
+def table(sh, rows, name):
+    out = io.StringIO()
+    csv.writer(out, lineterminator="\n").writerows([FIELDS, *([row[field] for field in FIELDS] for row in rows)])
+    return sh.file(out.getvalue(), name)
+
+
+def gate(sh, new, old, *flags, code):
+    files = table(sh, new, "new.csv"), "--against", table(sh, old, "old.csv")
+    return sh("check", *files, "--repeats", 1, *flags, code=code)
+
+
+def faults(result):
+    return {(fault["kind"], fault["line"]) for fault in json.loads(result.stdout)["faults"]}
+
+
+@pytest.fixture
+def old():
+    """With a fault of each kind that the file already had."""
+    rows = tickets(400)
+    rows[5] = flipped(rows[5])
+    return [*rows, flipped(rows[6]) | {"id": "conflict"}, rows[7] | {"id": "leak", "split": "test"}, rows[8]]
+
+
+def test_an_unchanged_reordered_renumbered_or_shortened_file_passes(sh, old):
+    renumbered = [row | {"id": number} for number, row in enumerate(old)]
+    for new in (old, old[::-1], renumbered, old[50:]):
+        report = json.loads(gate(sh, new, old, "--format", "json", code=0).stdout)
+        assert report == {"passed": True, "rows": len(new), "changed_rows": 0, "accepted": 0, "faults": []}
+
+
+def test_right_rows_and_corrections_pass(sh, old):
+    new = [*tickets(400), *old[400:], *tickets(50, seed=1)]
+    assert "51 of 453 rows new or changed: no faults" in gate(sh, new, old, code=0).stderr
+
+
+def test_each_kind_of_fault_is_reported_at_its_line(sh, old):
+    fresh = tickets(4, seed=1)
+    added = [
+        fresh[1] | {"text": fresh[1]["text"].replace(" ", "\n", 1)},  # Lines 405 and 406.
+        flipped(old[21]) | {"id": "a"},
+        old[22] | {"id": "b", "split": "test"},
+        old[30] | {"id": "c", "split": "train", "text": old[30]["text"] + " ok"},
+        fresh[2] | {"label": "biling"},
+        fresh[3] | {"id": old[23]["id"]},
+        fresh[0] | {"label": ""},
+    ]
+    new = [*old[:11], flipped(old[11]), *old[12:], *added]
+    result = gate(sh, new, old, "--format", "json", code=1)
+    assert faults(result) - {("doubt", 407)} == {
+        ("doubt", 13),
+        ("conflict", 407),
+        ("leak", 408),
+        ("leak", 409),
+        ("new-label", 410),
+        ("repeated-id", 411),
+        ("new-label", 412),
+    }
+    for words in ("which it was before", "is it 'billing'?", "test row on line 32", "also on line 25"):
+        assert words in result.stdout
+    assert not (sh.folder / sh.store).exists()
+
+
+def test_an_accepted_fault_passes_until_its_row_changes(sh, old):
+    new, accepted = [*old[:11], flipped(old[11]), *old[12:]], sh.folder / "accepted.toml"
+    entries = gate(sh, new, old, "--format", "accepted", "--reason", 'Ann said "so"', code=1).stdout
+    accepted.write_text(entries)
+    assert "no faults, beside 1 accepted" in gate(sh, new[::-1], old, "--accepted", accepted, code=0).stderr
+    new[11] |= {"split": "test"}
+    result = gate(sh, new, old, "--accepted", accepted, "--format", "json", code=1)
+    assert (faults(result), "lapsed" in result.stderr) == ({("doubt", 13)}, True)
+    for content, words in ((entries.replace('Ann said \\"so\\"', ""), "empty reason"), ("[x]", "no accepted file")):
+        accepted.write_text(content)
+        assert words in gate(sh, new, old, "--accepted", accepted, code=2).stderr
+
+
+def test_annotations_are_one_line_each_and_a_new_unreadable_row_is_a_fault(sh, monkeypatch):
+    monkeypatch.chdir(sh.folder)
+    good = "".join(json.dumps(row | {"id": f"{row['id']}%"}) + "\n" for row in tickets(30))
+    sh.file(good + "{oops\n", "old.jsonl")
+    sh.file(good + "{oops\n" * 2 + good.splitlines()[0], "a,b.jsonl")
+    lines = sh("check", "a,b.jsonl", "--against", "old.jsonl", "--format", "github", code=1).stdout.splitlines()
+    assert lines[0].startswith("::error file=a%2Cb.jsonl,line=32,title=labelsift unreadable::this row cannot be read")
+    assert lines[1:] == [
+        "::error file=a%2Cb.jsonl,line=33,title=labelsift repeated-id::the id '0-0%25' is also on line 1"
+    ]
+
+
+def test_trouble_exits_with_2(sh, old):
+    path = table(sh, old, "old.csv")
+    assert "gone.csv" in sh("check", path, "--against", "gone.csv", code=2).stderr
+    assert "gone.csv" in sh("check", "gone.csv", "--against", path, code=2).stderr
+    assert "pipe" in sh("check", "-", "--against", path, code=2).stderr
+    assert "no rows" in sh("check", sh.file(""), "--against", path, code=2).stderr
+    assert "--against" in sh("check", path, "--format", "github", code=2).stderr
