@@ -1,3 +1,5 @@
+"""Run one benchmark. Each module of this package that defines `run(data, parts)` is one."""
+
 import argparse
 import tempfile
 from importlib import import_module
@@ -5,22 +7,8 @@ from pathlib import Path
 
 from benchmarks.common import Data
 
-NAMES = (
-    "ranking",
-    "weights",
-    "detectors",
-    "review",
-    "nightly",
-    "experiments",
-    "speed",
-    "stream",
-    "scale",
-    "cluster",
-    "serve",
-    "faults",
-    "trust",
-    "whole",
-)
+# The sources are searched, since importing every benchmark would load every peer library.
+NAMES = sorted(path.stem for path in Path(__file__).parent.glob("[!_]*.py") if b"\ndef run(" in path.read_bytes())
 
 parser = argparse.ArgumentParser(prog="scripts/benchmark")
 parser.add_argument("name", choices=NAMES)

@@ -11,6 +11,7 @@ from benchmarks.ranking import check
 from labelsift import Dataset
 
 E5 = "intfloat/e5-small-v2"
+SIMILARITIES = (0.7, 0.8, 0.85, 0.9, 0.95, 1.0)
 
 
 def _precision(hits: list[bool], scores: list[float]) -> float:
@@ -51,7 +52,7 @@ def _edited(text: str, rng: random.Random) -> str:
 
 
 def leaks(data: Data) -> None:
-    header("100 planted leaks in", "Found", "Other test rows listed", "Found by cleanlab")
+    header("100 planted leaks in", "Similarity", "Found", "Other test rows listed", "Found by cleanlab")
     for name in ("banking_clean", "intents_outliers", "news_clean"):
         rng, rows = random.Random(0), data.rows(name)
         rows = [row | {"split": "test" if rng.random() < 0.2 else "train"} for row in rows]
@@ -59,10 +60,45 @@ def leaks(data: Data) -> None:
         planted = [r | {"id": f"leak{r['id']}", "split": "test", "text": _edited(r["text"], rng)} for r in sources]
         with Dataset(data.work / f"{name}.db") as dataset:
             dataset.ingest(without_gold(rows + planted))
-            found = dataset.findings(None, kind="leak")["id"].str.startswith("leak")
+            listed = dataset.findings(None, kind="leak", similarity=min(SIMILARITIES))
         sets = _datalab(rows + planted, _lsa(rows + planted), "near_duplicate")["near_duplicate_sets"][len(rows) :]
         theirs = sum(any(i < len(rows) and rows[i]["split"] == "train" for i in each) for each in sets)
-        line(name, found.sum(), (~found).sum(), theirs)
+        for similarity in SIMILARITIES:
+            found = listed[listed["score"] >= similarity]["id"].str.startswith("leak")
+            line(name, f"{similarity:g}", found.sum(), (~found).sum(), theirs)
+
+
+def _with_slips(rows: list[dict], rng: random.Random) -> list[dict]:
+    """5% of the rows get a wrong label, and 2% an edited twin with a wrong label, in any place."""
+    labels = sorted({row["label"] for row in rows})
+
+    def slipped(row: dict) -> dict:
+        return row | {"label": rng.choice([label for label in labels if label != row["label"]])}
+
+    twins = [row | {"id": f"twin{row['id']}", "text": _edited(row["text"], rng)} for row in rows[::50]]
+    planted = [slipped(row) if rng.random() < 0.05 else row for row in rows] + list(map(slipped, twins))
+    return rng.sample(planted, len(planted))
+
+
+def duplicates(data: Data) -> None:
+    """What it costs to drop every near-duplicate that is listed. A fifth of each set is the gold file."""
+    header("With planted slips", "Similarity", "Rows", "Dropped", "Conflicts", "Gold accuracy before", "After")
+    for name in ("banking_clean", "news_clean"):
+        rng, rows = random.Random(0), data.rows(name)
+        rng.shuffle(rows)
+        gold, training = data.write("gold", rows[: len(rows) // 5]), _with_slips(rows[len(rows) // 5 :], rng)
+        with Dataset(data.work / f"duplicates of {name}.db") as dataset:
+            dataset.ingest(without_gold(training))
+            dataset.audit()
+            before = dataset.evaluate(gold)["after"]
+            listings = [dataset.findings(None, kind=("near-duplicate", "conflict"), similarity=s) for s in SIMILARITIES]
+            for similarity, found in zip(SIMILARITIES, listings, strict=True):
+                ids, after = found[found["kind"] == "near-duplicate"]["id"].tolist(), before
+                if ids:
+                    batch = dataset.relabel(ids, drop=True)["batch"][0]
+                    after = dataset.evaluate(gold)["after"]
+                    dataset.undo(batch)
+                line(name, f"{similarity:g}", len(training), len(ids), len(found) - len(ids), before, after)
 
 
 def outliers(data: Data) -> None:
@@ -125,6 +161,6 @@ def helped(data: Data) -> None:
 
 
 def run(data: Data, parts: list[str]) -> None:
-    for part in (leaks, outliers, tags, helped, growth):
+    for part in (leaks, duplicates, outliers, tags, helped, growth):
         if not parts or part.__name__ in parts:
             part(data)

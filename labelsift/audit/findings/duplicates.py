@@ -10,8 +10,8 @@ import numpy as np
 from labelsift.audit.findings.similarity import TextIndex, first_with_key
 from labelsift.base.arrays import Array
 
-# High enough that dropping every near-duplicate costs no accuracy, and that paraphrases of a short question are no
-# leaks. The `whole` benchmark prints both for several values.
+# High, so that dropping every near-duplicate is safe, and few paraphrases of a short question count as leaks.
+# The `whole` benchmark prints both for several values.
 DEFAULT_SIMILARITY = 0.9
 SHARED_GROUP = "shared group"
 

@@ -14,7 +14,7 @@ from labelsift.base.arrays import Array, picked, positions_in, scrambled
 from labelsift.base.machine import cores
 from labelsift.features.jit import compiled
 from labelsift.features.ngrams import SIZE, WIDTH
-from labelsift.features.reference import NAMESPACES
+from labelsift.features.reference import NAMESPACES, PAIR_SEPARATOR
 from labelsift.features.texts import Texts
 
 _HASHES, _ORDERS, _MOST_THREADS = 64, 24, 4
@@ -24,17 +24,25 @@ _LEAST_AGREEMENT = 18
 _PAIRS_AT_ONCE = 4_096
 # A shorter text has too few 3-grams to be compared, and matches only its equals.
 _FEWEST_BYTES = 6
-# What stands between an example's two texts. Cleaning leaves no other tab.
-PART_SEPARATOR = "\t"
 _ONES, _LOW_BITS = np.uint64(0x0101010101010101), np.uint64(0x7F7F7F7F7F7F7F7F)
 
 
+def _trigrams(texts: Texts) -> tuple[Array, Array, Array]:
+    """The hashes of all features, and where each text's 3-grams start and end among them.
+
+    The kernels must not read `WIDTH` themselves: their cached machine code would keep its value after an upgrade.
+    """
+    features = texts.features()
+    starts, ends = (np.ascontiguousarray(features.bounds[_TRIGRAMS + shift :: WIDTH]) for shift in (0, 1))
+    return features.hashes, starts, ends
+
+
 @compiled
-def _sign(hashes: Array, bounds: Array, factors: Array, out: Array) -> None:
+def _sign(hashes: Array, starts: Array, ends: Array, factors: Array, out: Array) -> None:
     least = np.empty(_HASHES, np.uint32)
     for text in range(len(out)):
         least[:] = 0xFFFFFFFF
-        for feature in hashes[bounds[text * WIDTH + _TRIGRAMS] : bounds[text * WIDTH + _TRIGRAMS + 1]]:
+        for feature in hashes[starts[text] : ends[text]]:
             for i in range(_HASHES):
                 least[i] = min(least[i], np.uint32(np.uint32(feature + 1) * factors[i]))
         for i in range(_HASHES):
@@ -44,8 +52,7 @@ def _sign(hashes: Array, bounds: Array, factors: Array, out: Array) -> None:
 def _signatures(texts: Texts) -> Array:
     factors, out = (scrambled(np.arange(_HASHES), 0) | 1).astype(np.uint32), np.empty((len(texts), _HASHES), np.uint8)
     for rows, piece in texts.pieces():
-        features = piece.features()
-        _sign(features.hashes, features.bounds, factors, out[rows])
+        _sign(*_trigrams(piece), factors, out[rows])
     return out
 
 
@@ -90,11 +97,9 @@ def _likeliest(signs: Array, ranks: Array, sides: Array, asking: Array, offered:
 
 
 @compiled
-def _dice(hashes: Array, bounds: Array, out: Array) -> None:
-    has = np.zeros(SIZE, np.bool_)
+def _dice(hashes: Array, starts: Array, ends: Array, has: Array, out: Array) -> None:
     for pair in range(len(out)):
-        at = 2 * pair * WIDTH + _TRIGRAMS
-        first, second = hashes[bounds[at] : bounds[at + 1]], hashes[bounds[at + WIDTH] : bounds[at + WIDTH + 1]]
+        first, second = hashes[starts[2 * pair] : ends[2 * pair]], hashes[starts[2 * pair + 1] : ends[2 * pair + 1]]
         has[first] = True
         out[pair] = 2 * has[second].sum() / max(1, len(first) + len(second))
         has[first] = False
@@ -102,8 +107,8 @@ def _dice(hashes: Array, bounds: Array, out: Array) -> None:
 
 def _dice_of_neighbours(texts: Texts) -> Array:
     """The similarity of the first text with the second, of the third with the fourth, and so on."""
-    features, out = texts.features(), np.zeros(len(texts) // 2)
-    _dice(features.hashes, features.bounds, out)
+    out = np.zeros(len(texts) // 2)
+    _dice(*_trigrams(texts), np.zeros(SIZE, np.bool_), out)
     return out
 
 
@@ -111,7 +116,7 @@ def _least_of_parts(texts: list[str]) -> Array:
     """`_dice_of_neighbours` for examples with a second text, which are only as alike as their less alike parts."""
     least = np.ones(len(texts) // 2)
     for side in (0, 2):
-        parts = [text.partition(PART_SEPARATOR)[side].strip() for text in texts]
+        parts = [text.partition(PAIR_SEPARATOR)[side] for text in texts]
         equal = [one == other for one, other in zip(parts[::2], parts[1::2], strict=True)]
         least = np.minimum(least, np.where(equal, 1, _dice_of_neighbours(Texts.of(parts))))
     return least
@@ -124,7 +129,7 @@ def similarity(texts: Texts, firsts: Array, seconds: Array) -> Array:
         pairs = slice(start, start + _PAIRS_AT_ONCE)
         compared = texts.take(np.column_stack([firsts[pairs], seconds[pairs]]).ravel())
         strings = compared.to_list()
-        has_parts = any(PART_SEPARATOR in text for text in strings)
+        has_parts = any(PAIR_SEPARATOR in text for text in strings)
         out[pairs] = _least_of_parts(strings) if has_parts else _dice_of_neighbours(compared)
     return out
 

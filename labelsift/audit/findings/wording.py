@@ -6,10 +6,11 @@ from unicodedata import normalize
 
 import numpy as np
 
-from labelsift.audit.findings.similarity import PART_SEPARATOR, TextIndex
+from labelsift.audit.findings.similarity import TextIndex
 from labelsift.base.arrays import Array, positions_in
 from labelsift.base.cleaning import _LINK, _MENTION, text_hash
 from labelsift.base.strings import well_formed
+from labelsift.features.reference import PAIR_SEPARATOR
 from labelsift.features.texts import Texts
 from labelsift.labels.view import LabelView
 from labelsift.store.records import Example
@@ -28,7 +29,7 @@ def _wording(example: Example, *, cut: bool) -> str:
     texts = [text if text.isascii() else normalize("NFC", well_formed(text)) for text in texts_of(example)]
     if cut:
         texts = [_LINK_OR_MENTION.sub(" ", _RETWEET.sub("", text)) for text in texts]
-    return PART_SEPARATOR.join(" ".join(text.split()) for text in texts)
+    return PAIR_SEPARATOR.join(" ".join(text.split()) for text in texts)
 
 
 def wording_index(view: LabelView, seqs: Array) -> TextIndex:

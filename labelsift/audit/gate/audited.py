@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from labelsift.audit.findings.duplicates import DEFAULT_SIMILARITY, SHARED_GROUP, Pair, conflicts, leaks
+from labelsift.audit.findings.duplicates import SHARED_GROUP, Pair, conflicts, leaks
 from labelsift.audit.findings.similarity import TextIndex
 from labelsift.audit.findings.wording import texts_of, wording_index
 from labelsift.audit.gate.change import Change
@@ -21,6 +21,8 @@ from labelsift.store.records import Example
 # so a new text needs a very high one. It takes less where the models prefer the label that the text had before,
 # since the old file then speaks against the new label too. The `gate` benchmark prints the results of others.
 STRONG_DOUBT_IF_ADDED, STRONG_DOUBT_IF_RELABELLED = 0.995, 0.8
+# Stricter than for `findings`, for the same reason: among short questions, many right rows have a close paraphrase.
+_SIMILARITY = 0.95
 
 
 def _row_of(example: Example, rows: Mapping[str, Sequence[Row]]) -> Row | None:
@@ -71,7 +73,7 @@ def conflict_faults(change: Change, view: LabelView, corpus: Corpus) -> Iterator
     """The new labels that an alike text contradicts."""
 
     def search(ranks: Array) -> list[Pair]:
-        return conflicts(wording_index(view, corpus.seqs), DEFAULT_SIMILARITY, ranks, corpus.current)
+        return conflicts(wording_index(view, corpus.seqs), _SIMILARITY, ranks, corpus.current)
 
     for row, other, pair in _pairs_with_new_rows(view, corpus, change.newly_labelled, search):
         line, labels = change.lines[other.id], [spelt_out(each.given) for each in (row.example, other)]
@@ -84,7 +86,7 @@ def leak_faults(change: Change, held_out: HeldOutSet, corpus: Corpus) -> Iterato
 
     def search(ranks: Array) -> list[Pair]:
         index, tested = TextIndex(corpus.texts, corpus.text_hashes), np.isin(corpus.seqs, held_out.seqs)
-        return leaks(index, DEFAULT_SIMILARITY, ranks, tested, corpus.group_hashes)
+        return leaks(index, _SIMILARITY, ranks, tested, corpus.group_hashes)
 
     for row, other, pair in _pairs_with_new_rows(held_out.view, corpus, change.newly_placed, search):
         if pair.why == SHARED_GROUP and change.old.has_on_both_sides(other.group):
