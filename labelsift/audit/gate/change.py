@@ -3,6 +3,7 @@
 Rows are compared by what they hold. So moving rows, or numbering them anew, changes nothing.
 """
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -35,6 +36,11 @@ def _id_key(example: Example) -> tuple[str, str | None]:
     return example.id, example.annotator
 
 
+def _error_key(error: BadRecordError) -> str:
+    """Its message without numbers, which may be line numbers and so change when the row moves."""
+    return re.sub(r"\d+", "", str(error))
+
+
 def _records(source: Source, read: ReadOptions, progress: Progress) -> Iterator[tuple[int, Example | BadRecordError]]:
     reading = Reading(source, read, quiet=True)
     for line, item in reading.shown(reading.decoded(), progress):
@@ -57,7 +63,7 @@ class OldVersion:
         self._group_sides: set[tuple[str | None, bool]] = set()
         for _, item in _records(source, read, progress):
             if isinstance(item, BadRecordError):
-                self.unreadable[str(item)] += 1
+                self.unreadable[_error_key(item)] += 1
                 continue
             self.labels.update(tags_of(item.given))
             self.has_unlabelled |= item.given is None
@@ -118,9 +124,9 @@ def read_change(new: Source, old_source: Source, read: ReadOptions, progress: Pr
     for line, item in _records(new, read, progress):
         change.rows += 1
         if isinstance(item, BadRecordError):
-            unreadable[reason := str(item)] += 1
+            unreadable[reason := _error_key(item)] += 1
             if unreadable[reason] > old.unreadable[reason]:
-                why, hashed = f"this row cannot be read: {reason}", fingerprint(reason, str(unreadable[reason]))
+                why, hashed = f"this row cannot be read: {item}", fingerprint(reason, str(unreadable[reason]))
                 change.faults.append(Fault("unreadable", file, line, None, None, why, None, None, hashed, None))
             continue
         row, key, first_line = Row(file, line, item), _id_key(item), change.lines.setdefault(item.id, line)
