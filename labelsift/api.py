@@ -33,7 +33,6 @@ from labelsift.labels.rules.suggestions import suggest_rules
 from labelsift.labels.view import LabelView
 from labelsift.nightly.job import NightOptions
 from labelsift.nightly.published_model import PREDICTION_FIELDS
-from labelsift.report.export import format_for
 from labelsift.report.people import PEOPLE_FIELDS
 from labelsift.report.summaries import CHANGE_FIELDS, batch_summary, change_row, history_of, run_summary
 from labelsift.review.queue import QUESTION_FIELDS
@@ -59,20 +58,20 @@ from labelsift.stream.options import ReadOptions
 Watch = Callable[[dict[str, Any]], None]
 
 
-def check(data: Data, *, own_types: bool = False, **options: Any) -> pd.DataFrame:
+def check(data: Data, **options: Any) -> pd.DataFrame:
     """Rank labelled texts, the most doubtful label first, and leave nothing behind.
 
     `data` is a pandas or Polars frame, a Hugging Face `Dataset` or `DatasetDict`, a file's path, or an iterable of
     dicts. The result has a row for each labelled example, copies included, under the frame's index or the row's
-    position, so it joins back. With `own_types`, labels are the data's own values, and not strings. `result.attrs`
-    has the ingest's `tally` and the audit's `run`.
+    position, so it joins back. Labels are the data's own values, such as integers, so they compare equal to its label
+    column. `result.attrs` has the ingest's `tally` and the audit's `run`.
     """
     read, rest = split_options(options)
     rows = rows_of(data, read)
     audit = audit_options(rest, (rows.index, rows.ids))
     with checking.check(rows.source, rows.read, audit, copies=True) as found:
         result = frame_of((suspect.row() for suspect in found.suspects), SUSPECT_FIELDS)
-    result = lined_up(result.drop(columns="provisional"), rows, own_types=own_types)
+    result = lined_up(result.drop(columns="provisional"), rows)
     warn_of_left_out(found.tally, "the result", unlabelled=True)
     result.attrs = {"tally": asdict(found.tally), "run": run_summary(found.run)}
     return result
@@ -133,7 +132,11 @@ class Dataset:
     def ingest(
         self, data: Data, *, watch: Watch | None = None, max_rejected: float | None = None, **options: Any
     ) -> dict[str, int]:
-        """Return the tally. `watch` is called, from another thread, with each suspect as it arrives."""
+        """Return the tally. `watch` is called, from another thread, with each suspect as it arrives.
+
+        It raises, after storing the good records, if more than the share `max_rejected` was rejected. That is 0.1
+        unless it is given.
+        """
         read, intake = read_options(options), Intake(_each(watch), max_rejected=max_rejected)
         tally = ingesting.ingest(self._view(create=True), [source_of(data)], read, intake)
         warn_of_left_out(tally, "the store", unlabelled=False)
@@ -315,14 +318,7 @@ class Dataset:
         where: Conditions = (),
     ) -> None:
         """Write a file, in the format that its name suggests unless one is given."""
-        view, only = self._view(), conditions(where)
-        if as_input:
-            exporting.write_as_input(
-                view, exporting.as_input(view, path, format_=format, changes=changes, where=only), path
-            )
-        else:
-            table = exporting.exported(view, changes=changes, where=only)
-            exporting.write_table(view, table, format or format_for(path), path)
+        exporting.export(self._view(), path, exporting.ExportOptions(format, changes, as_input, conditions(where)))
 
     def to_frame(self, *, changes: bool = False, where: Conditions = ()) -> pd.DataFrame:
         """What `export` writes, in memory."""

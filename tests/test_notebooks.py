@@ -23,16 +23,32 @@ def test_hugging_face_class_names_and_splits():
         ranked = labelsift.check(splits, **QUICK)
     assert len(ranked) == 119
     for (split, row), text, label in zip(ranked.index, ranked["text"], ranked["label"], strict=True):
-        assert splits[split][row] == {"text": text, "label": NAMES.index(label)}
-    assert labelsift.check(splits["test"], own_types=True, **QUICK)["label"].sort_index().tolist() == NUMBERS[100:]
+        assert splits[split][row] == {"text": text, "label": label}
+    assert labelsift.check(splits["test"], **QUICK)["label"].sort_index().tolist() == NUMBERS[100:]
 
 
 def test_polars_and_the_frames_own_types():
     frame = polars.DataFrame({"text": TEXTS, "label": NUMBERS})
-    ranked = labelsift.check(frame, own_types=True, **QUICK).sort_index()
+    ranked = labelsift.check(frame, **QUICK).sort_index()
     assert ranked["label"].tolist() == NUMBERS
     assert (ranked["suggested"] == frame.to_pandas()["label"]).mean() > 0.5
-    assert labelsift.check(frame.lazy(), **QUICK).sort_index()["label"].tolist() == list(map(str, NUMBERS))
+    assert labelsift.check(frame.lazy(), **QUICK).sort_index()["label"].tolist() == NUMBERS
+
+
+@pytest.mark.parametrize("kind", ["int64", "Int64", "float64", "bool", "category", "str"])
+def test_labels_come_back_as_the_frame_has_them(kind):
+    frame = pd.DataFrame({"text": TEXTS, "label": NUMBERS}, index=range(500, 620)).astype({"label": kind})
+    ranked = labelsift.check(frame, **QUICK).sort_index()
+    assert not (ranked.label != frame.label).any()
+    assert not (ranked.given_label != frame.label).any()
+    assert set(ranked.suggested) <= set(frame.label)
+
+
+def test_tags_come_back_as_the_rows_have_them():
+    rows = [{"text": text, "label": [n, 7] if n % 2 else [n]} for text, n in zip(TEXTS, NUMBERS, strict=True)]
+    ranked = labelsift.check(rows, tags=True, **QUICK).sort_index()
+    assert ranked.label.tolist() == [row["label"] for row in rows]
+    assert {tag for tags in [*ranked.missing_tags, *ranked.wrong_tags] for tag in tags} <= {*NUMBERS, 7}
 
 
 def test_the_index_points_at_the_rows_of_a_list_a_file_and_a_frame_whose_index_repeats(tmp_path):

@@ -1,10 +1,13 @@
-"""Hashing and repairing strings."""
+"""Hashing and repairing strings, and keeping spreadsheets from running them."""
 
 import re
 
 from xxhash import xxh3_64_intdigest
 
-_GUARDED = re.compile("' *[-=+@\t\r]")
+# A spreadsheet runs a cell that starts with one of these signs, also after white space or in their full-width forms.
+# Apostrophes before them count too, so that a text that really starts with `'=` is not mistaken for a guarded one.
+_FORMULA = re.compile(r"'*(?:[\s\x00-\x1f]*[-=+@－＝＋＠]| *[\t\r])")
+_NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 
 
 def stable_hash(text: str) -> int:
@@ -21,6 +24,15 @@ def well_formed(text: str) -> str:
     return text
 
 
+def guarded(cell: str) -> str:
+    """A CSV cell with an apostrophe before anything that a spreadsheet would run as a formula.
+
+    >>> print(guarded("=1+1"), guarded("'=1+1"), guarded("-1"), guarded("'tis"))
+    '=1+1 ''=1+1 -1 'tis
+    """
+    return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
+
+
 def unguarded(cell: str) -> str:
-    """A cell of a CSV that labelsift laid out, without the apostrophe before what would look like a formula."""
-    return cell[1:] if _GUARDED.match(cell) else cell
+    """The inverse of `guarded`, for a cell of a CSV that labelsift wrote. Apply it once only."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell

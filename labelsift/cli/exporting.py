@@ -3,8 +3,8 @@
 import click
 
 from labelsift.cli import options
-from labelsift.cli.terminal import note, progress_bar
-from labelsift.report.export import format_for
+from labelsift.cli.terminal import note, progress_bar, standard_output
+from labelsift.report.export import DATA_SET_FORMATS
 from labelsift.service import exporting
 
 
@@ -23,10 +23,7 @@ def report(file: str) -> None:
 
 @click.command()
 @click.option(
-    "--format",
-    "format_",
-    type=click.Choice(["jsonl", "csv", "xlsx", "parquet", "vw", "fasttext", "label-studio"]),
-    help="[default: by the file's name, else jsonl]",
+    "--format", "format_", type=click.Choice(list(DATA_SET_FORMATS)), help="[default: by the file's name, else jsonl]"
 )
 @click.option(
     "-o",
@@ -49,14 +46,9 @@ def export(format_: str | None, output: str | None, changes: bool, as_input: boo
     labelsift export --changes --format csv
     """
 
-    view = options.opened()
-    with progress_bar(beside_output=output in (None, "-")) as progress:
-        if as_input:
-            own = exporting.as_input(view, output, format_=format_, changes=changes, where=where)
-            exporting.write_as_input(view, own, options.output_to(output, str(own.shape.format)), progress)
-        else:
-            table, format_ = exporting.exported(view, changes=changes, where=where), format_ or format_for(output)
-            exporting.write_table(view, table, format_, options.output_to(output, format_), progress)
+    asked, path = exporting.ExportOptions(format_, changes, as_input, where), None if output == "-" else output
+    with progress_bar(beside_output=not path) as progress:
+        exporting.export(options.opened(), path or standard_output(), asked, progress)
 
 
 COMMANDS = [report, export]

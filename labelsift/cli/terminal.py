@@ -14,7 +14,8 @@ from labelsift.base.chunks import chunked
 from labelsift.base.progress import Progress, no_progress
 from labelsift.belief.suspects import SUSPECT_FIELDS
 from labelsift.labels.tags import spelt_out
-from labelsift.report.formats import WRITERS, Table, json_text
+from labelsift.report.export import FORMATS
+from labelsift.report.formats import Table, json_text
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -39,6 +40,9 @@ class _Harmless(io.RawIOBase):
     """Every writer hands over whole characters, so each piece can be cleaned by itself."""
 
     def writable(self) -> bool:
+        return True
+
+    def isatty(self) -> bool:
         return True
 
     def write(self, data: Any) -> int:
@@ -134,7 +138,7 @@ def show_rows(rows: Iterable[Mapping[str, Any]], fields: Sequence[str], format_:
     if format_ == "table":
         show_table(rows, sorted(fields, key=lambda name: name == "text"))
     else:
-        WRITERS[format_](Table.of(rows, fields), standard_output())
+        FORMATS[format_].write(Table.of(rows, fields), standard_output())
 
 
 def show_suspects(rows: Iterable[Mapping[str, Any]], format_: str, *, header: bool = True) -> None:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -16,12 +16,14 @@ from labelsift.frames.arguments import Data, source_of
 from labelsift.frames.foreign import CLASSES, as_pandas
 from labelsift.labels.names import label_name, name_of
 from labelsift.stream.columns.roles import find_columns, lookup
+from labelsift.stream.events import Record
 from labelsift.stream.ingest.ingester import Tally
 from labelsift.stream.ingest.sources import places_in
 from labelsift.stream.options import ReadOptions
 from labelsift.stream.reading import Source
 
 _ID = "_labelsift_id"
+_LABEL_COLUMNS = ["label", "given_label", "suggested", "missing_tags", "wrong_tags"]
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,10 @@ class Rows:
     index: "pd.Index[Any] | None" = None
     # Each row's id, where a frame's rows have one each.
     ids: list[str] | None = None
+    # Hugging Face's class names by column, in the order of their numbers.
     classes: Mapping[str, list[str]] | None = None
+    # Known where `ids` are.
+    label_column: str | None = None
 
 
 def _index_ids(index: "pd.Index[Any]") -> list[Any]:
@@ -59,25 +64,49 @@ def rows_of(data: Data, read: ReadOptions) -> Rows:
         raise LabelsiftError(f"ids must be present and unique, unlike {listing(unfit)}: pass id='none' for the index")
     ids = [str(name_of(value, "id")) for value in own or _index_ids(frame.index)]
     frame = frame.assign(**{_ID: np.array(ids, object)})
-    return Rows(source_of(frame), replace(read, id=_ID, id_prefix=""), frame.index, ids, classes)
+    return Rows(
+        source_of(frame),
+        replace(read, id=_ID, id_prefix=""),
+        frame.index,
+        ids,
+        classes,
+        columns.label if columns else None,
+    )
 
 
 def _own(label: Any, cells: Mapping[str, Any]) -> Any:
+    """A label, or a list of tags, as the data has it. One that the data never has stays a string."""
     return [_own(tag, cells) for tag in label] if isinstance(label, list) else cells.get(label, label)
 
 
-def lined_up(result: pd.DataFrame, rows: Rows, *, own_types: bool) -> pd.DataFrame:
-    """Under the frame's index, or else each row's position in its list or file."""
-    if rows.ids and not own_types:
-        places, cells = {id_: place for place, id_ in enumerate(rows.ids)}, dict[str, Any]()
+def _own_values(rows: Iterable[Record], column: str) -> dict[str, Any]:
+    """Each label or tag in a column, as the rows have it. Of several spellings, the shortest is taken."""
+    values: set[Any] = set()
+    for row in rows:
+        cell = lookup(row, column)
+        values.update(each for each in (cell if isinstance(cell, list) else [cell]) if isinstance(each, Hashable))
+    cells = {}
+    for value in sorted(values - {None}, key=lambda value: (len(str(value)), repr(value)), reverse=True):
+        with suppress(BadRecordError):
+            cells[str(label_name(value))] = value
+    return cells
+
+
+def lined_up(result: pd.DataFrame, rows: Rows) -> pd.DataFrame:
+    """The result with the data's own values for labels, under the frame's index or else each row's position."""
+    cells: dict[str, Any] = {}
+    if rows.ids:
+        places, column = {id_: place for place, id_ in enumerate(rows.ids)}, rows.label_column
     else:
         places, cells, column = places_in(rows.source, rows.read)
-        if names := (rows.classes or {}).get(column or ""):
-            cells = {str(label_name(name)): number for number, name in enumerate(names)}
+    if column and callable(rows.source):
+        cells = _own_values(rows.source(), column)
+    if names := (rows.classes or {}).get(column or ""):
+        cells = {str(label_name(name)): number for number, name in enumerate(names)}
     if not places.keys() >= set(result["id"]):  # A pipe cannot be read again.
         return result
     positions = [places[id_] for id_ in result["id"]]
-    for name in ("label", "given_label", "suggested") if own_types else ():
+    for name in result.columns.intersection(_LABEL_COLUMNS):
         result[name] = pd.Series([_own(label, cells) for label in result[name]], dtype=object).infer_objects()
     if rows.index is not None and not rows.index.is_unique:
         result["position"] = positions

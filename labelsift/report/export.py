@@ -1,44 +1,82 @@
-"""Exporting the data set, its changes, or the review queue."""
+"""The export formats, and the table of a data set or of its changes. A new format is one entry in `FORMATS`."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import IO
 
 from labelsift.base.errors import LabelsiftError
 from labelsift.labels.filters import Where
 from labelsift.labels.view import LabelView
-from labelsift.report import rows
-from labelsift.report.formats import Table
-from labelsift.review.queue import QUESTION_FIELDS, Question
-from labelsift.review.verdict_files import SHEET_FIELDS, VERDICT_WORDS
+from labelsift.report import formats, label_studio, rows, sheets
+from labelsift.report.formats import Companion, Questions, Table
+from labelsift.stream.rewriting.shapes import Shapes
+from labelsift.stream.shape import Shape
 
-_SUFFIXES = {".csv": "csv", ".xlsx": "xlsx", ".parquet": "parquet", ".vw": "vw", ".txt": "fasttext"}
+
+@dataclass(frozen=True)
+class Format:
+    """How to write one format. A writer returns the second file that goes with its own, if there is one."""
+
+    write: Callable[[Table, IO[bytes]], Companion | None]
+    # None if questions cannot be asked in this format.
+    write_questions: Callable[[Questions, IO[bytes]], Companion | None] | None = None
+    # The ending of a file's name that selects this format.
+    suffix: str | None = None
+    # Whether it is unfit for a terminal.
+    binary: bool = False
+    # Whether it holds texts and labels, so that `export` offers it.
+    holds_data_set: bool = True
+    # What to tell the person who has just written questions in it.
+    how_to_answer: str | None = None
+
+
+FORMATS = {
+    "jsonl": Format(formats.write_jsonl, formats.as_plain_rows(formats.write_jsonl), ".jsonl"),
+    "csv": Format(formats.write_csv, sheets.write_csv_sheet, ".csv", how_to_answer=sheets.HOW_TO_ANSWER),
+    "xlsx": Format(
+        formats.write_xlsx, sheets.write_xlsx_sheet, ".xlsx", binary=True, how_to_answer=sheets.HOW_TO_ANSWER
+    ),
+    "parquet": Format(formats.write_parquet, suffix=".parquet", binary=True),
+    "vw": Format(formats.write_vw, suffix=".vw"),
+    "fasttext": Format(formats.write_fasttext, suffix=".txt"),
+    "label-studio": Format(label_studio.write_tasks, label_studio.write_questions),
+    "ids": Format(formats.write_ids, formats.as_plain_rows(formats.write_ids), holds_data_set=False),
+}
+DATA_SET_FORMATS = {name: each for name, each in FORMATS.items() if each.holds_data_set}
+QUESTION_FORMATS = {name: each for name, each in FORMATS.items() if each.write_questions}
+
+# A file with one of these endings would be opened by a program that cannot read JSON Lines.
+_UNWRITTEN_SUFFIXES = (".tsv", ".xls", ".ods", ".gz", ".bz2", ".zst", ".zip")
 
 
 def format_for(path: str | Path | None) -> str:
+    """The name of the format that a file's name suggests, which is JSON Lines if it suggests none."""
     suffix = Path(path or "").suffix.lower()
-    if suffix in (".tsv", ".xls", ".ods", ".gz", ".bz2", ".zst", ".zip"):
-        raise LabelsiftError(f"labelsift writes no {suffix} files: name one of .jsonl, {', '.join(_SUFFIXES)}")
-    return _SUFFIXES.get(suffix, "jsonl")
+    by_suffix = {each.suffix: name for name, each in FORMATS.items() if each.suffix}
+    if suffix in _UNWRITTEN_SUFFIXES:
+        raise LabelsiftError(f"labelsift writes no {suffix} files: name one of {', '.join(by_suffix)}")
+    return by_suffix.get(suffix, "jsonl")
 
 
 def export_table(view: LabelView, where: Where, *, changes: bool = False) -> Table:
+    """The examples that `where` admits, or with `changes` only those that were relabelled or dropped."""
     where.require_some(view)
     counts = view.counts()
-    labels = list(counts.by_tag)
+    whole = Table(
+        lambda: rows.data_set(view, where),
+        rows.EXPORT_FIELDS,
+        labels=list(counts.by_tag),
+        ragged=True,
+        size=counts.labelled + counts.unlabelled,
+        tags=view.store.settings.get().tags,
+        sources=sources_of(view),
+    )
     if changes:
-        return Table(lambda: rows.changed(view, where), rows.CHANGED_FIELDS, labels)
-    size = counts.labelled + counts.unlabelled
-    return Table(lambda: rows.data_set(view, where), rows.EXPORT_FIELDS, labels, ragged=True, size=size)
+        return replace(whole, items=lambda: rows.changed(view, where), fields=rows.CHANGED_FIELDS, ragged=False, size=0)
+    return whole
 
 
-def queue_table(questions: Sequence[Question], format_: str, labels: Sequence[str], reviewer: str | None) -> Table:
-    """A spreadsheet has an empty `verdict` column and no `label` one, so an untouched row says nothing."""
-    asked = [question.row() for question in questions]
-    if format_ not in ("csv", "xlsx"):
-        return Table.of(asked, QUESTION_FIELDS)
-    fields = (*SHEET_FIELDS, "reviewer") if reviewer or format_ == "xlsx" else SHEET_FIELDS
-    table = Table.of(({**row, "current": row["label"], "reviewer": reviewer} for row in asked), fields)
-    # A word that is also a label means the label, unless it is in brackets.
-    words = [f"[{word}]" if word in labels else word for word in VERDICT_WORDS]
-    return replace(table, answers=[*words, *sorted(labels)])
+def sources_of(view: LabelView) -> list[Shape]:
+    """What is known of each file that the store has read."""
+    return [shape for readings in Shapes(view.store).by_name.values() for shape in readings]

@@ -1,4 +1,4 @@
-"""Writing rows in each export format."""
+"""What a writer is given, and the writers of the plain formats. `report.export` lists them all."""
 
 import csv
 import io
@@ -6,8 +6,8 @@ import json
 import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import chain, count, islice
+from dataclasses import dataclass, field, replace
+from itertools import chain, count
 from operator import is_not
 from typing import IO, Any
 
@@ -16,16 +16,17 @@ import msgspec
 from labelsift.base.chunks import chunked
 from labelsift.base.id_lines import id_line
 from labelsift.base.progress import Progress
-from labelsift.base.strings import well_formed
-from labelsift.features.reference import readable_features
+from labelsift.base.strings import guarded, well_formed
+from labelsift.features.reference import readable_features, split_pair
 from labelsift.labels.tags import refuse_with_tags
-from labelsift.report.label_studio import label_studio_task
 from labelsift.report.rows import Item
-from labelsift.report.workbooks import write_sheet, write_workbook
+from labelsift.report.workbooks import write_workbook
+from labelsift.stream.shape import Shape
 
 log = logging.getLogger(__name__)
 
-_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?")
+# fastText reads one text a line, so this word marks where the second text of a pair begins.
+_FASTTEXT_PAIR = "__pair__"
 # JSON leaves these raw, and a terminal would obey them or a reader would break the line at them.
 _UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _encode = msgspec.json.Encoder().encode
@@ -40,17 +41,20 @@ class Table:
     labels: Sequence[str] = ()
     # Whether rows may have more fields than `fields`.
     ragged: bool = False
-    # For a sheet to fill in, what may stand under `verdict`.
-    answers: Sequence[str] = ()
     # How many rows there are at most, where that is known.
     size: int = 0
+    # Whether a label is a list of tags.
+    tags: bool = False
+    # The files that the rows were read from.
+    sources: Sequence[Shape] = ()
 
     @staticmethod
     def of(rows: Iterable[Mapping[str, Any]], fields: Sequence[str]) -> "Table":
-        """For one reading only."""
+        """A table of rows that may come from an iterator, and so can be read only once."""
         return Table(lambda: (Item(dict(row), "") for row in rows), fields)
 
     def showing(self, progress: Progress) -> "Table":
+        """The same table, which reports how far each pass over it has come."""
         passes = count()
 
         def items() -> Iterator[Item]:
@@ -63,13 +67,52 @@ class Table:
         return replace(self, items=items)
 
     def columns(self) -> list[str]:
+        """`fields`, and then every other field that any row has."""
         names = dict.fromkeys(self.fields)
         for item in self.items() if self.ragged else ():
             names.update(dict.fromkeys(item.row))
         return list(names)
 
 
+@dataclass(frozen=True)
+class Questions:
+    """Questions to write, with what a reviewer needs to answer them away from the store."""
+
+    rows: Sequence[Mapping[str, Any]]
+    fields: Sequence[str]
+    labels: Sequence[str]
+    tags: bool = False
+    reviewer: str | None = None
+    # The guide to the labels: what the task is, and what each label means.
+    task: str = ""
+    meanings: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def have_pairs(self) -> bool:
+        """Whether any question has a second text."""
+        return any(row.get("text_pair") for row in self.rows)
+
+
+@dataclass(frozen=True)
+class Companion:
+    """A second file, which goes beside the one that the user named."""
+
+    # What messages call it.
+    what: str
+    # It has the other file's name, with this ending.
+    suffix: str
+    text: str
+    # How every such file starts, which tells it from a file of the user's own.
+    signature: str
+
+
+def as_plain_rows(write: Callable[[Table, IO[bytes]], None]) -> Callable[[Questions, IO[bytes]], None]:
+    """A writer of questions for a format that has no special layout for them."""
+    return lambda questions, file: write(Table.of(questions.rows, questions.fields), file)
+
+
 def json_text(value: Any, indent: int = 0) -> str:
+    """JSON that is safe to show on a terminal, and to split at line breaks."""
     try:
         text = (msgspec.json.format(_encode(value), indent=indent) if indent else _encode(value)).decode()
     except UnicodeEncodeError:
@@ -77,28 +120,22 @@ def json_text(value: Any, indent: int = 0) -> str:
     return text if text.isascii() and "\x7f" not in text else _UNSAFE_IN_JSON.sub(lambda m: f"\\u{ord(m[0]):04x}", text)
 
 
-def _cell(value: Any) -> Any:
+def spreadsheet_cell(value: Any) -> Any:
+    """Lists, objects and booleans are written as JSON."""
     return json_text(value) if isinstance(value, dict | list | bool) else value
 
 
-def _guarded(value: Any) -> Any:
-    """An apostrophe keeps a spreadsheet from running a text as a formula."""
-    if isinstance(value, str) and value.lstrip(" ")[:1] in tuple("=+-@\t\r") and not _NUMBER.fullmatch(value):
-        return f"'{value}"
-    return value
-
-
-def _lines(lines: Iterable[str], file: IO[bytes]) -> None:
+def write_lines(lines: Iterable[str], file: IO[bytes]) -> None:
     for chunk in chunked(lines, 256):
         file.write(well_formed("".join(chunk)).encode())
 
 
 def write_jsonl(table: Table, file: IO[bytes]) -> None:
-    _lines((json_text(item.row) + "\n" for item in table.items()), file)
+    write_lines((json_text(item.row) + "\n" for item in table.items()), file)
 
 
 def write_ids(table: Table, file: IO[bytes]) -> None:
-    _lines((id_line(item.row["id"]) + "\n" for item in table.items()), file)
+    write_lines((id_line(item.row["id"]) + "\n" for item in table.items()), file)
 
 
 def write_csv(table: Table, file: IO[bytes]) -> None:
@@ -106,25 +143,22 @@ def write_csv(table: Table, file: IO[bytes]) -> None:
 
     def line(values: Iterable[Any]) -> str:
         nonlocal altered
-        text, cells = io.StringIO(), list(map(_cell, values))
-        guarded = list(map(_guarded, cells))
-        altered += sum(map(is_not, cells, guarded))
-        csv.writer(text).writerow(guarded)
+        text, cells = io.StringIO(), list(map(spreadsheet_cell, values))
+        harmless = [guarded(cell) if isinstance(cell, str) else cell for cell in cells]
+        altered += sum(map(is_not, cells, harmless))
+        csv.writer(text).writerow(harmless)
         return text.getvalue()
 
-    _lines([line(columns)], file)
-    _lines((line(map(item.row.get, columns)) for item in table.items()), file)
+    write_lines([line(columns)], file)
+    write_lines((line(map(item.row.get, columns)) for item in table.items()), file)
     if altered:
         log.info("%s cells that look like formulas got a leading '; jsonl and parquet alter none", f"{altered:,}")
 
 
 def write_xlsx(table: Table, file: IO[bytes]) -> None:
     columns = table.columns()
-    rows = ([_cell(item.row.get(name)) for name in columns] for item in table.items())
-    if table.answers:
-        write_sheet(list(rows), file, columns, table.answers)
-    else:
-        write_workbook(chain([columns], rows), file, columns)
+    rows = ([spreadsheet_cell(item.row.get(name)) for name in columns] for item in table.items())
+    write_workbook(chain([columns], rows), file, columns)
 
 
 def write_parquet(table: Table, file: IO[bytes]) -> None:
@@ -159,21 +193,29 @@ def _labelled(table: Table) -> Iterator[Item]:
 
 
 def write_vw(table: Table, file: IO[bytes]) -> None:
-    """Two labels are 1 and -1, for logistic loss; more are numbered from 1, for --oaa."""
-    refuse_with_tags(any(isinstance(item.row["label"], list) for item in islice(_labelled(table), 1)), "the format vw")
+    """Two labels are 1 and -1, for logistic loss; more are numbered from 1, for --oaa.
+
+    The second text of a pair has namespaces of its own, so that `-q` can cross them with the first's.
+    """
+    refuse_with_tags(table.tags, "the format vw")
     labels = sorted(table.labels, key=lambda label: (label.startswith("not_"), label))
     numbers = dict(zip(labels, (1, -1) if len(labels) == 2 else range(1, len(labels) + 1), strict=True))
     log.info("Vowpal Wabbit's labels: %s", ", ".join(f"{number} = {label}" for label, number in numbers.items()))
 
     def line(item: Item) -> str:
         tag = re.sub(r"[\s|:\0]", "_", item.row["id"])
-        return f"{numbers.get(item.row['label'], '')} id_{tag}{readable_features(item.clean)}\n"
+        texts = split_pair(item.clean)
+        if isinstance(texts, str):
+            features = readable_features(texts)
+        else:  # A bar only ever starts a namespace, since features have theirs escaped.
+            features = f"{readable_features(texts[0])} {readable_features(texts[1]).replace('|', '|second_')}"
+        return f"{numbers.get(item.row['label'], '')} id_{tag}{features}\n"
 
-    _lines(map(line, table.items()), file)
+    write_lines(map(line, table.items()), file)
 
 
 def write_fasttext(table: Table, file: IO[bytes]) -> None:
-    """It has no escapes: a space ends a label, and </s> a line."""
+    """fastText has no escapes: a space ends a label and `</s>` a line, so both are replaced."""
     names = {label: "_".join(label.replace("\0", " ").split()) for label in table.labels}
     for label in sorted(label for label, name in names.items() if name != label):
         while list(names.values()).count(names[label]) > 1:
@@ -181,29 +223,10 @@ def write_fasttext(table: Table, file: IO[bytes]) -> None:
             log.info("the label %r is written as %s, to keep it apart from another", label, names[label])
 
     def line(item: Item) -> str:
-        words = re.sub("_+label__+", "_label_", item.row["text"].replace("\0", " ")).replace("</s>", "</ s>").split()
+        pair = item.row.get("text_pair")
+        text = f"{item.row['text']} {_FASTTEXT_PAIR} {pair}" if pair else item.row["text"]
+        words = re.sub("_+label__+", "_label_", text.replace("\0", " ")).replace("</s>", "</ s>").split()
         labels = item.row["label"] if isinstance(item.row["label"], list) else [item.row["label"]]
         return " ".join([*(f"__label__{names.get(each) or '_'.join(each.split())}" for each in labels), *words]) + "\n"
 
-    _lines(map(line, _labelled(table)), file)
-
-
-def write_label_studio(table: Table, file: IO[bytes]) -> None:
-    file.write(b"[")
-    _lines(
-        (("," if i else "") + "\n" + json_text(label_studio_task(item.row)) for i, item in enumerate(table.items())),
-        file,
-    )
-    file.write(b"\n]\n")
-
-
-WRITERS: dict[str, Callable[[Table, IO[bytes]], None]] = {
-    "jsonl": write_jsonl,
-    "csv": write_csv,
-    "xlsx": write_xlsx,
-    "parquet": write_parquet,
-    "vw": write_vw,
-    "fasttext": write_fasttext,
-    "label-studio": write_label_studio,
-    "ids": write_ids,
-}
+    write_lines(map(line, _labelled(table)), file)

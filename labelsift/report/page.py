@@ -4,13 +4,11 @@ import time
 from collections import Counter
 from collections.abc import Mapping
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from labelsift.audit.findings.listing import Findings
-from labelsift.base.output_files import output_file
 from labelsift.base.strings import well_formed
 from labelsift.base.times import iso_time
 from labelsift.belief.beliefs import Beliefs
@@ -69,7 +67,8 @@ def _losses(scores: Scores) -> Any:
     return np.concatenate([-consensus(page, scores.run.models, size).logs[:, 0] for page in scores.pages()])
 
 
-def write_report(current: Beliefs, path: str | Path) -> None:
+def report_page(current: Beliefs) -> str:
+    """The report's HTML, with its styles, script and plots inside it."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     from labelsift.report import plots
@@ -104,5 +103,4 @@ def write_report(current: Beliefs, path: str | Path) -> None:
         helped=evaluation(view, None) if store.settings.get().gold or labelled_test_rows(frozen) else None,
         suspects=[suspect.row() for suspect in islice(suspects(view, Filter(), current), _SUSPECTS)],
     )
-    with output_file(path, store=store.name, inputs=[store.settings.get().gold]) as file:
-        file.write(well_formed(page).encode())
+    return well_formed(page)

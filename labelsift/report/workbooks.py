@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime, time
+from string import ascii_uppercase
 from typing import IO, Any
 
 from labelsift.base.errors import LabelsiftError
@@ -21,11 +22,14 @@ _MAX_CELL_CHARS = 32_767
 _LARGEST_WHOLE = 10**15
 # What XML cannot hold is written as _x000D_, and so is the first sign of a text that looks like that.
 _ESCAPED = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
-_TEXT_WIDTH = 90
+_USUAL_WIDTH = 20
 _INSTRUCTIONS = (
     "Under verdict, choose keep (current is right), accept (suggested is right), the right label, ambiguous or drop."
-    " Leave a row blank to skip it. Put your name under reviewer, once, and change no other cell."
+    " Leave a row blank to skip it. Put your name under reviewer, once, any remark under note, and change nothing else."
 )
+
+_WIDTHS = {"text": 90, "text_pair": 60, "why": 40, "note": 40, _INSTRUCTIONS: 90}
+_GUIDE_WIDTH = 110
 
 
 class _Book:
@@ -39,6 +43,7 @@ class _Book:
         self._long_numbers, self._cut = long_numbers, 0
 
     def cell(self, value: Any, **style: Any) -> Any:
+        """A cell that holds `value` exactly, with `style` as its attributes."""
         kind = "s"  # Never a formula.
         if type(value) is int and (self._long_numbers or abs(value) < _LARGEST_WHOLE):
             value, kind = str(value), "n"
@@ -58,6 +63,7 @@ class _Book:
         return made
 
     def save(self, rows: Iterable[Sequence[Any]], file: IO[bytes]) -> None:
+        """Fill the first sheet with rows of cells, and write the workbook."""
         try:
             for number, cells in enumerate(rows, 1):
                 if number > MAX_ROWS:
@@ -78,9 +84,10 @@ class _Book:
             log.warning("%s cells were cut at Excel's %s characters; CSV cuts none", self._cut, f"{_MAX_CELL_CHARS:,}")
 
     def lay_out(self, columns: Sequence[str]) -> None:
+        """Keep the header in sight, and make the columns for texts wide."""
         self.sheet.freeze_panes = "A2"
-        for letter, name in zip("ABCDEFGHIJ", columns, strict=False):
-            self.sheet.column_dimensions[letter].width = _TEXT_WIDTH if name in ("text", _INSTRUCTIONS) else 20
+        for letter, name in zip(ascii_uppercase, columns, strict=False):
+            self.sheet.column_dimensions[letter].width = _WIDTHS.get(name, _USUAL_WIDTH)
 
 
 def write_workbook(rows: Iterable[Sequence[Any]], file: IO[bytes], columns: Sequence[str]) -> None:
@@ -95,8 +102,17 @@ def write_users_workbook(rows: Iterable[Sequence[Any]], file: IO[bytes], title: 
     book.save(([book.cell(value) for value in row] for row in rows), file)
 
 
-def write_sheet(rows: Sequence[Sequence[Any]], file: IO[bytes], columns: Sequence[str], answers: Sequence[str]) -> None:
-    """The header stays the first row, for programs. The instructions stand beside it, and so never scroll away."""
+def write_sheet(
+    rows: Sequence[Sequence[Any]],
+    file: IO[bytes],
+    columns: Sequence[str],
+    answers: Sequence[str],
+    guide: Sequence[tuple[str, str]],
+) -> None:
+    """A review sheet, with `answers` as a dropdown under `verdict`, and `guide`'s headings and texts on a second sheet.
+
+    The header stays the first row, for programs. The instructions stand beside it, and so never scroll away.
+    """
     from openpyxl.styles import Alignment, Font, PatternFill
     from openpyxl.utils import get_column_letter
     from openpyxl.worksheet.datavalidation import DataValidation
@@ -120,7 +136,14 @@ def write_sheet(rows: Sequence[Sequence[Any]], file: IO[bytes], columns: Sequenc
         )
     )
     wrapped, fill = Alignment(wrap_text=True, vertical="top"), PatternFill("solid", fgColor="FFF9DB")
-    styles = [{"alignment": wrapped} | ({"fill": fill} if name == "verdict" else {}) for name in columns]
+    if guide:
+        guide_sheet = book.book.create_sheet("guide", 1)
+        guide_sheet.column_dimensions["A"].width = 2 * _USUAL_WIDTH
+        guide_sheet.column_dimensions["B"].width = _GUIDE_WIDTH
+        for heading, text in guide:
+            bold_heading = book.cell(heading, alignment=wrapped, font=Font(bold=True))
+            guide_sheet.append([bold_heading, book.cell(text, alignment=wrapped)])
+    styles = [{"alignment": wrapped} | ({"fill": fill} if name in ("verdict", "note") else {}) for name in columns]
     top = [book.cell(name, alignment=wrapped, font=Font(bold=name in columns)) for name in header]
     body = ([book.cell(value, **style) for value, style in zip(row, styles, strict=True)] for row in rows)
     book.save([top, *body], file)

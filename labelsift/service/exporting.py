@@ -1,68 +1,145 @@
 """Writing the data set, its changes, questions and the report to files."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+import logging
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from labelsift.base.errors import UsageError, chosen
-from labelsift.base.output_files import output_file
+from labelsift.base.output_files import output_file, standard_stream_at
 from labelsift.base.progress import Progress, no_progress
 from labelsift.belief.beliefs import require_beliefs
 from labelsift.labels.filters import Where
 from labelsift.labels.view import LabelView
 from labelsift.report.as_input import AsInput
-from labelsift.report.export import export_table, queue_table
-from labelsift.report.formats import WRITERS, Table
+from labelsift.report.export import FORMATS, QUESTION_FORMATS, export_table, format_for, sources_of
+from labelsift.report.formats import Companion, Questions, Table
 from labelsift.report.label_studio import labelling_config
-from labelsift.report.page import write_report
-from labelsift.review.queue import Question
+from labelsift.report.page import report_page
+from labelsift.review.queue import QUESTION_FIELDS, Question
 
+log = logging.getLogger(__name__)
+
+# A file's path, or a stream that is already open.
 Output = str | Path | IO[bytes]
 
 
+@dataclass(frozen=True)
+class ExportOptions:
+    """The flags of `export`."""
+
+    # None chooses by the output's name.
+    format: str | None = None
+    changes: bool = False
+    as_input: bool = False
+    # Conditions of the form FIELD=VALUE.
+    where: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if self.as_input and (self.format or self.changes):
+            raise UsageError(
+                "--as-input keeps the file's own format and all its rows: leave out --format and --changes"
+            )
+
+
 def report(view: LabelView, path: str | Path) -> None:
-    write_report(require_beliefs(view), path)
+    """Write the HTML report of a store that has been audited."""
+    with output_file(path, store=view.store.name, inputs=[view.store.settings.get().gold]) as file:
+        file.write(report_page(require_beliefs(view)).encode())
 
 
 def exported(view: LabelView, *, changes: bool, where: Iterable[str]) -> Table:
+    """The rows that `export` writes in any of labelsift's own formats."""
     return export_table(view, Where.parse(where), changes=changes)
 
 
-def write_table(view: LabelView, table: Table, format_: str, output: Output, progress: Progress = no_progress) -> None:
-    write = chosen(WRITERS, format_, "format")
-    with _file(view, output) as file:
-        write(table.showing(progress), file)
+def export(view: LabelView, output: Output, options: ExportOptions, progress: Progress = no_progress) -> str:
+    """Write the data set or its changes, and return the ending that suits the file's name, such as `.csv`."""
+    path = output if isinstance(output, str | Path) else None
+    if options.as_input:
+        original = AsInput(view, Where.parse(options.where), path)
+        with _opened(view, output, str(original.shape.format)) as file:
+            original.write(file, progress)
+        return _ending_without_compression(original.shape.name)
+    name = options.format or format_for(path)
+    format_, table = chosen(FORMATS, name, "format"), exported(view, changes=options.changes, where=options.where)
+    with _opened(view, output, name) as file:
+        companion = format_.write(table.showing(progress), file)
+    if companion and (written := _write_beside(view, output, companion)):
+        log.info("wrote the %s to %s", companion.what, written)
+    return format_.suffix or ".json"
 
 
-def _file(view: LabelView, output: Output) -> AbstractContextManager[IO[bytes]]:
-    return output_file(output, store=view.store.name) if isinstance(output, str | Path) else nullcontext(output)
-
-
-def as_input(
-    view: LabelView, path: str | Path | None, *, format_: str | None, changes: bool, where: Iterable[str]
-) -> AsInput:
-    if format_ or changes:
-        raise UsageError("--as-input keeps the file's own format and all its rows: leave out --format and --changes")
-    return AsInput(view, Where.parse(where), path)
-
-
-def write_as_input(view: LabelView, own: AsInput, output: Output, progress: Progress = no_progress) -> None:
-    with _file(view, output) as file:
-        own.write(file, progress)
+def _ending_without_compression(name: str) -> str:
+    endings = [each for each in Path(name.lower()).suffixes if each not in (".gz", ".bz2", ".xz", ".zst", ".zip")]
+    return endings[-1] if endings and endings[-1][1:].isalnum() else ""
 
 
 def write_questions(
-    view: LabelView, asked: Sequence[Question], format_: str, output: Output, reviewer: str | None = None
+    view: LabelView,
+    asked: Sequence[Question],
+    format_: str,
+    output: Output,
+    reviewer: str | None = None,
+    *,
+    task: str = "",
+    meanings: Mapping[str, str] | None = None,
 ) -> Path | None:
-    """Returns where Label Studio's labelling config went, if one was written."""
-    write_table(view, queue_table(asked, format_, view.known_labels(), reviewer), format_, output)
-    if format_ != "label-studio" or not isinstance(output, str | Path):
-        return None
-    with output_file(config := Path(output).with_suffix(".config.xml"), store=view.store.name) as file:
-        file.write(label_studio_config(view).encode())
-    return config
+    """Write questions to be answered elsewhere. Returns where Label Studio's config went, if one was written.
+
+    `task` and `meanings`, by label, are the guide to the labels, which a workbook shows on a sheet of its own.
+    """
+    write = chosen(QUESTION_FORMATS, format_, "format for questions").write_questions
+    assert write
+    rows, tags = [question.row() for question in asked], view.store.settings.get().tags
+    questions = Questions(rows, QUESTION_FIELDS, view.known_labels(), tags, reviewer, task, meanings or {})
+    with _opened(view, output, format_) as file:
+        companion = write(questions, file)
+    return _write_beside(view, output, companion) if companion else None
 
 
 def label_studio_config(view: LabelView) -> str:
-    return labelling_config(view.known_labels(), tags=view.store.settings.get().tags)
+    """The labelling config for this store's questions."""
+    pairs = any(shape.roles and shape.roles.text_pair for shape in sources_of(view))
+    return labelling_config(view.known_labels(), tags=view.store.settings.get().tags, pairs=pairs)
+
+
+@contextmanager
+def _opened(view: LabelView, output: Output, format_: str) -> Iterator[IO[bytes]]:
+    if isinstance(output, str | Path):
+        with output_file(output, store=view.store.name) as file:
+            yield file
+    elif format_ in FORMATS and FORMATS[format_].binary and output.isatty():
+        raise UsageError(f"{format_} is not for a terminal: give -o FILE")
+    else:
+        yield output
+
+
+def _write_beside(view: LabelView, output: Output, companion: Companion) -> Path | None:
+    """Write the companion of a regular file, and return its path.
+
+    The user did not name this file, so one that is there already is replaced only if labelsift wrote it.
+    """
+    if not isinstance(output, str | Path) or not Path(output).is_file() or standard_stream_at(Path(output)):
+        return None
+    path = Path(output).with_suffix(companion.suffix)
+    if path.exists() and not (path.is_file() and path.read_bytes().startswith(companion.signature.encode())):
+        log.warning("%s is left as it is; for a new %s, remove it and run this again", path, companion.what)
+        return None
+    with output_file(path, store=view.store.name) as file:
+        file.write(companion.text.encode())
+    return path
+
+
+def write_table(view: LabelView, table: Table, format_: str, output: IO[bytes]) -> None:
+    chosen(FORMATS, format_, "format").write(table, output)
+
+
+def as_input(view: LabelView, path: None, *, format_: None, changes: bool, where: Iterable[str]) -> AsInput:
+    return AsInput(view, Where.parse(where), path)
+
+
+def write_as_input(view: LabelView, own: AsInput, output: IO[bytes]) -> None:
+    own.write(output, no_progress)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from vowpalwabbit import Workspace
 
-from labelsift.report.formats import WRITERS
+from labelsift.report.export import DATA_SET_FORMATS
 from support import posts
 
 HOSTILE = '=SUM(A1) "q" \x1b[2J\x9b \u202e\u2028 __label__x a|b:c\0\r\n😀'
@@ -136,7 +136,7 @@ def test_fasttext_keeps_lines_whole_and_labels_apart(sh):
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
-@pytest.mark.parametrize("how", ["--as-input", *(f"--format={name}" for name in WRITERS if name != "ids")])
+@pytest.mark.parametrize("how", ["--as-input", *(f"--format={name}" for name in DATA_SET_FORMATS)])
 def test_a_full_disk_is_named(sh, how):
     sh.ingest(posts(200)[0])
     assert "No space left on device" in sh.fails("export", how, "-o", "/dev/full")
