@@ -18,6 +18,7 @@ from labelsift.base.errors import LabelsiftError, UsageError
 from labelsift.cli import (
     auditing,
     changing,
+    checking,
     exporting,
     findings,
     ingesting,
@@ -119,6 +120,7 @@ def completion(shell: str) -> None:
 for _module in (
     ingesting,
     auditing,
+    checking,
     findings,
     measuring,
     reviewing,

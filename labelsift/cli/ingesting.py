@@ -15,7 +15,7 @@ from labelsift.belief.suspects import Suspect
 from labelsift.cli import options
 from labelsift.cli.terminal import log_lines_if_unattended, note, progress_bar, show_suspects
 from labelsift.service import ingesting
-from labelsift.service.ingesting import Intake
+from labelsift.service.ingesting import DEFAULT_MAX_REJECTED, Intake
 from labelsift.stream.ingest.ingester import Tally
 from labelsift.stream.live.follow import LINKS, SILENCE_SECONDS
 
@@ -92,7 +92,7 @@ def _intake(flags: dict[str, Any], *, bar: bool = False) -> Iterator[Intake]:
     "--max-rejected",
     type=click.FloatRange(0, 1),
     metavar="SHARE",
-    help="Exit with 1 if more than this share is rejected.",
+    help=f"Exit with 1 if more than this share is rejected.  [default: {DEFAULT_MAX_REJECTED}; 1 for a pipe]",
 )
 @_watching
 def ingest(files: tuple[str, ...], **flags: Any) -> None:

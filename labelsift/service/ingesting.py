@@ -1,6 +1,8 @@
 """Ingesting files and following services."""
 
+import os
 import re
+import stat
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -23,6 +25,8 @@ from labelsift.stream.live.link import Link
 from labelsift.stream.options import ReadOptions
 from labelsift.stream.reading import Source, is_live
 
+# The share of a file's records that may be rejected. More than a few bad lines mean that it is damaged or misread.
+DEFAULT_MAX_REJECTED = 0.1
 # How a line in the list of rejected records starts.
 _REJECT = re.compile(rb'\{"source": ?".*", ?"line": ?\d+, ?"reason":')
 _LONGEST_REJECT_BYTES = 4096
@@ -37,7 +41,8 @@ class Intake:
     threshold: float = 0.9
     # A file to list every rejected record in.
     rejects: str | Path | None = None
-    max_rejected: float | None = None
+    # The share of the records that may be rejected before `ingest` fails. None is the default for the sources.
+    max_rejected: float | None = 1.0
     stop: threading.Event | None = None
     progress: Progress = no_progress
     # Counted into as the reading goes, so that the caller has it after a failure too.
@@ -57,7 +62,7 @@ def _rejects_file(view: LabelView, path: str | Path, sources: Sequence[Source] |
     """
     inputs = [source for source in sources or () if isinstance(source, str)]
     opened = partial(output_file, path, store=view.store.name, inputs=inputs)
-    if sources is None or any(map(is_live, sources)):
+    if sources is None or any(map(_may_never_end, sources)):
         with opened(append=True):
             _require_list_of_rejects(Path(path))
         if sources is not None and Path(path).is_file():
@@ -108,21 +113,33 @@ def _ingester(
         yield ingester
 
 
+def _may_never_end(source: Source) -> bool:
+    """A file that standard input is redirected from is a file like any other."""
+    return is_live(source) and not (source == "-" and stat.S_ISREG(os.fstat(0).st_mode))
+
+
 def ingest(view: LabelView, sources: Sequence[Source], read: ReadOptions, intake: Intake) -> Tally:
+    """Read the sources into the store. If too many records are rejected it raises, after storing the others."""
     with _ingester(view, read, intake, sources) as ingester:
         tally = ingest_sources(ingester, sources)
-    if intake.max_rejected is not None and tally.rejected > intake.max_rejected * tally.records:
+    allowed = intake.max_rejected
+    if allowed is None:
+        # A stream may hold any amount of noise, and stopping it is no failure.
+        allowed = 1.0 if all(map(_may_never_end, sources)) else DEFAULT_MAX_REJECTED
+    if tally.rejected and tally.rejected / tally.records > allowed:
         raise LabelsiftError(
-            f"{tally.rejected:,} of {tally.records:,} records were rejected, more than --max-rejected"
-            f" {intake.max_rejected:g} allows; the others are stored: see the reasons given, and mend the source"
+            f"{tally.rejected:,} of {tally.records:,} records were rejected, more than --max-rejected {allowed:g}"
+            " allows; the others are stored: see the reasons given, and mend the source or raise the limit"
         )
     return tally
 
 
 def follow(view: LabelView, link: Link, read: ReadOptions, intake: Intake, silence: float = SILENCE_SECONDS) -> Tally:
+    """Store a service's posts until `intake.stop` is set, reconnecting after `silence` seconds with no sign of life."""
     with _ingester(view, read, intake, None) as ingester:
         return follow_link(ingester, link, silence)
 
 
 def link_to(service: str, url: str | None) -> Link:
+    """The connection to a service. It is made apart from `follow` so that a wrong name or address creates no store."""
     return chosen(LINKS, service, "service")(url)
