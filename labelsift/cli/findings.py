@@ -8,7 +8,6 @@ import click
 from labelsift.audit.findings.duplicates import DEFAULT_SIMILARITY
 from labelsift.audit.findings.listing import FINDING_FIELDS, KINDS, Finding
 from labelsift.cli import options
-from labelsift.cli.checking import check
 from labelsift.cli.terminal import show_json, show_rows, show_table
 from labelsift.service.findings import list_findings, plural_of
 
@@ -72,4 +71,4 @@ def findings(kinds: tuple[str, ...], similarity: float, count: int, format_: str
             show_table(paired, _COLUMNS[kind], title=plural_of(kind).capitalize())
 
 
-COMMANDS = [check, findings]
+COMMANDS = [findings]

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from labelsift.audit.gate.accepted import read_accepted
@@ -58,13 +59,14 @@ def check_change(
     faults = list(change.faults)
     if change.changed_rows:
         with check(new, read, options, progress, copies=True) as audit:
-            audited = [
-                *doubt_faults(change, audit.suspects, min_score),
-                *conflict_faults(change, audit.view, audit.corpus),
-            ]
-            # A misspelt label is doubtful and may conflict too, which says nothing more.
-            explained = {f.line for f in faults if f.kind == "new-label" and (f.kind, f.fingerprint) not in excused}
-            faults += [fault for fault in audited if fault.line not in explained]
+            # A new label may also conflict, and a conflicting one is also doubtful. Only the first cause is reported.
+            explained = {fault.line for fault in faults if fault.kind == "new-label"}
+            for fault in chain(
+                conflict_faults(change, audit.view, audit.corpus), doubt_faults(change, audit.suspects, min_score)
+            ):
+                if fault.line not in explained:
+                    explained.add(fault.line)
+                    faults.append(fault)
             faults += leak_faults(change, held_out_set(audit.view), audit.corpus)
     standing = [fault for fault in faults if (fault.kind, fault.fingerprint) not in excused]
     if unused := excused - {(fault.kind, fault.fingerprint) for fault in faults}:

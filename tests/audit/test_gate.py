@@ -74,7 +74,7 @@ def test_each_kind_of_fault_is_reported_at_its_line(sh, old):
     ]
     new = [*old[:11], flipped(old[11]), *old[12:], *added]
     result = gate(sh, new, old, "--format", "json", code=1)
-    assert faults(result) - {("doubt", 407)} == {
+    assert faults(result) == {
         ("doubt", 13),
         ("conflict", 407),
         ("leak", 408),
@@ -89,10 +89,11 @@ def test_each_kind_of_fault_is_reported_at_its_line(sh, old):
 
 
 def test_an_accepted_fault_passes_until_its_row_changes(sh, old):
-    new, accepted = [*old[:11], flipped(old[11]), *old[12:]], sh.folder / "accepted.toml"
+    new = [*old[:11], flipped(old[11]), old[12] | {"label": "other"}, *old[13:]]
+    accepted = sh.folder / "accepted.toml"
     entries = gate(sh, new, old, "--format", "accepted", "--reason", 'Ann said "so"', code=1).stdout
     accepted.write_text(entries)
-    assert "no faults, beside 1 accepted" in gate(sh, new[::-1], old, "--accepted", accepted, code=0).stderr
+    assert "no faults, beside 2 accepted" in gate(sh, new[::-1], old, "--accepted", accepted, code=0).stderr
     new[11] |= {"split": "test"}
     result = gate(sh, new, old, "--accepted", accepted, "--format", "json", code=1)
     assert (faults(result), "lapsed" in result.stderr) == ({("doubt", 13)}, True)
