@@ -1,6 +1,7 @@
 """A real server on a loopback port, in this process."""
 
 import queue
+import socket
 import threading
 from contextlib import contextmanager
 from urllib.parse import quote
@@ -8,6 +9,16 @@ from urllib.parse import quote
 import httpx
 
 from labelsift import Dataset
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def origin(url):
+    """An address without its key."""
+    return url.partition("/#")[0]
 
 
 @contextmanager
@@ -28,13 +39,15 @@ def serving(shell, data=None, **options):
 
 
 class Caller:
+    """Asks as the page does, with the key of `link`, or else that of `url`."""
+
     def __init__(self, url, name="", link=None):
-        """It sends the key of `link`, or else that of `url`."""
         key = (url if link is None else link).partition("key=")[2]
         headers = {"X-Reviewer": quote(name)} | ({"Authorization": f"Bearer {key}"} if key else {})
-        self.client = httpx.Client(
-            base_url=url.partition("/#")[0], headers=headers, timeout=60, trust_env=False, verify=False
-        )
+        self.client = httpx.Client(base_url=origin(url), headers=headers, timeout=60, trust_env=False, verify=False)
+        self.session = self.client.post("/api/session").json()
+        if "store_id" in self.session:
+            self.client.headers["X-Store"] = self.session["store_id"]
 
     def status(self, route, headers=None, **body):
         return self.client.post(f"/api/{route}", json=body, headers=headers).status_code
@@ -44,5 +57,15 @@ class Caller:
         assert response.status_code == 200, response.text
         return response.json()
 
+    def cards(self, count=1, **wanted):
+        return self("questions", count=count, **wanted)["cards"]
+
     def answer(self, card, label):
-        return self("verdict", seq=card["seq"], shown=card["label"], action="label", label=label)["batch"]
+        """The number of the verdict's batch."""
+        return self("verdict", **verdict_on(card, label))["batch"]
+
+
+def verdict_on(card, label=None):
+    """The body of a verdict. Without a label, it drops the example."""
+    action = "drop" if label is None else "label"
+    return {"id": card["id"], "seq": card["seq"], "shown": card["label"], "action": action, "label": label}

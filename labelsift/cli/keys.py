@@ -11,13 +11,23 @@ import click
 
 ESCAPE = "\x1b"
 _ARROWS = {b"A": "up", b"B": "down", b"C": "right", b"D": "left"}
+# Windows gives a special key as one of two prefixes and a letter, and click joins the two.
+_WINDOWS_ARROWS = {"H": "up", "P": "down", "M": "right", "K": "left"}
+_WINDOWS_PREFIXES = ("\x00", "\xe0")
+
+
+def _read_on_windows() -> str:
+    key = click.getchar()
+    if len(key) == 2 and key[0] in _WINDOWS_PREFIXES:
+        return _WINDOWS_ARROWS.get(key[1], "")
+    return key
 
 
 @contextmanager
 def keyboard() -> Iterator[Callable[[], str]]:
     """A function that waits for one key. Keys typed while the screen is busy are kept, in order."""
     if sys.platform == "win32":
-        yield click.getchar
+        yield _read_on_windows
         return
     import termios
     import tty

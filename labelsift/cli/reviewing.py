@@ -55,8 +55,8 @@ def review(
     if not count:
         from labelsift.cli.screen import run_review
 
-        with reviewing.sitting(view, asked) as sitting:
-            run_review(sitting)
+        with reviewing.review_session(view, asked) as session:
+            run_review(session, asked)
         return
     format_ = format_ or (format_for(output) if output else "table")
     if format_ in ("vw", "parquet"):

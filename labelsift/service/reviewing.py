@@ -4,20 +4,16 @@ import getpass
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
 
-from labelsift.base.errors import LabelsiftError
 from labelsift.base.progress import Progress, no_progress
 from labelsift.belief.beliefs import current_beliefs, require_beliefs, warn_if_stale
-from labelsift.labels.changes import require_known_labels
+from labelsift.belief.scores import require_scores
 from labelsift.labels.filters import Where
 from labelsift.labels.view import LabelView
-from labelsift.review.answers import save_answer
 from labelsift.review.claims import release
 from labelsift.review.queue import Asking, Question, next_questions
-from labelsift.review.sitting import Sitting
+from labelsift.review.session import ReviewSession
 from labelsift.review.verdict_files import Imported, import_verdicts
-from labelsift.store.records import Action
 from labelsift.stream.options import ReadOptions
 from labelsift.stream.reading import Source
 
@@ -55,21 +51,16 @@ def questions(view: LabelView, count: int, asked: Asking) -> list[Question]:
 
 
 @contextmanager
-def sitting(view: LabelView, asked: Asking) -> Iterator[Sitting]:
+def review_session(view: LabelView, asked: Asking) -> Iterator[ReviewSession]:
+    """A session for one reviewer. When it ends, their unanswered questions go back to the others."""
     _check(view, asked)
-    yield (sat := Sitting(view, asked))
+    require_scores(view.store)
+    revision = view.basis.revision
+    with ReviewSession(view) as session:
+        yield session
     release(view, asked.reviewer)
-    rerank_after(view, sat.tally[0])
-
-
-def answer(view: LabelView, reviewer: str, seq: int, shown: Any, action: Action, label: Any) -> int | None:
-    """`save_answer`, for labels that come from outside."""
-    if action == "label" and label is None:
-        raise LabelsiftError("the verdict names no label: choose one")
-    label = view.typed(label) if action == "label" else None
-    if label:
-        require_known_labels(view, [label], "reload the page")
-    return save_answer(view, reviewer, seq, None if shown is None else view.typed(shown), action, label)
+    view.refresh()
+    rerank_after(view, view.basis.revision - revision)
 
 
 def verdicts(

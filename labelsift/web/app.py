@@ -1,38 +1,66 @@
-"""The Flask application: the page, and each route behind the guard."""
+"""The Flask application: the page's files, and each route behind the guard."""
 
 from functools import partial
+from pathlib import PurePath
 
 import msgspec
-from flask import Flask, Response, abort, request
+from flask import Flask, Response, abort, request, send_from_directory
 from werkzeug.exceptions import HTTPException
 
 from labelsift.base.errors import LabelsiftError, StoreUnavailableError
 from labelsift.report.formats import json_text
-from labelsift.service.desk import Desk
+from labelsift.service.pages.outline import outline
+from labelsift.service.pages.visit import NoOptions, OutdatedError, ServedStore, Visit
 from labelsift.web.access import MAX_REQUEST_BYTES, Access
 from labelsift.web.guard import HEADERS, check_request, check_store, visitor_of
-from labelsift.web.routes import ROUTES, Call, Route
+from labelsift.web.routes import ROUTES, Route
+from labelsift.web.warnings import as_header, collected_warnings
+
+# Python would ask the system, and Windows' registry may call a script plain text. A browser refuses to run that.
+_MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+
+
+def _static_file(name: str) -> Response:
+    return send_from_directory("static", name, mimetype=_MEDIA_TYPES.get(PurePath(name).suffix))
 
 
 def _json(value: object, status: int = 200) -> Response:
     return Response(json_text(value), status, mimetype="application/json")
 
 
-def _answer(desk: Desk, access: Access, route: Route) -> Response:
-    with desk.view() as view:
+def _sign_in(served: ServedStore, access: Access) -> Response:
+    """A page's first request. It learns who it is and which store this is, which every other request must name."""
+    with served.session.view() as view:
+        check_store(request, view)
         visitor = visitor_of(access, request, view)
-        check_store(request, desk)
-        if route.for_owner and not visitor.owner:
+        store = outline(Visit(served, view, visitor.name, visitor.owner), NoOptions())
+    # A page that came with the launch key needs the owner's from now on.
+    key = None if visitor.by_link else access.owner_key
+    return _json({"name": visitor.name, "owner": visitor.owner, "by_link": visitor.by_link, "key": key, **store})
+
+
+def _answer(served: ServedStore, access: Access, route: Route) -> Response:
+    with served.session.view() as view, collected_warnings() as warnings:
+        check_store(request, view)
+        visitor = visitor_of(access, request, view)
+        if route.owner_only and not visitor.owner:
             abort(403, "only the owner's link may do this: ask the owner")
+        if "X-Store" not in request.headers:
+            abort(400, "the request does not say which store it is for: reload the page")
         # No form of another site can send this type.
         if request.mimetype != "application/json":
             abort(415, "send application/json")
         try:
-            body = msgspec.json.decode(request.get_data(), type=route.body)
+            body = msgspec.json.decode(request.get_data(), type=route.body_type)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             abort(400, f"the request is malformed ({error}): reload the page")
-        result = route.answer(Call(desk, view, visitor, access), body)
-    return result if isinstance(result, Response) else _json(result)
+        result = route.answer(Visit(served, view, visitor.name, visitor.owner), body)
+        if route.shows_verdicts:
+            served.seen_verdicts.record_look(view, visitor.name)
+    response = result if isinstance(result, Response) else _json(result)
+    if warnings:
+        response.headers["X-Warnings"] = as_header(warnings)
+    return response
 
 
 def _with_headers(response: Response) -> Response:
@@ -41,16 +69,23 @@ def _with_headers(response: Response) -> Response:
     return response
 
 
-def application(desk: Desk, access: Access) -> Flask:
-    app = Flask(__name__)
+def _failure(status: int, error: Exception) -> Response:
+    return _json({"error": str(error)}, status)
+
+
+def application(served: ServedStore, access: Access) -> Flask:
+    """The WSGI application for one store."""
+    app = Flask(__name__, static_folder=None)
     app.config["MAX_CONTENT_LENGTH"] = MAX_REQUEST_BYTES
     app.before_request(lambda: check_request(access, request))
     app.after_request(_with_headers)
-    app.add_url_rule("/", "page", partial(app.send_static_file, "index.html"))
-    # All are POST, those that read too, so that no searched text lands in a proxy's log.
+    app.add_url_rule("/", "page", partial(_static_file, "index.html"))
+    app.add_url_rule("/static/<name>", "file", _static_file)
+    # All are POST, those that only read too, so that no searched text lands in a proxy's log.
+    app.add_url_rule("/api/session", "session", partial(_sign_in, served, access), methods=["POST"])
     for name, route in ROUTES.items():
-        app.add_url_rule(f"/api/{name}", name, partial(_answer, desk, access, route), methods=["POST"])
+        app.add_url_rule(f"/api/{name}", name, partial(_answer, served, access, route), methods=["POST"])
     app.register_error_handler(HTTPException, lambda error: _json({"error": error.description}, error.code))
-    app.register_error_handler(LabelsiftError, lambda error: _json({"error": str(error)}, 400))
-    app.register_error_handler(StoreUnavailableError, lambda error: _json({"error": str(error)}, 503))
+    for kind, status in ((LabelsiftError, 400), (OutdatedError, 409), (StoreUnavailableError, 503)):
+        app.register_error_handler(kind, partial(_failure, status))
     return app

@@ -10,7 +10,7 @@ from flask import Request, abort
 
 from labelsift.labels.view import LabelView
 from labelsift.service import inviting, reviewing
-from labelsift.service.desk import Desk
+from labelsift.service.pages.visit import store_identity
 from labelsift.web.access import Access
 
 HEADERS = {
@@ -73,7 +73,12 @@ def visitor_of(access: Access, request: Request, view: LabelView) -> Visitor:
     return Visitor(invitation.name, invitation.owner, by_link=True)
 
 
-def check_store(request: Request, desk: Desk) -> None:
-    """A page that was left open must not send its verdicts to the next store that is served on this port."""
-    if request.headers.get("X-Store", "") not in ("", desk.id):
-        abort(503, "another store is being served here now: serve the earlier one again, or reload the page")
+def check_store(request: Request, view: LabelView) -> None:
+    """Refuse a page that was opened on another store, even if that one was at the same path and port."""
+    identity = store_identity(view)
+    if request.headers.get("X-Store", identity) != identity:
+        abort(
+            412,
+            "this page belongs to another store than the one that is served now: serve the earlier store again,"
+            " or open the address that `labelsift serve` printed for this one",
+        )

@@ -11,13 +11,15 @@ from typing import Any
 
 from labelsift.base.errors import LabelsiftError
 from labelsift.labels.view import LabelView
+from labelsift.review.session import ReviewSession
 from labelsift.service import inviting
-from labelsift.service.desk import Desk
+from labelsift.service.pages.visit import ServedStore
 from labelsift.web.access import MAX_REQUEST_BYTES, Access
 
 DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 8477
 DEFAULT_URL = f"http://{DEFAULT_HOST}:{DEFAULT_PORT}"
-_THREADS = 16
+# Ten reviewers each keep up to three requests open: questions, a verdict and another page.
+_THREADS = 32
 # A verdict gives up the interpreter's lock at each of its queries. While re-ranking goes on, each would cost it
 # Python's default of 5 ms.
 _SWITCH_SECONDS = 0.0002
@@ -56,9 +58,10 @@ class Site:
 
         sockets: dict[int, Any] = {}
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-        with Desk(view) as desk:
+        with ReviewSession(view) as session:
+            app = application(ServedStore(session), self.access)
             server: Any = create_server(
-                application(desk, self.access), sockets, sockets=[self.listener], threads=_THREADS, ident="labelsift",
+                app, sockets, sockets=[self.listener], threads=_THREADS, ident="labelsift",
                 max_request_body_size=MAX_REQUEST_BYTES, max_request_header_size=32 << 10, connection_limit=400,
             )  # fmt: skip
             usual = sys.getswitchinterval()

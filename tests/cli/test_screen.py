@@ -8,6 +8,7 @@ from functools import partial
 import pexpect
 import pyte
 
+from labelsift.cli.keys import keyboard
 from support import posts, wait_for
 
 
@@ -100,3 +101,11 @@ def test_long_jobs_show_progress(sh):
         terminal.press("", after)
         assert during in terminal.raw
         terminal.child.expect(pexpect.EOF)
+
+
+def test_on_windows_the_two_codes_of_an_arrow_are_one_key(monkeypatch):
+    typed = iter(["\xe0H", "\x00P", "\xe0K", "\xe0M", "\xe0S", "k"])
+    monkeypatch.setattr("click.getchar", lambda: next(typed))
+    monkeypatch.setattr("sys.platform", "win32")
+    with keyboard() as read:
+        assert [read() for _ in range(6)] == ["up", "down", "left", "right", "", "k"]

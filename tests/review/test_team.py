@@ -38,11 +38,13 @@ def test_claims_last_until_they_are_answered_expire_or_are_handed_back(sh, audit
     assert "not both" in sh("review", "--next", 1, "--worst-first", "--random", code=2).stderr
 
     def first_on_screen(view, name):
-        with reviewing.sitting(view, Asking(name, worst_first=True)) as sitting:
-            return sitting.question().suspect.example.id
+        asking = Asking(name, worst_first=True)
+        with reviewing.review_session(view, asking) as session:
+            return session.questions(asking, 10)[0].suspect.example.id
 
-    with stores.opened(sh.store) as view, reviewing.sitting(view, Asking("idle", worst_first=True)) as idle:
-        assert idle.question().suspect.example.id == top[5]
+    idle = Asking("idle", worst_first=True)
+    with stores.opened(sh.store) as view, reviewing.review_session(view, idle) as session:
+        assert session.questions(idle, 10)[0].suspect.example.id == top[5]
         assert [first_on_screen(view, name) for name in ("quits", "next")] == [top[15]] * 2
         monkeypatch.setattr(time, "time", lambda: now + 3_600)
         assert first_on_screen(view, "later") == top[5]

@@ -84,9 +84,8 @@ def test_the_verdicts_that_measure_accuracy_teach_nothing(sh, audited):
 
 def test_stepping_back_leaves_the_example_to_the_night(sh, audited):
     audited(sh, 300)
-    with stores.opened(sh.store) as view, reviewing.sitting(view, Asking("one")) as sitting:
-        first = sitting.question().suspect
-        sitting.answer("label", first.suggested)
-        sitting.back()
+    with stores.opened(sh.store) as view, reviewing.review_session(view, Asking("one")) as session:
+        first = session.questions(Asking("one"), 1)[0].suspect
+        session.retract("one", session.answer("one", first.example.seq, first.label, "label", first.suggested))
     sh("nightly", "--rounds", 1)
     assert sh.exported()[first.example.id] == first.suggested != first.label

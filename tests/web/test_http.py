@@ -1,26 +1,41 @@
 """The guards and the routes, over plain HTTP."""
 
+import mimetypes
 import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from labelsift.labels.view import LabelView
+from labelsift.review import session
+from labelsift.store.opening import open_store
 from labelsift.web.routes import ROUTES
-from serving import Caller, serving
-from support import posts, stopped
+from labelsift.web.server import listening
+from serving import Caller, free_port, serving, verdict_on
+from support import posts, stopped, wait_for
+
+EVERY_ROUTE = ["session", *ROUTES]
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+def batches(shell):
+    return [batch for batch in shell.json("history")["batches"] if batch["kind"] != "ingest"]
+
+
+def all_rows(ask, **query):
+    rows = []
+    while page := ask("browse", listed=[row["id"] for row in rows], **query)["rows"]:
+        rows += page
+    return rows
 
 
 def test_one_command_leads_from_a_file_to_questions(sh):
     file = sh.file(posts(200)[0])
     server = sh.start("serve", file, "--port", 0)
     url = server.stdout.readline().decode().strip()
-    assert len(Caller(url)("questions", count=3)["cards"]) == 3
-    own = Caller(url).client.post("/api/export", json={"format": "as-input"})
-    assert own.text == sh("export", "--as-input").stdout
+    ask = Caller(url)
+    assert len(ask.cards(3)) == 3
+    assert ask.client.post("/api/export", json={}).text == sh("export", "--as-input").stdout
     assert "give another --host or --port" in sh.fails("serve", "--port", urlsplit(url).port)
     assert "200 stored" in stopped(server)
     with serving(sh, file):
@@ -29,90 +44,198 @@ def test_one_command_leads_from_a_file_to_questions(sh):
     assert "no path" in sh.fails("serve", "--public-url", "https://labels.example/path")
 
 
-def test_on_loopback_it_refuses_other_names_sites_and_bad_requests(sh, audited):
-    audited(sh, 200)
-    with serving(sh) as url:
+def test_on_loopback_too_nothing_is_answered_without_a_key_of_this_run(ready):
+    with serving(ready) as earlier:
+        assert Caller(earlier).session["owner"]
+    with serving(ready) as url:
+        strangers = [Caller(url, link=link) for link in ("", "key=guess", earlier)]
+        assert {stranger.status(route) for route in EVERY_ROUTE for stranger in strangers} == {401}
+
+
+def test_the_address_that_a_browser_is_started_with_works_once(ready):
+    stop = threading.Event()
+    with listening("127.0.0.1", 0, None) as site, open_store(ready.store) as store, ThreadPoolExecutor(1) as threads:
+        launched = site.launch_url()
+        threads.submit(site.serve, LabelView(store), stop)
+        try:
+            first, second = Caller(launched).session, Caller(launched).session
+        finally:
+            stop.set()
+    assert site.url.endswith(f"key={first['key']}")
+    assert "no valid key" in second["error"]
+
+
+def test_it_refuses_other_names_sites_stores_and_bad_requests(ready, monkeypatch):
+    monkeypatch.setattr(mimetypes, "guess_type", lambda *_: ("text/plain", None))
+    with serving(ready) as url:
         ask = Caller(url)
-        order = {"ids": ["1000000"], "drop": True}
+        card, other = ask.cards(2)
+        order = {"examples": {card["id"]: card["seq"]}, "drop": True}
         for headers in (
             {"Host": "other.example"}, {"Host": "localhost.other.example"}, {"Origin": "https://other.example"},
             {"Origin": "null"}, {"Origin": "http://127.0.0.1:1"}, {"Sec-Fetch-Site": "cross-site"},
         ):  # fmt: skip
             assert ask.status("relabel", headers, **order) == 403, headers
         assert ask.status("relabel", {"Content-Type": "text/plain"}, **order) == 415
-        assert ask.status("relabel", {"X-Store": "another"}, **order) == 503
+        assert ask.status("relabel", {"X-Store": "another"}, **order) == 412
         assert ask.client.get("/api/relabel").status_code == 405
         with socket.create_connection(("127.0.0.1", urlsplit(url).port)) as raw:
             raw.sendall(b"POST /api/browse HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2000000\r\n\r\n")
             assert b" 413 " in raw.recv(100)
         for route, body in (
-            ("verdict", {"seq": 1, "shown": "en", "action": "label", "label": "unknown"}),
-            ("verdict", {"seq": 1, "shown": "en", "action": "label"}),
-            ("verdict", {"seq": 2**70, "shown": "en", "action": "drop"}),
-            ("relabel", {"ids": ["1000000"]}), ("relabel", {"ids": [{"$ne": 1}], "drop": True}),
-            ("example", {"id": "none"}), ("undo", {"batch": 9}), ("browse", {"split": "none"}),
-            ("browse", {"finding": "none"}),
+            ("verdict", verdict_on(card, "unknown")), ("verdict", verdict_on(card) | {"action": "label"}),
+            ("verdict", verdict_on(card) | {"seq": 2**70}), ("relabel", order | {"drop": False}),
+            ("relabel", order | {"examples": {card["id"]: {"$ne": 1}}}), ("example", {"id": "none"}),
+            ("undo", {"batch": 9}), ("browse", {"split": "none"}), ("browse", {"finding": "none"}),
+            ("browse", {"batch": 9}),
         ):  # fmt: skip
             assert ask.status(route, **body) == 400, body
-        assert ask.status("verdict", seq=999, shown="en", action="drop") == 409
-        assert sh.json("history")["batches"] == []
+        # Another example's version, and an order to settle what is no tie.
+        assert ask.status("verdict", **verdict_on(card) | {"seq": other["seq"]}) == 409
+        assert ask.status("relabel", **order | {"examples": {card["id"]: other["seq"]}}) == 409
+        assert ask.status("relabel", **order, settling=True) == 409
+        del ask.client.headers["X-Store"]
+        assert ask.status("verdict", **verdict_on(card)) == 400
+        assert batches(ready) == []
         page = ask.client.get("/")
         assert "default-src 'none'" in page.headers["Content-Security-Policy"]
         assert page.headers["Referrer-Policy"] == "no-referrer"
+        assert ask.client.get("/static/main.js").headers["Content-Type"].startswith("text/javascript")
 
 
-def test_behind_a_proxy_each_reviewer_needs_a_link_and_only_the_owner_changes_much(both, audited, caplog):
-    audited(both, 200)
-    public, port = "https://labels.example", free_port()
-    links = [both("links", "add", *who, "--url", public).stdout.strip() for who in (["lead", "--owner"], ["guest"])]
-    with serving(both, port=port, public_url=public):
-        owner, guest, nobody, guesser = (
-            Caller(f"http://127.0.0.1:{port}", "lead", link) for link in (*links, "", "key=guess")
-        )
-        assert {each.status(route) for route in ROUTES for each in (nobody, guesser)} == {401}
-        assert guest.status("session", {"Host": "labels.example", "Origin": public, "X-Forwarded-For": "::1"}) == 200
-        assert (guest("session")["name"], guest("session")["owner"]) == ("guest", False)
-        card, owners = guest("questions")["cards"][0], owner("questions")["cards"][0]
-        own, others = guest.answer(card, "ja"), owner.answer(owners, "ja")
-        assert guest.answer(card, "ja") == own
+def test_only_the_owner_changes_much_and_a_verdict_sent_twice_at_once_is_one_batch(ready_on_both, caplog):
+    sh, public, port = ready_on_both, "https://labels.example", free_port()
+    links = [sh("links", "add", *who, "--url", public).stdout.strip() for who in (["lead", "--owner"], ["guest"])]
+    with serving(sh, port=port, public_url=public):
+        owner, guest = (Caller(f"http://127.0.0.1:{port}", "lead", link) for link in links)
+        assert guest.status("session", {"Host": "labels.example", "Origin": public}) == 200
+        assert [guest.session[field] for field in ("name", "owner", "key")] == ["guest", False, None]
+        (card,), (owners,) = guest.cards(), owner.cards()
+        with ThreadPoolExecutor(4) as threads:
+            (own,) = set(threads.map(lambda _: guest.answer(card, "ja"), range(4)))
+        others = owner.answer(owners, "ja")
+        assert len(batches(sh)) == 2
         assert [guest.status(route) for route in ("relabel", "undo", "export")] == [403] * 3
         assert (guest.status("retract", batch=others), guest.status("retract", batch=own)) == (400, 200)
-        assert owner.client.post("/api/export", json={"format": "jsonl"}).text == both("export").stdout
-        both("links", "revoke", "guest")
+        assert owner.client.post("/api/export", json={"format": "jsonl"}).text == sh("export").stdout
+        sh("links", "revoke", "guest")
         assert (guest.status("session"), owner.status("session")) == (401, 200)
-    assert [(row["name"], row["owner"]) for row in both.json("links")] == [("lead", True)]
-    assert "has no link" in both.fails("links", "revoke", "guest")
-    stored = b"".join(path.read_bytes() for path in Path(both.folder).glob("*.db*"))
+    assert [(row["name"], row["owner"]) for row in sh.json("links")] == [("lead", True)]
+    assert "has no link" in sh.fails("links", "revoke", "guest")
+    stored = b"".join(path.read_bytes() for path in Path(sh.folder).glob("*.db*"))
     assert not any(link.partition("=")[2].encode() in stored + caplog.text.encode() for link in links)
 
 
-def test_on_loopback_too_nothing_is_answered_without_a_key_of_this_run(sh):
-    sh.ingest(posts(20)[0])
-    with serving(sh) as earlier:
-        assert Caller(earlier)("session")["owner"]
-    with serving(sh) as url:
-        strangers = [Caller(url, link=link) for link in ("", "key=guess", earlier)]
-        assert {stranger.status(route) for route in ROUTES for stranger in strangers} == {401}
+def test_undo_never_reaches_an_earlier_batch_than_the_one_that_was_meant(ready):
+    with serving(ready) as url:
+        ask = Caller(url, "me")
+        stale, second, third = ask.cards(3)
+        ready.verdict([{"id": card["id"], "label": "ja"} for card in (stale, second)], "--reviewer", "me")
+        sheet = ask.answer(stale, "ja")
+        assert ask.status("retract", batch=sheet, id=stale["id"]) == 409
+        order = {"examples": {third["id"]: third["seq"]}, "drop": True}
+        assert [bool(ask("relabel", **order)["batch"]) for _ in range(2)] == [True, False]
+        assert [batch["undone"] for batch in batches(ready)] == [False, False]
 
 
-def test_nothing_betrays_a_first_verdict_and_new_runs_and_names_are_taken_up(sh, audited):
-    audited(sh, 200)
-    sh("config", "reviewers", 2)
-    with serving(sh) as url:
-        first, second = Caller(url, "first"), Caller(url, "второй")
-        (card,) = first("questions", count=1)["cards"]
-        before = second("example", id=card["id"])
+def test_what_a_second_reviewer_is_sent_is_the_same_whatever_the_first_said(ready):
+    ready("config", "reviewers", 2)
+    with serving(ready) as url:
+        first, link = Caller(url, "first"), ready("links", "add", "guest").stdout.strip()
+        (card,) = first.cards()
+
+        def all_that_is_sent(ask, batch):
+            overview = ask("overview")
+            # These follow from the scores, which every verdict moves a little, or count the batches.
+            for field in ("wrong_labels", "confused", "batches", "bulk_batches"):
+                del overview[field]
+            listed = [
+                ask("browse", **query) for query in ({"search": card["id"]}, {"reviewed": True}, {"batch": batch})
+            ]
+            return [overview, listed, ask("example", id=card["id"]), ask("people"), ask("disagreements")]
+
+        for second in (Caller(url, link=link), Caller(url, "другой владелец")):
+            sent = []
+            for label in (card["suggested"], card["label"], None):
+                batch = first.answer(card, label)
+                sent.append(all_that_is_sent(second, batch))
+                first("retract", batch=batch)
+            assert sent[0] == sent[1] == sent[2]
+            assert sent[0][2]["blind"]
         first.answer(card, card["suggested"])
-        assert second("questions", count=1)["cards"] == [card | {"why": "second opinion"}]
-        assert second("example", id=card["id"]) == before | {"blind": True}
-        assert [step["by"] for step in first("example", id=card["id"])["history"]] == ["first"]
-        sh("labels", "rename", card["label"], "renamed")
-        assert second("questions", count=1)["cards"][0]["label"] == "renamed"
-        first("relabel", ids=[card["id"]], to="renamed", settling=True)
-        assert second.status("verdict", seq=card["seq"], shown="renamed", action="drop") == 409
-        sh.ingest([{"id": "new", "text": "поезд опять опоздал сегодня утром", "label": "ja"}])
-        sh("audit")
-        assert "new" in first("questions", count=60, mode="worst")["ids"]
+        assert second.cards() == [card | {"why": "second opinion"}]
+
+
+def test_a_second_opinion_can_be_undone_until_its_reviewer_may_have_seen_the_first(ready):
+    ready("config", "reviewers", 2)
+    with serving(ready) as url:
+        first, second = Caller(url, "first"), Caller(url, "second")
+        (card,) = first.cards()
+        first.answer(card, card["suggested"])
+        between_questions = []
+        for label in (card["suggested"], card["label"]):
+            batch = second.answer(card, label)
+            between_questions.append(second("questions", count=1)["progress"])
+            second("retract", batch=batch)
+        assert between_questions[0] == between_questions[1]
+        batch = second.answer(card, card["label"])
+        assert card["id"] not in Caller(url, "an owner, who sees every tie")("questions")["ids"]
+        assert second("disagreements")["count"] == 1
+        assert second.status("retract", batch=batch) == second.status("verdict", **verdict_on(card, "ja")) == 400
+        assert second.answer(card, card["label"]) == batch
+    with serving(ready) as url:
+        assert Caller(url, "second").status("retract", batch=batch) == 400
+        first = Caller(url, "first")
+        first("relabel", examples={card["id"]: card["seq"]}, to="ja", settling=True)
+        assert Caller(url, "late").status("verdict", **verdict_on(card)) == 409
+
+
+def test_questions_do_not_wait_for_a_new_ranking_but_follow_a_new_run(ready, monkeypatch):
+    reranking, may_finish, require_beliefs = threading.Event(), threading.Event(), session.require_beliefs
+
+    def slowly(view):
+        reranking.set()
+        may_finish.wait(60)
+        return require_beliefs(view)
+
+    with serving(ready) as url:
+        ask = Caller(url)
+        (card,) = ask.cards(mode="worst")
+        monkeypatch.setattr(session, "require_beliefs", slowly)
+        batch = ask.answer(card, card["suggested"])
+        assert reranking.wait(60)
+        try:
+            ids = ask.client.post("/api/questions", json={"mode": "worst"}, timeout=20).json()["ids"]
+        finally:
+            may_finish.set()
+        assert len(set(ids) - {card["id"]}) == 10
+        ask("retract", batch=batch)
+        wait_for(lambda: card["id"] in ask("questions", count=20, mode="worst")["ids"])
+        ready.ingest([{"id": "new", "text": "поезд опять опоздал сегодня утром", "label": "ja"}])
+        ready("audit")
+        assert "new" in ask("questions", count=60, mode="worst")["ids"]
+
+
+def test_each_figure_is_that_of_its_list_and_of_status(ready):
+    with serving(ready) as url:
+        ask = Caller(url)
+        copy = ask("example", id="copy")
+        assert [row["id"] for row in ask("browse", search="copy")["rows"]] == ["copy"]
+        batch = ask.answer(copy, copy["suggested"])
+        overview = ask("overview")
+        assert overview["progress"]["reviewed"] == ready.json("status")["reviewed"] >= 2
+        assert len(all_rows(ask, batch=batch)) == len(all_rows(ask, reviewed=True)) == overview["progress"]["reviewed"]
+        assert [(row["id"], row["reviewed"]) for row in ask("browse", search="copy")["rows"]] == [("copy", True)]
+        assert overview["confused"]
+        for pair in overview["confused"]:
+            assert len(all_rows(ask, pair=[pair["label"], pair["suggested"]])) == pair["count"]
+
+        # Changes between two pages make it skip no row.
+        first = ask("browse")["rows"]
+        ask("relabel", examples={row["id"]: row["seq"] for row in first[:10]}, drop=True)
+        second = ask("browse", listed=[row["id"] for row in first])["rows"]
+        ranking = [row["id"] for row in ready.rows("top", "-n", 0)]
+        assert [row["id"] for row in second] == [id_ for id_ in ranking if id_ not in {r["id"] for r in first}][:50]
 
 
 def test_browsing_by_split_annotator_and_finding(sh):
@@ -123,14 +246,15 @@ def test_browsing_by_split_annotator_and_finding(sh):
         ask = Caller(url)
 
         def ids(**query):
-            return [row["id"] for row in ask("browse", **query)["rows"]]
+            return [row["id"] for row in all_rows(ask, **query)]
 
-        top = [row["id"] for row in sh.rows("top", "-n", 100, "--where", "annotator=model-1")]
-        assert ids(annotator="model-1") + ids(annotator="model-1", start=50) == top
-        assert (ask("session")["splits"], ask("annotators")) == (["test", "train"], sh.json("annotators"))
-        for kind in ("leak", "near-duplicate", "outlier", "overlap"):
+        assert ids(annotator="model-1") == [
+            row["id"] for row in sh.rows("top", "-n", 0, "--where", "annotator=model-1")
+        ]
+        assert (ask.session["splits"], ask("people")["rows"]) == (["test", "train"], sh.json("annotators"))
+        for kind in ask.session["findings"]:
             found = [row["id"] for row in sh.rows("findings", "--kind", kind, "-n", 0) if row["id"]]
-            assert ids(finding=kind) == list(dict.fromkeys(found))[:50]
-        (leak,) = ids(finding="leak")
-        ask("relabel", ids=[leak], drop=True)
+            assert ids(finding=kind) == list(dict.fromkeys(found))
+        (leak,) = all_rows(ask, finding="leak")
+        ask("relabel", examples={leak["id"]: leak["seq"]}, drop=True)
         assert ids(finding="leak") == []

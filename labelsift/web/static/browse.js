@@ -1,16 +1,23 @@
-// The ranking, to search, filter and change in bulk. The filters live in the address.
+// Lists of examples, to search, filter and change in bulk. The filters live in the address.
 
 import { ask, session } from "./api.js";
-import { change } from "./changes.js";
-import { button, complain, el, fill, labelPair, load, loading, name, number, state } from "./dom.js";
+import { afterEachChange, change } from "./changes.js";
+import { button, chip, complain, el, fill, keepNoticesAbove, labelPair, load, loading, name, number, state } from "./dom.js";
 import { showExample } from "./example.js";
 import { pick } from "./picker.js";
+import { exampleText, userText } from "./text.js";
 
-const FINDINGS = ["near-duplicate", "leak", "outlier", "overlap"];
+// `list` is "reviewed" or a kind of finding, `pair` a label and a suggestion in JSON, and `batch` a number.
+const FILTERS = ["search", "label", "suggested", "split", "annotator", "list", "pair", "batch"];
 const TYPING_MS = 250;
 
 export function browseAddress(filters) {
   return `#browse?${new URLSearchParams(Object.entries(filters).filter(([, value]) => value))}`;
+}
+
+function queryOf({ search, list, pair, batch, ...rest }) {
+  const reviewed = list === "reviewed";
+  return { ...rest, search: search ?? "", reviewed, finding: reviewed ? null : list, pair: pair && JSON.parse(pair), batch: batch && Number(batch) };
 }
 
 function filterBar(filters, changed) {
@@ -22,18 +29,24 @@ function filterBar(filters, changed) {
 
   function byLabel(key, title) {
     const node = button("", () => (filters[key] ? choose(null) : pick(title, choose, { several: false })));
-    const draw = () => {
+    function draw() {
       node.classList.toggle("set", Boolean(filters[key]));
       return fill(node, title, filters[key] ? [": ", name(filters[key]), " ✕"] : "…");
-    };
-    const choose = (label) => (set(key, label), draw());
+    }
+    function choose(label) {
+      set(key, label);
+      draw();
+    }
     return draw();
   }
 
   function among(key, title, values, node = el("select", { ariaLabel: title })) {
     const all = [...new Set([...values, filters[key]])].filter(Boolean);
     fill(node, el("option", { value: "" }, title), all.map((value) => el("option", { value }, value)));
-    node.onchange = () => (set(key, node.value), node.classList.toggle("set", Boolean(node.value)));
+    node.onchange = () => {
+      set(key, node.value);
+      node.classList.toggle("set", Boolean(node.value));
+    };
     return Object.assign(node, { value: filters[key] ?? "", hidden: !all.length, className: filters[key] ? "set" : "" });
   }
 
@@ -43,85 +56,107 @@ function filterBar(filters, changed) {
     typing = setTimeout(() => target.isConnected && set("search", target.value), TYPING_MS);
   };
   const annotator = among("annotator", "Any annotator", []);
-  const names = (rows) => rows.filter((row) => row.role === "annotator").map((row) => row.name);
-  ask("annotators", { fresh: false }).then((rows) => among("annotator", "Any annotator", names(rows), annotator), complain);
+  const annotatorsIn = ({ rows }) => rows.filter((row) => row.role === "annotator").map((row) => row.name);
+  ask("people", { fresh: false }).then((people) => among("annotator", "Any annotator", annotatorsIn(people), annotator), complain);
+  // A batch and a pair are lists of their own, which the Overview page links to.
+  const linked = filters.batch ? `Batch ${filters.batch}` : filters.pair && queryOf(filters).pair.map((label, place) => [place && " → ", name(label)]);
   return el(".row.filters", { role: "search" },
     el("input", { type: "search", value: filters.search ?? "", placeholder: "Search texts, or give an id", ariaLabel: "Search", dir: "auto", oninput }),
-    byLabel("label", "Label"), byLabel("suggested", "Suggestion"),
-    among("split", "Any split", session.splits), annotator, among("finding", "Doubtful labels", FINDINGS));
+    linked ? button([linked, " ✕"], () => (location.hash = browseAddress({ ...filters, batch: null, pair: null })), "set")
+      : among("list", "Doubtful labels", ["reviewed", ...session.findings]),
+    byLabel("label", "Label"), byLabel("suggested", "Suggestion"), among("split", "Any split", session.splits), annotator);
 }
 
 function item(row, box) {
-  const text = (value, kind = "") => el(`span.text.clamped.${kind}`, { dir: "auto" }, value);
-  const other = row.finding && text(row.finding, "dim");
+  const decided = row.dropped ? "dropped" : row.reviewed && "reviewed";
   return el("li.item", { "data-id": row.id },
     el("label", {}, box),
-    el("button.open", { onclick: () => showExample(row.id) }, text(row.text), other),
-    labelPair(row.label, row.suggested),
-    el("span.score.dim", {}, row.score?.toFixed(2)));
+    el("button.open", { onclick: () => showExample(row.id) }, exampleText(row, "clamped"), row.remark && userText(row.remark, "clamped.dim")),
+    // The models' opinion no longer matters once a person has decided.
+    decided ? el("span.row.labels", {}, chip(row.label, "given"), el("span.dim", {}, decided)) : labelPair(row.label, row.suggested),
+    el("span.score.dim", {}, !decided && row.score?.toFixed(2)));
 }
 
-export function browsePage(query) {
-  const filters = Object.fromEntries(["search", "label", "suggested", "split", "annotator", "finding"].map((key) => [key, query.get(key)]));
-  const [results, bulk] = [el(".stack"), el(".card.row.bulk", { hidden: true })];
-  const fetchPage = (start, search_all) => ask("browse", { ...filters, search: filters.search ?? "", start, search_all });
+function nothingFound(filters) {
+  if (!Object.values(filters).some(Boolean)) return state("No rows", "Every example has been reviewed");
+  const isRanking = !(filters.list || filters.batch || filters.pair);
+  const advice = isRanking ? "Nothing matches. This list leaves out what has been reviewed, unless you give its id" : "Nothing in this list matches";
+  return state("No rows", advice, el("a", { href: "#browse" }, "Clear the filters"));
+}
 
-  async function listing() {
-    const [boxes, list, foot] = [new Map(), el("ol"), el(".row.more")];
-    let [anchor, searchAll] = [null, false];
-    const all = el("input", { type: "checkbox", ariaLabel: "Select all that are shown", onclick: () => tick([...boxes.values()], all.checked) });
+// The rows that match, with a tick box each. `bulk` gets the buttons that act on the ticked rows.
+async function listing(filters, bulk) {
+  // By id: { row, box }.
+  const listed = new Map();
+  const [list, foot] = [el("ol"), el(".row.more")];
+  const boxes = () => [...listed.values()].map(({ box }) => box);
+  const all = el("input", { type: "checkbox", ariaLabel: "Select all that are shown", onclick: () => tick(boxes(), all.checked) });
+  let lastTicked = null;
+  let searchAll = false;
 
-    function tick(some, checked) {
-      some.forEach((box) => (box.checked = checked));
-      const ids = [...boxes].filter(([, box]) => box.checked).map(([id]) => id);
-      Object.assign(all, { checked: ids.length === boxes.size, indeterminate: ids.length > 0 && ids.length < boxes.size });
-      fill(bulk,
-        el("strong", {}, `${number(ids.length)} selected`, el("span.dim", {}, " with their copies")),
-        button("Relabel…", () => pick("Relabel as", (to) => change({ ids, to }, reload)), "primary"),
-        button("Drop", () => change({ ids, drop: true }, reload)),
-        button("Clear", () => tick([...boxes.values()], false), "quiet"),
-      ).hidden = !ids.length;
-    }
+  const fetchPage = () => ask("browse", { ...queryOf(filters), listed: [...listed.keys()], search_all: searchAll });
 
-    function onclick({ target, shiftKey }) {
-      const ordered = [...boxes.values()];
-      const [from, to] = [shiftKey && anchor ? anchor : target, target].map((box) => ordered.indexOf(box)).sort((a, b) => a - b);
-      anchor = target;
-      tick(ordered.slice(from, to + 1), target.checked);
-    }
-
-    function append(page, start) {
-      // A verdict meanwhile may have moved a row from one page to the next.
-      for (const row of page.rows.filter((each) => !boxes.has(each.id))) {
-        boxes.set(row.id, el("input", { type: "checkbox", ariaLabel: `Select ${row.id}`, onclick }));
-        list.append(item(row, session.owner && boxes.get(row.id)));
-      }
-      const next = () => {
-        [searchAll, start] = [searchAll || page.unsearched, start + page.rows.length];
-        fill(foot, loading());
-        fetchPage(start, searchAll).catch((error) => (complain(error), { ...page, rows: [] })).then((more) => append(more, start));
-      };
-      fill(foot,
-        el("span.dim", {}, `${number(boxes.size)} shown${page.unsearched ? ", of the most doubtful only" : ""}`),
-        (page.more || page.unsearched) && button(page.more ? "Show more" : "Search all the rest", next));
-    }
-
-    const page = await fetchPage(0, false);
-    if (!page.rows.length && !page.unsearched) {
-      const filtered = Object.values(filters).some(Boolean);
-      const clear = filtered && el("a", { href: "#browse" }, "Clear the filters");
-      return state("No rows", filters.finding ? `No finding of the kind ${filters.finding} matches` : filtered ? "Nothing matches. The ranking leaves out what has been reviewed" : "Every example has been reviewed", clear);
-    }
-    append(page, 0);
-    const titles = ["Text", "Label → suggestion"].map((title) => el("span", {}, title));
-    return [el(".card.list", {}, el(".item.head.dim", {}, el("label", {}, session.owner && all), titles, el("span.score", {}, "Score")), list), foot];
+  function tick(some, checked) {
+    some.forEach((box) => (box.checked = checked));
+    const rows = [...listed.values()].filter(({ box }) => box.checked).map(({ row }) => row);
+    Object.assign(all, { checked: rows.length === listed.size, indeterminate: rows.length > 0 && rows.length < listed.size });
+    const order = (what) => {
+      bulk.hidden = true;
+      return change(rows, what);
+    };
+    fill(bulk,
+      el("strong", {}, `${number(rows.length)} selected`, el("span.dim", {}, " with their copies")),
+      button("Relabel…", () => pick("Relabel as", (to) => order({ to }), { about: rows.length === 1 ? rows[0] : null }), "primary"),
+      button("Drop", () => order({ drop: true })),
+      button("Clear", () => tick(boxes(), false), "quiet"),
+    ).hidden = !rows.length;
   }
+
+  function onclick({ target, shiftKey }) {
+    const ends = [shiftKey && lastTicked ? lastTicked : target, target].map((box) => boxes().indexOf(box));
+    lastTicked = target;
+    tick(boxes().slice(Math.min(...ends), Math.max(...ends) + 1), target.checked);
+  }
+
+  function append(page) {
+    for (const row of page.rows) {
+      const box = el("input", { type: "checkbox", ariaLabel: `Select ${row.id}`, onclick });
+      listed.set(row.id, { row, box });
+      list.append(item(row, session.owner && box));
+    }
+    async function showMore() {
+      searchAll ||= page.unsearched;
+      fill(foot, loading());
+      append(await fetchPage().catch((error) => {
+        complain(error);
+        return { ...page, rows: [] };
+      }));
+    }
+    fill(foot,
+      el("span.dim", {}, `${number(listed.size)} shown${page.unsearched ? ", of the most doubtful only" : ""}`),
+      (page.more || page.unsearched) && button(page.more ? "Show more" : "Search all the rest", showMore));
+  }
+
+  const first = await fetchPage();
+  if (!first.rows.length && !first.unsearched) return nothingFound(filters);
+  append(first);
+  const titles = ["Text", "Label → suggestion"].map((title) => el("span", {}, title));
+  return [el(".card.list", {}, el(".item.head.dim", {}, el("label", {}, session.owner && all), titles, el("span.score", {}, "Score")), list), foot];
+}
+
+export function browsePage(query, signal) {
+  const filters = Object.fromEntries(FILTERS.map((key) => [key, query.get(key)]));
+  const results = el(".stack");
+  const bulk = el(".card.row.bulk", { hidden: true });
 
   function reload() {
     bulk.hidden = true;
-    load(fill(results), listing, filters.finding ? "Comparing the texts, which may take a while…" : "Ranking the labels…");
+    const slow = session.findings.includes(filters.list);
+    load(fill(results), () => listing({ ...filters }, bulk), slow ? "Comparing the texts, which may take a while…" : "Loading…");
   }
 
+  keepNoticesAbove(bulk, signal);
+  afterEachChange(reload, signal);
   reload();
   return el(".stack", {}, filterBar(filters, reload), results, bulk);
 }

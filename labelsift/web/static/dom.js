@@ -1,5 +1,6 @@
 // Building elements. Strings only ever become text nodes.
 
+// `name` is a tag with classes, such as "p.dim". Children that are false, null or 0 are left out.
 export function el(name, properties = {}, ...children) {
   const [tag, ...classes] = name.split(".");
   const node = document.createElement(tag || "div");
@@ -64,6 +65,17 @@ export function modal(label, kind, ...children) {
   return dialog;
 }
 
+// Notices appear at the foot of the screen. While a bar of buttons is pinned there, they appear above it.
+export function keepNoticesAbove(bar, signal) {
+  const reserve = (pixels) => document.documentElement.style.setProperty("--bar-height", `${pixels}px`);
+  const observer = new ResizeObserver(() => reserve(getComputedStyle(bar).position === "fixed" ? bar.offsetHeight : 0));
+  observer.observe(bar);
+  signal.addEventListener("abort", () => {
+    observer.disconnect();
+    reserve(0);
+  });
+}
+
 // A failure stays until it is dismissed.
 export function notify(message, { failed = false, action = null } = {}) {
   const notices = document.getElementById("notices");
@@ -76,3 +88,4 @@ export function notify(message, { failed = false, action = null } = {}) {
 }
 
 export const complain = (error) => notify(error.message, { failed: true });
+export const warn = (message) => notify(message, { failed: true });

@@ -2,7 +2,8 @@
 
 import { ask } from "./api.js";
 import { button, chip, el, labelPair, load, modal, name, number, when } from "./dom.js";
-import { evidence, marked } from "./evidence.js";
+import { evidence } from "./evidence.js";
+import { exampleText } from "./text.js";
 
 export const outcome = ({ action, label }) => (action === "label" ? chip(label) : chip(action === "drop" ? "[drop]" : "[ambiguous]"));
 
@@ -23,7 +24,7 @@ function described(example) {
     example.split && `split ${example.split}`, example.dropped && "dropped",
   ];
   return [
-    el("p.text", { dir: "auto", tabIndex: 0 }, marked(example)),
+    el(".reading", { tabIndex: 0 }, exampleText(example)),
     el(".row", {}, labelPair(example.label, example.suggested), el("span.dim", {}, facts.filter(Boolean).join(" · "))),
     evidence(example),
     el("h3", {}, "History"),

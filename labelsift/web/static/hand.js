@@ -1,106 +1,139 @@
-// The questions in hand. They are fetched ahead, so the next one never waits for the server.
+// The questions in hand, and the steps that Undo takes back. Questions are fetched ahead, so the next never waits.
 
-import { ask } from "./api.js";
+import { ask, refreshOutline, session } from "./api.js";
 import { same } from "./dom.js";
 import { post, unsavedIds } from "./outbox.js";
 
-const [FIRST, FEWEST, MOST] = [4, 12, 48];
+// A reviewer who is waiting gets a few questions at once, and the rest behind them. A quick one gets a larger hand.
+const FIRST_HAND = 4;
+const USUAL_HAND = 12;
+const LARGEST_HAND = 48;
+const MOST_AT_ONCE = 100;
+// Fetching also renews the claim on the questions in hand.
 const RENEW_MS = 60000;
+// The server gives each tab different questions.
+const tab = String(Math.random());
 
 export const hand = {
   mode: ["worst", "random"].includes(localStorage.mode) ? localStorage.mode : "mixed",
   cards: [],
-  // { card, action, label, batch }, where a skip has no action.
+  // { card, verdict, state, batch }. A skip has no verdict. The state is "saving", "saved" or "refused".
   steps: [],
-  // The server's last answer, which also tells of the team.
-  deal: null,
+  // The server's last answer, which also has the team's progress.
+  latest: null,
   fetching: false,
   error: null,
   onchange() {},
 };
-let [size, dealtAt, turn, again] = [FEWEST, 0, 0, false];
+let handSize = USUAL_HAND;
+let fetchedAt = 0;
+// Rises when the hand is thrown away, so that an answer which was already on its way is ignored.
+let generation = 0;
+let fetchAgain = false;
 
-export const skipped = () => hand.steps.filter((step) => !step.action).map((step) => step.card.id);
-export const corrects = (step) => step.action === "label" && !same(step.label, step.card.label);
+export const skippedIds = () => hand.steps.filter((step) => !step.verdict).map((step) => step.card.id);
+export const verdictSteps = () => hand.steps.filter((step) => step.verdict && step.state !== "refused");
+export const corrects = ({ verdict }) => verdict.action === "label" && !same(verdict.label, verdict.shown);
 
-// Where one verdict closes an example, those given since the last deal count at once.
+// Where one verdict answers a question, those given since the last fetch count at once.
 export function progress() {
-  if (!hand.deal) return {};
-  const since = hand.steps.filter((step) => step.action && (step.batch ?? Infinity) > hand.deal.last_batch);
-  return { ...hand.deal.progress, done: hand.deal.progress.done + (hand.deal.reviewers_wanted === 1 ? since.length : 0) };
+  if (!hand.latest) return {};
+  const { progress: known, last_batch } = hand.latest;
+  const since = verdictSteps().filter((step) => (step.batch ?? Infinity) > last_batch);
+  return { ...known, answered: known.answered + (known.reviewers_wanted === 1 ? since.length : 0) };
+}
+
+// The cards in hand have the labels' old names after a rename.
+async function followRenames(version) {
+  if (version === undefined || version === session.labels_version) return;
+  // If this fails, the next answer from the server brings it here again.
+  await refreshOutline().then(() => fetchAfresh(), () => {});
 }
 
 export async function refill() {
-  again = hand.fetching;
+  fetchAgain = hand.fetching;
   if (hand.fetching) return;
-  const [asked, unsaved] = [turn, unsavedIds()];
-  const known = [...hand.cards.map((card) => card.id), ...unsaved];
-  // A reviewer who is waiting gets a few at once, and the rest behind them.
-  const first = !hand.cards.length && !dealtAt;
-  const count = Math.min(100, (first ? FIRST : size) + unsaved.length);
+  const askedIn = generation;
+  const unsaved = unsavedIds();
+  const isFirst = !hand.cards.length && !fetchedAt;
+  // The server counts a question whose verdict has not reached it as still in hand.
+  const count = Math.min(MOST_AT_ONCE, (isFirst ? FIRST_HAND : handSize) + unsaved.length);
+  const wanted = { tab, count, mode: hand.mode, in_hand: [...hand.cards.map((card) => card.id), ...unsaved], skipped: skippedIds() };
   Object.assign(hand, { fetching: true, error: null }).onchange();
   try {
-    const deal = await ask("questions", { count, mode: hand.mode, in_hand: known, skipped: skipped() });
-    if (asked === turn) {
+    const answer = await ask("questions", wanted);
+    if (askedIn === generation) {
       // The one on the screen stays. Of the others, some may have gone to another reviewer.
-      const kept = hand.cards.filter((card, place) => !place || card.returned || deal.ids.includes(card.id));
-      hand.cards = [...kept, ...deal.cards.filter((card) => !kept.some((other) => other.id === card.id))];
-      hand.deal = deal;
-      dealtAt = Date.now();
-      again ||= (first || hand.cards.length < size / 2) && deal.ids.length === count && count < 100;
+      const kept = hand.cards.filter((card, place) => place === 0 || card.returned || answer.ids.includes(card.id));
+      hand.cards = [...kept, ...answer.cards.filter((card) => !kept.some((other) => other.id === card.id))];
+      hand.latest = answer;
+      fetchedAt = Date.now();
+      const thereAreMore = answer.ids.length === count && count < MOST_AT_ONCE;
+      fetchAgain ||= thereAreMore && (isFirst || hand.cards.length < handSize / 2);
+      followRenames(answer.labels_version);
     }
   } catch (error) {
-    [hand.error, again] = [error, false];
+    hand.error = error;
+    fetchAgain = false;
   }
   hand.fetching = false;
-  if (again || asked !== turn) refill();
+  if (fetchAgain || askedIn !== generation) refill();
   else hand.onchange();
 }
 
 function topUp() {
-  // This reviewer is quicker than the ranking.
-  if (hand.fetching && hand.steps.length > FIRST && hand.cards.length < 3) size = Math.min(MOST, size + 6);
-  if (!hand.fetching && (hand.cards.length <= (size * 2) / 3 || Date.now() - dealtAt > RENEW_MS)) refill();
-  hand.onchange();
-}
-
-function saved() {
-  if (!unsavedIds().length && (hand.error || !hand.cards.length)) refill();
+  const outrunsTheServer = hand.fetching && hand.steps.length > FIRST_HAND && hand.cards.length < 3;
+  if (outrunsTheServer) handSize = Math.min(LARGEST_HAND, handSize + 6);
+  const due = hand.cards.length <= (handSize * 2) / 3 || Date.now() - fetchedAt > RENEW_MS;
+  if (due && !hand.fetching) refill();
   hand.onchange();
 }
 
 export function answer(action, label = null) {
   const card = hand.cards.shift();
-  const step = { card, action, label, batch: null };
+  const verdict = { id: card.id, seq: card.seq, shown: card.label, action, label };
+  const step = { card, verdict, state: "saving", batch: null };
   hand.steps.push(step);
-  const save = async () => {
-    step.batch = (await ask("verdict", { seq: card.seq, shown: card.label, action, label })).batch;
-  };
-  if (action) {
-    post(card.id, save, (ok) => {
-      if (!ok) hand.steps = hand.steps.filter((other) => other !== step);
-      saved();
-    });
-  }
+  post({ verdict }, (saved) => {
+    Object.assign(step, { state: saved ? "saved" : "refused", batch: saved?.batch });
+    followRenames(saved?.labels_version);
+    if (!unsavedIds().length && (hand.error || !hand.cards.length)) refill();
+    hand.onchange();
+  });
   topUp();
 }
 
+export function skip() {
+  hand.steps.push({ card: hand.cards.shift(), verdict: null });
+  topUp();
+}
+
+// A refused verdict stays among the steps, so that an Undo which is meant for it never reaches the verdict before.
 export function back() {
-  const step = hand.steps.pop();
-  hand.cards = [{ ...step.card, returned: true }, ...hand.cards.filter((card) => card.id !== step.card.id)];
-  if (step.action) post(step.card.id, async () => step.batch && ask("retract", { batch: step.batch }), refill);
+  const { card, verdict, state, batch } = hand.steps.pop();
+  const others = () => hand.cards.filter((other) => other.id !== card.id);
+  if (state !== "refused") hand.cards = [{ ...card, returned: true }, ...others()];
+  if (verdict && state !== "refused") {
+    post({ verdict, takeBack: true, batch }, (undone) => {
+      if (!undone) hand.cards = others();
+      refill();
+    });
+  }
   hand.onchange();
 }
 
-// For a new mode, and for a reviewer who comes back from changing labels on another page.
-export function dealAfresh(mode = hand.mode) {
+// For a new mode, after a rename, and for a reviewer who comes back from changing labels on another page.
+export function fetchAfresh(mode = hand.mode) {
   localStorage.mode = mode;
   Object.assign(hand, { mode, cards: [] });
-  [turn, dealtAt] = [turn + 1, 0];
+  generation += 1;
+  fetchedAt = 0;
   refill();
 }
 
-export function askSkipped() {
-  hand.steps = hand.steps.filter((step) => step.action);
+export function askSkippedAgain() {
+  hand.steps = hand.steps.filter((step) => step.verdict);
   refill();
 }
+
+addEventListener("pagehide", () => session.identity && ask("leave", { tab }, { keepalive: true }).catch(() => {}));

@@ -1,8 +1,10 @@
-// Signing in, and showing the page that the address names.
+// Starting up, and showing the page that the address names.
 
-import { ask, session } from "./api.js";
+import { knownIdentity, refreshOutline, session, signIn } from "./api.js";
 import { browsePage } from "./browse.js";
 import { button, el, fill, loading, modal, name, state } from "./dom.js";
+import "./gestures.js";
+import { resumeOutbox } from "./outbox.js";
 import { overviewPage } from "./overview.js";
 import { reviewPage } from "./review.js";
 import { settlePage } from "./settle.js";
@@ -11,7 +13,7 @@ const PAGES = { review: reviewPage, browse: browsePage, settle: settlePage, over
 const main = document.querySelector("main");
 let leaving = new AbortController();
 
-function rename() {
+function askForName() {
   const field = el("input", { value: session.name, required: true, maxLength: 80, pattern: ".*\\S.*", ariaLabel: "Your name" });
   const onsubmit = (event) => {
     event.preventDefault();
@@ -27,7 +29,7 @@ function rename() {
   field.select();
 }
 
-function show() {
+function showPage() {
   leaving.abort();
   leaving = new AbortController();
   document.querySelectorAll("dialog").forEach((dialog) => dialog.close());
@@ -36,34 +38,45 @@ function show() {
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${page}` ? "page" : null;
   const unaudited = !session.audited && (page === "review" || page === "browse");
   fill(main, unaudited
-    ? state("No scores yet", "run `labelsift audit` on this store to rank its labels", button("Check again", start))
+    ? state("No scores yet", "run `labelsift audit` on this store to rank its labels", button("Check again", () => start()))
     : PAGES[page](new URLSearchParams(query), leaving.signal));
 }
 
-async function start() {
-  const secret = new URLSearchParams(location.hash.slice(1)).get("key");
-  if (secret) {
-    localStorage.secret = secret;
-    history.replaceState(null, "", "/");
-    // Another reviewer's questions and steps may be in memory.
-    if (session.name) return location.reload();
-  }
+function showRefusal(error, linkKey) {
+  const title = { 401: "You need a link", 412: "This is another store" }[error.status] ?? "That did not load";
+  const earlier = linkKey && error.status === 401 && knownIdentity() && button("Go on with my earlier link", () => start());
+  fill(main, state(title, error.message, earlier || button("Try again", () => start(linkKey))));
+}
+
+async function start(linkKey) {
   fill(main, loading());
   try {
-    Object.assign(session, await ask("session"));
-    if (session.key) localStorage.secret = session.key;
+    await signIn(linkKey);
   } catch (error) {
-    return fill(main, error.status === 401
-      ? state("You need a link", error.message)
-      : state("That did not load", error.message, button("Try again", start)));
+    return showRefusal(error, linkKey);
   }
   document.title = `${session.store} · labelsift`;
   document.getElementById("store").textContent = session.store;
   document.querySelector("nav").hidden = false;
   const who = fill(document.getElementById("who"), name(session.name), session.by_link ? session.owner && " (owner)" : " ✎");
-  Object.assign(who, { hidden: false, disabled: session.by_link, onclick: rename, title: session.by_link ? "" : "Change your name" });
-  show();
+  Object.assign(who, { hidden: false, disabled: session.by_link, onclick: askForName, title: session.by_link ? "" : "Change your name" });
+  resumeOutbox();
+  showPage();
 }
 
-addEventListener("hashchange", () => (session.name && !location.hash.startsWith("#key=") ? show() : start()));
-start();
+const keyInAddress = () => new URLSearchParams(location.hash.slice(1)).get("key");
+
+addEventListener("hashchange", () => {
+  // A link starts the page afresh, since another reviewer's questions may be in memory.
+  if (keyInAddress() || !session.identity) return location.reload();
+  showPage();
+  // New labels may have arrived. If the server is down, the page itself says so.
+  refreshOutline().catch(() => {});
+});
+
+// The owner has changed their name in another tab.
+addEventListener("storage", ({ key }) => key === "reviewer" && session.by_link === false && location.reload());
+
+const linkKey = keyInAddress();
+if (linkKey) history.replaceState(null, "", "/");
+start(linkKey);

@@ -1,24 +1,35 @@
 // Choosing a label, or several tags, by typing.
 
 import { session } from "./api.js";
-import { button, chip, el, fill, modal, name } from "./dom.js";
+import { button, chip, el, fill, modal, name, same } from "./dom.js";
+import { exampleText } from "./text.js";
 
+const MOVES = { ArrowDown: 1, ArrowUp: -1, PageDown: 8, PageUp: -8 };
 const folded = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
 
+// The labels that have every typed word: an exact match first, and then those that start as typed.
 function matching(labels, typed) {
   const wanted = folded(typed).trim();
-  const place = (label) => (folded(label) === wanted ? 0 : folded(label).startsWith(wanted) ? 1 : 2);
+  const rank = (label) => (folded(label) === wanted ? 0 : folded(label).startsWith(wanted) ? 1 : 2);
   const found = labels.filter((label) => wanted.split(/\s+/).every((word) => folded(label).includes(word)));
-  return found.sort((a, b) => place(a) - place(b));
+  return found.sort((a, b) => rank(a) - rank(b));
 }
 
-// Calls `done` with the label or the sorted tags, unless it is cancelled. `tags` are ticked to begin with.
-export function pick(title, done, { tags = [], several = session.tags } = {}) {
-  const ticked = new Set(several ? tags : []);
+// Calls `done` with the label or the sorted tags, unless it is cancelled.
+// `about` is the example that is being labelled. Its text stays in sight, and its tags are ticked to begin with.
+export function pick(title, done, { about = null, several = session.tags } = {}) {
+  const tagsBefore = several ? (about?.label ?? []) : [];
+  const ticked = new Set(tagsBefore);
   const labels = [...new Set([...ticked, ...session.labels])];
   const list = el("ul.options", { id: "options", role: "listbox", ariaLabel: "Labels", ariaMultiSelectable: several, tabIndex: -1 });
-  const [count, chosen] = [el("span.dim", { role: "status" }), el(".row", { hidden: !several })];
-  let [found, cursor] = [labels, 0];
+  const count = el("span.dim", { role: "status" });
+  const chosen = el(".row.chosen", { hidden: !several });
+  let found = labels;
+  // Nothing is highlighted until the reviewer types or moves, so a stray Enter chooses nothing.
+  let cursor = -1;
+
+  const isTyping = () => field.value.trim() !== "";
+  const sortedTags = () => [...ticked].sort();
 
   function finish(value) {
     dialog.close();
@@ -28,9 +39,16 @@ export function pick(title, done, { tags = [], several = session.tags } = {}) {
   function choose(label) {
     if (!several) return finish(label);
     if (!ticked.delete(label)) ticked.add(label);
-    [field.value, found, cursor] = ["", labels, labels.indexOf(label)];
-    field.focus();
-    draw();
+    field.value = "";
+    if (!matchMedia("(pointer: coarse)").matches) field.focus();
+    narrow();
+  }
+
+  // A tag that is typed but not yet ticked counts too. If no tag matches the typing, the picker stays open.
+  function saveTags() {
+    if (isTyping() && !found.length) return field.focus();
+    if (isTyping()) ticked.add(found[cursor]);
+    finish(sortedTags());
   }
 
   function draw() {
@@ -39,34 +57,38 @@ export function pick(title, done, { tags = [], several = session.tags } = {}) {
     }, name(label))));
     fill(chosen, ticked.size ? [...ticked].map((tag) => chip(tag, "suggested")) : el("span.dim", {}, "No tags"));
     count.textContent = found.length ? `${found.length} of ${labels.length}` : "Nothing matches: try fewer letters";
-    field.setAttribute("aria-activedescendant", `option-${cursor}`);
+    field.setAttribute("aria-activedescendant", cursor < 0 ? "" : `option-${cursor}`);
     list.children[cursor]?.scrollIntoView({ block: "nearest" });
   }
 
-  function onkeydown(event) {
-    const step = { ArrowDown: 1, ArrowUp: -1, PageDown: 8, PageUp: -8 }[event.key];
-    if (event.isComposing || !(step || event.key === "Enter")) return;
-    event.preventDefault();
-    if (step) {
-      cursor = Math.max(0, Math.min(found.length - 1, cursor + step));
-      draw();
-    } else if (several && (event.ctrlKey || event.metaKey)) save();
-    else if (found.length) choose(found[cursor]);
-  }
-
-  function oninput() {
-    [found, cursor] = [matching(labels, field.value), 0];
+  function narrow() {
+    found = matching(labels, field.value);
+    cursor = isTyping() ? 0 : -1;
     draw();
   }
 
-  const save = () => finish([...ticked].sort());
+  function onkeydown(event) {
+    if (event.isComposing || !(event.key in MOVES || event.key === "Enter")) return;
+    event.preventDefault();
+    if (event.key in MOVES) {
+      cursor = Math.max(0, Math.min(found.length - 1, cursor + MOVES[event.key]));
+      draw();
+    } else if (several && (event.ctrlKey || event.metaKey)) saveTags();
+    else if (found[cursor] !== undefined) choose(found[cursor]);
+    else if (several && !same(sortedTags(), [...tagsBefore].sort())) saveTags();
+  }
+
   const field = el("input", {
     role: "combobox", ariaLabel: title, ariaExpanded: true, "aria-controls": "options", placeholder: "Type to narrow",
-    autocomplete: "off", autocapitalize: "off", dir: "auto", onkeydown, oninput,
+    autocomplete: "off", autocapitalize: "off", dir: "auto", onkeydown, oninput: narrow,
   });
-  const dialog = modal(title, "", el(".stack", {}, el("h2", {}, title), field, chosen, list, el(".row.spread", {},
-    count,
-    el(".row", {}, button("Cancel", () => dialog.close(), "quiet"), several && button(["Save ", el("kbd", {}, "Ctrl Enter")], save, "primary")),
-  )));
+  // On a phone, the keyboard would cover a short list that needs no typing.
+  const startsTyping = labels.length > 8 || !matchMedia("(pointer: coarse)").matches;
+  (startsTyping ? field : list).autofocus = true;
+  const dialog = modal(title, "picker", el(".stack", {},
+    el(".stack.about", {}, el("h2", {}, title), about && exampleText(about)),
+    el(".stack", {}, field, chosen, list, el(".row.spread", {},
+      count,
+      el(".row", {}, button("Cancel", () => dialog.close(), "quiet"), several && button(["Save ", el("kbd", {}, "Ctrl Enter")], saveTags, "primary"))))));
   draw();
 }

@@ -1,21 +1,22 @@
 // One question at a time.
 
 import { session } from "./api.js";
-import { button, el, fill, loading, name, number, percent, plural, same, state } from "./dom.js";
-import { evidence, marked } from "./evidence.js";
-import { answer, askSkipped, back, corrects, dealAfresh, hand, progress, refill, skipped } from "./hand.js";
+import { onReturnToTab } from "./changes.js";
+import { button, el, fill, keepNoticesAbove, loading, name, number, percent, plural, same, state } from "./dom.js";
+import { evidence } from "./evidence.js";
+import { answer, askSkippedAgain, back, corrects, fetchAfresh, hand, progress, refill, skip, skippedIds, verdictSteps } from "./hand.js";
 import { pick } from "./picker.js";
-import { showTies } from "./settle.js";
+import { exampleText } from "./text.js";
 
 const MODES = {
   mixed: ["Balanced", "Doubtful, instructive and random questions: the best ranking in the long run"],
   worst: ["Worst first", "Only the most doubtful: the most errors found right now"],
-  random: ["Random", "A fair sample, to estimate how many wrong labels remain"],
+  random: ["Random", "A fair sample, to measure how many wrong labels remain"],
 };
 const WHYS = {
   doubtful: "Among the most doubtful",
   informative: "The model is unsure, and will learn from you",
-  random: "Drawn at random, to estimate what remains",
+  random: "Drawn at random, to measure what remains",
   "second opinion": "A second opinion: the first is hidden from you",
 };
 const LONG_TEXT = 240;
@@ -25,16 +26,22 @@ function keyed(key, kind, onclick, ...content) {
   return el(`button.${kind}`, properties, content, el("kbd", { ariaHidden: true }, key.toUpperCase()));
 }
 
+// The letter on the key. Only where that is of another script, as on a Russian keyboard, does the key's place count.
+function letterOf({ key, code }) {
+  const ofAnotherScript = /^[\p{L}\p{M}]+$/u.test(key) && !/\p{sc=Latin}/u.test(key);
+  return (ofAnotherScript ? code.replace(/^Key/, "") : key).toLowerCase();
+}
+
 const undoButton = () => Object.assign(keyed("u", "", back, "Undo"), { disabled: !hand.steps.length });
 
-function dock(card) {
+function buttons(card) {
   const other = card.sides[1]?.label;
   const choice = (key, kind, verb, label) =>
     keyed(key, `choice.${kind}`, () => answer("label", label), el("small", {}, verb), el("strong", {}, name(label)));
-  // The question may be another by then, if the page was left and opened again.
-  const picked = (label) => hand.cards[0] === card && answer("label", label);
-  const picking = () => pick(session.tags ? "Choose the tags" : "Choose the label", picked, { tags: card.label });
-  return el(".dock", {},
+  // The question may be another by then, if the hand was fetched afresh while the picker was open.
+  const picked = (label) => hand.cards[0]?.seq === card.seq && answer("label", label);
+  const picking = () => pick(session.tags ? "Choose the tags" : "Choose the label", picked, { about: card });
+  return [
     el(".pair", {},
       choice("k", "given", "Keep", card.label),
       other && (same(other, card.suggested) ? choice("a", "suggested", "Accept the suggestion", other) : choice("a", "", "Take the next best", other))),
@@ -42,93 +49,102 @@ function dock(card) {
       keyed("l", "", picking, session.tags ? "Edit tags" : "Other label"),
       keyed("m", "", () => answer("ambiguous"), "Ambiguous"),
       keyed("d", "", () => answer("drop"), "Drop"),
-      keyed("s", "", () => answer(null), "Skip"),
-      undoButton()));
+      keyed("s", "", skip, "Skip"),
+      undoButton()),
+  ];
 }
 
 function question(card) {
   const facts = [WHYS[card.why], card.score !== null && `score ${card.score.toFixed(2)}`, card.copies > 1 && `${number(card.copies)} copies`];
-  const long = card.text.length > LONG_TEXT;
-  return [
-    el("article.card.question.stack", { "data-id": card.id },
-      el(".row.spread.meta.dim", {}, el("span", {}, facts.filter(Boolean).join(" · ")), el("bdi", { title: card.id }, card.id)),
-      el(`.text.${long ? "long" : ""}`, { tabIndex: long ? 0 : -1, ariaLive: "polite" }, el("div", { dir: "auto" }, marked(card)))),
-    dock(card),
-    evidence(card),
-  ];
+  const long = card.text.length + (card.text_pair?.length ?? 0) > LONG_TEXT;
+  return el("article.card.question.stack", { "data-id": card.id },
+    el(".row.spread.meta.dim", {}, el("span", {}, facts.filter(Boolean).join(" · ")), el("bdi.id", {}, card.id)),
+    el(`.reading.${long ? "long" : ""}`, { tabIndex: long ? 0 : -1, ariaLive: "polite" }, exampleText(card)));
 }
 
 function noQuestion() {
   if (hand.fetching) return loading("Ranking the labels…");
   if (hand.error) return state("No questions could be fetched", hand.error.message, button("Try again", refill), undoButton());
-  const left = skipped().length;
-  const advice = hand.deal.held_by_others
-    ? `Other reviewers hold ${plural(hand.deal.held_by_others, "question")}, which may come back or need a second opinion`
-    : left ? "Only those that you skipped are left" : "The overview shows what came of your review";
-  const more = left ? button(`Ask the ${number(left)} skipped again`, askSkipped) : button("Check again", refill);
+  const skipped = skippedIds().length;
+  const held = hand.latest.held_by_others;
+  const advice = held
+    ? `Other reviewers hold ${plural(held, "question")}, which may come back or need a second opinion`
+    : skipped ? "Only those that you skipped are left" : "The overview shows what came of your review";
+  const more = skipped ? button(`Ask the ${number(skipped)} skipped again`, askSkippedAgain) : button("Check again", refill);
   return state("Nothing left to ask", advice, more, undoButton());
 }
 
 function tally() {
-  const given = hand.steps.filter((step) => step.action);
-  const wrong = given.filter(corrects).length;
-  const { done, target } = progress();
-  const team = hand.deal && (target ? `${number(done)} of ${number(target)} done` : `${number(done)} done in all`);
-  const own = given.length && `you: ${number(given.length)} reviewed, ${number(wrong)} corrected (${percent(wrong / given.length)})`;
-  return [el("span.dim", {}, [team, own].filter(Boolean).join(" · ")), target && el("progress", { max: target, value: done, ariaLabel: "Progress" })];
+  const given = verdictSteps();
+  const corrected = given.filter(corrects).length;
+  const { answered, target } = progress();
+  const team = target && `${number(answered)} of ${plural(target, "question")} answered`;
+  const own = given.length && `you: ${plural(given.length, "verdict")}, ${number(corrected)} corrected (${percent(corrected / given.length)})`;
+  const words = [team, own].filter(Boolean).join(" · ") || "Is the label right?";
+  return [el("span.dim", {}, words), target && el("progress", { max: target, value: answered, ariaLabel: "Progress" })];
 }
 
+// What Undo would take back, with the start of its text.
 function lastStep() {
   const step = hand.steps.at(-1);
-  if (!step?.action) return step && "Skipped the last one";
-  const did = { ambiguous: "Marked ambiguous", drop: "Dropped" }[step.action] ?? [corrects(step) ? "Changed to " : "Kept ", name(step.label)];
-  return [did, step.batch ? " · saved" : " · saving…"];
+  if (!step) return null;
+  const { verdict, state: saving, card } = step;
+  const did = !verdict ? "Skipped"
+    : { ambiguous: "Marked ambiguous", drop: "Dropped" }[verdict.action] ?? [corrects(step) ? "Changed to " : "Kept ", name(verdict.label)];
+  return [did, { saving: " · saving…", saved: " · saved", refused: " · not saved" }[saving], " · ", el("bdi", {}, card.text.slice(0, 120))];
 }
 
 function advice() {
-  const { done, target, stopped_paying } = progress();
-  if (target && done >= target) return "The target is reached. You can stop here, or go on.";
-  return stopped_paying && "Few of the last 20 doubts were right: further review has stopped paying.";
+  const { answered, target } = progress();
+  if (target && answered >= target) return "The target is reached. You can stop here, or go on.";
+  return hand.latest?.stopped_paying && "Few of the last 20 doubts were right: further review has stopped paying.";
 }
 
 export function reviewPage(query, signal) {
-  const [counts, hint, body, last] = [el(".tally"), el("p.advice"), el(".stack"), el("p.dim.last", { role: "status" })];
-  const choose = ({ target, detail }) => {
+  const counts = el(".tally");
+  const [shown, dock, reasons] = [el("div"), el(".dock"), el("div")];
+  const last = el("p.dim.last", { role: "status" });
+  const hint = el("p.advice");
+  const chooseMode = ({ target, detail }) => {
     // After a click, the next key would draw a focus ring here.
     if (detail) target.blur();
-    dealAfresh(target.value);
+    fetchAfresh(target.value);
   };
-  const modes = Object.entries(MODES).map(([mode, [text, title]]) => el("button", { title, value: mode, onclick: choose }, text));
+  const modes = Object.entries(MODES).map(([mode, [text, title]]) => el("button", { title, value: mode, onclick: chooseMode }, text));
+  const page = el(".review.asking.stack", {},
+    el(".row.spread", {}, counts, el(".switch", { role: "group", ariaLabel: "Questions" }, modes)), shown, dock, last, hint, reasons);
   let drawn = null;
 
   hand.onchange = () => {
-    if (hand.deal) showTies(hand.deal.progress.disagreements);
     if (signal.aborted) return;
     modes.forEach((each) => (each.ariaPressed = each.value === hand.mode));
     fill(counts, tally());
     fill(hint, advice()).hidden = !advice();
     fill(last, lastStep());
     const card = hand.cards[0];
+    page.querySelector('[data-key="u"]')?.toggleAttribute("disabled", !hand.steps.length);
     if (card && card === drawn) return;
-    const focused = document.activeElement.dataset.key;
-    fill(body, card ? question(card) : noQuestion());
-    body.insertBefore(last, body.querySelector(".evidence"));
-    if (focused) body.querySelector(`[data-key="${focused}"]`)?.focus();
+    const focusedKey = document.activeElement.matches(":focus-visible") && document.activeElement.dataset.key;
+    fill(shown, card ? question(card) : noQuestion());
+    fill(dock, card && buttons(card)).hidden = !card;
+    fill(reasons, card && evidence(card));
+    if (focusedKey) page.querySelector(`[data-key="${focusedKey}"]`)?.focus();
     scrollTo(0, 0);
     drawn = card;
   };
 
   addEventListener("keydown", (event) => {
-    if (event.repeat || event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
-    // On a keyboard of another script, the key's place stands for its letter.
-    const letter = (/^[a-z]$/i.test(event.key) ? event.key : (/^Key(.)$/.exec(event.code)?.[1] ?? "")).toLowerCase();
-    const target = body.querySelector(`[data-key="${letter === "b" ? "u" : letter}"]`);
+    if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input") || document.querySelector("dialog[open]")) return;
+    const letter = letterOf(event);
+    const target = /^[a-z]$/.test(letter) && page.querySelector(`[data-key="${letter === "b" ? "u" : letter}"]`);
     if (!target) return;
     event.preventDefault();
     target.click();
   }, { signal });
 
-  dealAfresh();
+  keepNoticesAbove(dock, signal);
+  onReturnToTab(refill, signal);
+  fetchAfresh(Object.hasOwn(MODES, query.get("mode")) ? query.get("mode") : hand.mode);
   hand.onchange();
-  return el(".review.stack", {}, el(".row.spread", {}, counts, el(".switch", { role: "group", ariaLabel: "Questions" }, modes)), body, hint);
+  return page;
 }

@@ -1,0 +1,208 @@
+"""Handing out questions and saving the answers, for one reviewer in a terminal or a whole team in browsers."""
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
+from typing import NamedTuple, Self
+
+from labelsift.base.errors import LabelsiftError, StoreUnavailableError
+from labelsift.belief.beliefs import require_beliefs
+from labelsift.labels.verdicts import judged
+from labelsift.labels.view import LabelView
+from labelsift.review import answers
+from labelsift.review.explanation import Explainer
+from labelsift.review.queue import Asking, Question, next_questions
+from labelsift.review.ranking import open_examples, scored
+from labelsift.review.team import open_cases, scored_blind
+from labelsift.store.records import Action, Example
+
+# After re-ranking, the background thread rests for this many times as long, to leave the processor to the reviewers.
+_REST_FACTOR = 3
+_EXAMPLES_TO_WARM_UP = 10
+_SECONDS_TO_WAIT_FOR_OWN_VERDICT = 5
+
+
+class _RankingBasis(NamedTuple):
+    """What a ranking was made from."""
+
+    # The store's identity, its latest run and its renames. A ranking from before any of them changed is unusable.
+    essentials: object
+    # Rises with each batch. A ranking from before a batch is only a little out of date.
+    revision: int
+
+    @staticmethod
+    def of(view: LabelView) -> "_RankingBasis":
+        store = view.store
+        return _RankingBasis((store.identity.get(), store.runs.latest(), store.head.state.renames), view.basis.revision)
+
+
+class _Screen(NamedTuple):
+    """The questions that one terminal or browser tab was last given."""
+
+    ids: set[str]
+    expires: float
+
+
+class ReviewSession:
+    """Questions and verdicts for any number of reviewers. Any thread may call its methods.
+
+    Verdicts re-rank the examples, which takes seconds in a large store. So questions come from the ranking in hand,
+    while a background thread makes the next one on a connection of its own. Use it as a context manager.
+    """
+
+    def __init__(self, view: LabelView) -> None:
+        self._connect = view.store.reopen
+        self._idle_views: list[LabelView] = []
+        # The ranking in hand is `_explainer.current`. It owns a view, so only the holder of `_using` may touch it.
+        self._explainer: Explainer | None = None
+        self._basis: _RankingBasis | None = None
+        self._using, self._reranking = threading.Lock(), threading.Lock()
+        self._screens: dict[str, dict[str, _Screen]] = defaultdict(dict)
+        self._turns: dict[str, threading.RLock] = {}
+        self._outdated, self._closed = threading.Event(), threading.Event()
+        self._background = threading.Thread(target=self._keep_reranking, name="labelsift-ranking", daemon=True)
+
+    def __enter__(self) -> Self:
+        self._outdated.set()
+        self._background.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._closed.set()
+        self._outdated.set()
+        self._background.join()
+        if self._explainer:
+            self._idle_views.append(self._explainer.current.view)
+        for view in self._idle_views:
+            view.store.__exit__()
+
+    def _take_view(self) -> LabelView:
+        try:
+            return self._idle_views.pop()
+        except IndexError:
+            return LabelView(self._connect())
+
+    @contextmanager
+    def view(self) -> Iterator[LabelView]:
+        """Lend the calling thread an up-to-date view that no other thread is using."""
+        view = self._take_view()
+        try:
+            view.refresh()
+            yield view
+        finally:
+            self._idle_views.append(view)
+
+    def _keep_reranking(self) -> None:
+        while self._outdated.wait() and not self._closed.is_set():
+            self._outdated.clear()
+            started = time.monotonic()
+            # With no audit yet or no store to reach, the next request for questions reports the failure.
+            with suppress(LabelsiftError):
+                self._rerank(after_any_batch=True)
+            self._closed.wait(_REST_FACTOR * (time.monotonic() - started))
+
+    def _rerank(self, *, after_any_batch: bool) -> None:
+        """Replace the ranking in hand if it is unusable or, with `after_any_batch`, if it is out of date at all."""
+        with self._reranking:
+            spare: LabelView | None = (view := self._take_view())
+            try:
+                view.refresh()
+                basis = _RankingBasis.of(view)
+                usable = self._basis is not None and self._basis.essentials == basis.essentials
+                if usable and (basis == self._basis or not after_any_batch):
+                    return
+                beliefs = require_beliefs(view)
+                # Beliefs do their slow work when first asked. Ask now, so that no reviewer waits for it.
+                most_doubtful = islice(open_examples(view, beliefs.ranked), _EXAMPLES_TO_WARM_UP)
+                scored(view, beliefs, [example for example, _ in most_doubtful])
+                said = judged(view)
+                scored_blind(view, beliefs, list(open_cases(view, said).values())[:_EXAMPLES_TO_WARM_UP], said)
+                # An explainer's samples of each label serve for as long as the run does.
+                explainer = self._explainer if usable and self._explainer else Explainer(beliefs)
+                with self._using:
+                    spare = self._explainer.current.view if self._explainer else None
+                    explainer.current = beliefs
+                    self._explainer, self._basis = explainer, basis
+            finally:
+                if spare:
+                    self._idle_views.append(spare)
+
+    @contextmanager
+    def explainer(self) -> Iterator[Explainer]:
+        """Lend the calling thread the explainer, whose `current` is the ranking in hand. Others wait meanwhile.
+
+        This waits for a new ranking only after an audit, a night or a rename.
+        """
+        with self.view() as view:
+            basis = _RankingBasis.of(view)
+        if not self._basis or self._basis.essentials != basis.essentials:
+            self._rerank(after_any_batch=False)
+        elif self._basis != basis:
+            self._outdated.set()
+        with self._using:
+            assert self._explainer
+            self._explainer.current.view.refresh()
+            yield self._explainer
+
+    def questions(
+        self,
+        asking: Asking,
+        count: int,
+        *,
+        screen: str = "",
+        skipped: Collection[str] = (),
+        recent: Collection[Example] = (),
+    ) -> list[Question]:
+        """Up to `count` questions that nobody else holds, starting with those that the reviewer has yet to answer.
+
+        A reviewer with several browser tabs names each as a `screen`, and each gets different questions.
+        """
+        with self.explainer() as explainer:
+            store, screens, now = explainer.current.view.store, self._screens[asking.reviewer], time.time()
+            elsewhere: set[str] = set()
+            for name, other in list(screens.items()):
+                if other.expires < now:
+                    screens.pop(name, None)
+                elif name != screen:
+                    elsewhere |= other.ids
+            # The store holds questions by reviewer, so those of the other screens are claimed again with these.
+            # Grouping the writes means one wait, and not three, for an ingest that has SQLite's write lock.
+            with store.together():
+                held = next_questions(explainer.current, count + len(elsewhere), asking, skipped=skipped, recent=recent)
+            asked = [question for question in held if question.suspect.example.id not in elsewhere][:count]
+            ids = {question.suspect.example.id for question in asked}
+            screens[screen] = _Screen(ids, now + store.settings.get().claim_minutes * 60)
+            return asked
+
+    def close_screen(self, reviewer: str, screen: str) -> None:
+        """Let the reviewer's other screens have this one's questions."""
+        self._screens[reviewer].pop(screen, None)
+
+    @contextmanager
+    def turn_of(self, reviewer: str) -> Iterator[LabelView]:
+        """Lend a view for one reviewer's write. Their writes take turns, so one that is sent twice sees its twin."""
+        turn = self._turns.setdefault(reviewer, threading.RLock())
+        if not turn.acquire(timeout=_SECONDS_TO_WAIT_FOR_OWN_VERDICT):
+            raise StoreUnavailableError("the store is busy with your previous answer: try again in a moment")
+        try:
+            with self.view() as view:
+                yield view
+        finally:
+            turn.release()
+        self._outdated.set()
+
+    def answer(self, reviewer: str, seq: int, shown: str | None, action: Action, label: str | None) -> int | None:
+        """Save a verdict on the version `seq` of an example, which the reviewer saw with the label `shown`.
+
+        Returns its batch's number, or None if the example has been edited, deleted or settled since.
+        """
+        with self.turn_of(reviewer) as view:
+            return answers.save_answer(view, reviewer, seq, shown, action, label)
+
+    def retract(self, reviewer: str, batch: int) -> None:
+        """Take back one of the reviewer's own verdicts."""
+        with self.turn_of(reviewer) as view:
+            answers.retract(view, reviewer, batch)

@@ -1,0 +1,167 @@
+"""The Browse page: lists of examples to search and filter."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from typing import NamedTuple, TypedDict
+
+from labelsift.audit.findings.listing import KINDS
+from labelsift.base.chunks import chunked
+from labelsift.base.errors import chosen
+from labelsift.belief.beliefs import Beliefs, current_beliefs, require_beliefs
+from labelsift.belief.suspects import Suspect
+from labelsift.labels.recording import batch_numbered
+from labelsift.labels.tags import shown, spelt_out
+from labelsift.labels.verdicts import judged
+from labelsift.review.ranking import Filter, suspects
+from labelsift.review.team import scored_blind
+from labelsift.service.findings import list_findings
+from labelsift.service.pages.cards import Row, row_of
+from labelsift.service.pages.visit import Label, Number, Visit
+
+# Confused pairs are counted, and listed, among this many of the most doubtful examples.
+MOST_DOUBTFUL = 10_000
+_PAGE_ROWS, _ROWS_AT_ONCE = 50, 500
+# A search reads this many of the most doubtful texts, unless it is asked to read all.
+_MOST_SEARCHED = 100_000
+_MOST_FINDINGS = 10_000
+_TEXT_CHARS = 600
+
+
+@dataclass(frozen=True)
+class Query:
+    """The list is the ranking, unless `batch`, `pair`, `finding` or `reviewed` names another. The rest filter it."""
+
+    batch: Number | None = None
+    # A label, and what the models suggest in its place.
+    pair: tuple[Label, Label] | None = None
+    finding: str | None = None
+    reviewed: bool = False
+    search: str = ""
+    search_all: bool = False
+    label: str | None = None
+    suggested: str | None = None
+    split: str | None = None
+    annotator: str | None = None
+    # The ids of the rows that the page has already. A count would skip rows, as each verdict reorders the list.
+    listed: frozenset[str] = field(default_factory=frozenset)
+
+
+class ListedRow(Row):
+    """`remark` says why the row is in this list."""
+
+    remark: str | None
+    reviewed: bool
+    dropped: bool
+
+
+class Listing(TypedDict):
+    """`more` says that other rows follow, and `unsearched` that the search did not read every text."""
+
+    rows: list[ListedRow]
+    more: bool
+    unsearched: bool
+
+
+class _Found(NamedTuple):
+    suspect: Suspect
+    remark: str | None = None
+    dropped: bool = False
+
+
+def _ranked_beliefs(visit: Visit) -> Beliefs:
+    beliefs = require_beliefs(visit.view)
+    beliefs.ranked = visit.cached("ranking", visit.view.basis.revision, lambda: beliefs.ranked)
+    return beliefs
+
+
+def disputed(visit: Visit) -> Iterator[Suspect]:
+    """The most doubtful examples for which the models suggest another label. Confused pairs are made of these."""
+    ranking = islice(suspects(visit.view, Filter(), _ranked_beliefs(visit)), MOST_DOUBTFUL)
+    return (suspect for suspect in ranking if suspect.suggested != suspect.label)
+
+
+def _with_ids(visit: Visit, remarks: Iterable[tuple[str, str | None]]) -> Iterator[_Found]:
+    """The examples with these ids, each with its remark. One with a hidden verdict looks as it did before that."""
+    view, beliefs = visit.view, current_beliefs(visit.view)
+    for chunk in map(dict, chunked(remarks, _ROWS_AT_ONCE)):
+        present = view.examples.by_id(chunk)
+        examples = [present[id_]._replace(dropped=0) for id_ in chunk if id_ in present]
+        for suspect in scored_blind(view, beliefs, examples, visit.hidden):
+            id_ = suspect.example.id
+            yield _Found(suspect, chunk[id_], dropped=bool(present[id_].dropped) and id_ not in visit.hidden)
+
+
+def _in_batch(visit: Visit, number: int) -> Iterator[_Found]:
+    view, remarks = visit.view, []
+    for change in view.changes_in([batch_numbered(view, number)]):
+        before, after = (spelt_out(view.name(label)) for label in (change.previous, change.label))
+        if change.id in visit.hidden:
+            remark = "hidden until this example has its second opinion"
+        elif change.action == "label":
+            remark = f"kept {after}" if before == after else f"changed from {before or 'no label'} to {after}"
+        else:
+            remark = "dropped" if change.action == "drop" else change.action
+        remarks.append((change.id, remark))
+    return _with_ids(visit, remarks)
+
+
+def _of_finding(visit: Visit, asked: str) -> Iterator[_Found]:
+    """The worst first. An overlap is between two labels, so its examples are those that are torn between them."""
+    view, kind = visit.view, chosen({kind: kind for kind in KINDS}, asked, "finding")
+    rows = visit.cached(kind, None, lambda: list(list_findings(view, [kind], _MOST_FINDINGS)))
+    if kind == "overlap":
+        pairs = {frozenset(view.names([row["label"], row["other_label"]])) for row in rows}
+        for suspect in suspects(view, Filter(), _ranked_beliefs(visit)) if pairs else ():
+            if {suspect.label, suspect.alternative} in pairs:
+                yield _Found(suspect, f"{suspect.label} overlaps with {suspect.alternative}")
+        return
+    # The other texts are read anew, as the source may have deleted one since the findings were made.
+    others = view.examples.by_id(row["other_id"] for row in rows if row["other_id"])
+    remarks: dict[str, str | None] = {}
+    for row in rows:
+        other = others.get(row["other_id"])
+        remarks.setdefault(row["id"], f"like {other.id}: {other.text[:_TEXT_CHARS]}" if other else row["why"])
+    yield from (found for found in _with_ids(visit, remarks.items()) if not found.dropped)
+
+
+def _listed(visit: Visit, query: Query, only: Filter) -> Iterator[_Found]:
+    if query.batch is not None:
+        found = _in_batch(visit, query.batch)
+    elif query.pair:
+        found = (_Found(each) for each in disputed(visit) if (shown(each.label), shown(each.suggested)) == query.pair)
+    elif query.finding:
+        found = _of_finding(visit, query.finding)
+    elif query.reviewed:
+        found = _with_ids(visit, ((id_, None) for id_ in reversed(judged(visit.view))))
+    else:
+        return map(_Found, suspects(visit.view, only, _ranked_beliefs(visit)))
+    return (each for each in found if only.admits(each.suspect))
+
+
+def browse(visit: Visit, query: Query) -> Listing:
+    """The next page of a list. An example whose id is searched for comes first, whether or not it is in the list."""
+    fields = {"split": query.split, "annotator": query.annotator}
+    where = [f"{name}={value}" for name, value in fields.items() if value]
+    candidates = _listed(visit, query, Filter.parse(query.label, query.suggested, None, where))
+    words, id_ = query.search.casefold().split(), query.search.strip()
+    searched = islice(candidates, _MOST_SEARCHED if words and not query.search_all else None)
+    matching = (
+        each
+        for each in searched
+        if each.suspect.example.id != id_ and all(word in each.suspect.example.text.casefold() for word in words)
+    )
+    by_id = _with_ids(visit, [(id_, None)]) if id_ else iter(())
+    new = (each for each in chain(by_id, matching) if each.suspect.example.id not in query.listed)
+    page = list(islice(new, _PAGE_ROWS + 1))
+    rows: list[ListedRow] = [
+        {
+            **row_of(suspect, _TEXT_CHARS),
+            "remark": remark,
+            "reviewed": bool(suspect.example.reviewed),
+            "dropped": dropped,
+        }
+        for suspect, remark, dropped in page[:_PAGE_ROWS]
+    ]
+    more = len(page) > _PAGE_ROWS
+    return {"rows": rows, "more": more, "unsearched": not more and next(candidates, None) is not None}

@@ -1,0 +1,81 @@
+"""One example, with its evidence and its history."""
+
+from dataclasses import dataclass
+from typing import TypedDict
+
+from labelsift.base.times import iso_time
+from labelsift.labels.changes import examples_named
+from labelsift.labels.tags import shown
+from labelsift.labels.versions import votes_of
+from labelsift.review.team import scored_blind
+from labelsift.service.pages.cards import Card, card_of
+from labelsift.service.pages.visit import Label, Visit
+
+
+@dataclass(frozen=True)
+class ExampleWanted:
+    """An example, by its id."""
+
+    id: str
+
+
+class HistoryStep(TypedDict):
+    """One judgement of the example."""
+
+    batch: int
+    time: str | None
+    by: str
+    action: str
+    label: Label
+    reason: str
+    undone: bool
+
+
+class ExampleDetails(Card):
+    """A `blind` example looks as it did before its first verdict, and has no history."""
+
+    given_label: Label
+    split: str | None
+    annotator: str | None
+    votes: dict[str, Label]
+    dropped: bool
+    blind: bool
+    history: list[HistoryStep]
+
+
+def _history(visit: Visit, id_: str) -> list[HistoryStep]:
+    return [
+        {
+            "batch": batch.number,
+            "time": iso_time(batch.time),
+            "by": batch.by,
+            "action": change.action,
+            "label": shown(visit.view.name(change.label)),
+            "reason": change.reason or batch.reason,
+            "undone": undone,
+        }
+        for change, batch, undone in visit.view.history([id_], undone=True)[id_]
+    ]
+
+
+def example(visit: Visit, wanted: ExampleWanted) -> ExampleDetails:
+    """All that this visitor may know of an example, be it reviewed, dropped or a copy."""
+    view, blind = visit.view, wanted.id in visit.hidden
+    (stored,) = examples_named(view, [wanted.id])
+    # A dropped example has no score.
+    undropped = [stored._replace(dropped=0)]
+    if view.store.runs.latest():
+        with visit.served.session.explainer() as explainer:
+            card = card_of(scored_blind(view, explainer.current, undropped, visit.hidden)[0], explainer)
+    else:
+        card = card_of(scored_blind(view, None, undropped, visit.hidden)[0], None)
+    return {
+        **card,
+        "given_label": shown(stored.given),
+        "split": stored.split,
+        "annotator": stored.annotator,
+        "votes": {annotator: shown(vote) for annotator, vote in votes_of(stored).items()},
+        "dropped": bool(stored.dropped) and not blind,
+        "blind": blind,
+        "history": [] if blind else _history(visit, wanted.id),
+    }

@@ -1,0 +1,32 @@
+// Showing a user's text: in its own direction, and with the words marked that speak for each label.
+
+import { el } from "./dom.js";
+
+const SIDES = ["given", "suggested"];
+const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}]/u;
+const NOT_PROSE = /\bRT\b|@[\w.@-]+|https?:\/\/\S+/g;
+const RIGHT_TO_LEFT = /[\p{sc=Arabic}\p{sc=Hebrew}\p{sc=Syriac}\p{sc=Thaana}\p{sc=Nko}\p{sc=Adlam}]/u;
+const escaped = (word) => word.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
+
+// That of most of its letters. A browser goes by the first letter, which in "RT @name: ..." is Latin in any language.
+function direction(text) {
+  const letters = text.replace(NOT_PROSE, "").match(/\p{L}/gu) ?? [];
+  return letters.filter((letter) => RIGHT_TO_LEFT.test(letter)).length * 2 > letters.length ? "rtl" : "ltr";
+}
+
+// Only whole words are marked, in scripts that have them: marked fragments make a text hard to read.
+function marked(text, sides) {
+  if (!sides.length) return text;
+  const whole = (word) => (UNSPACED.test(word) ? escaped(word) : `(?<![\\p{L}\\p{M}\\p{N}])${escaped(word)}(?![\\p{L}\\p{M}\\p{N}])`);
+  const groups = sides.map((side) => `(${side.words.map(whole).join("|") || "(?!)"})`);
+  // Splitting gives plain text, a word of the first side, a word of the second, plain text again, and so on.
+  const parts = text.split(new RegExp(groups.join("|"), "iu"));
+  return parts.map((part, place) => (part && place % 3 ? el(`mark.${SIDES[(place % 3) - 1]}`, {}, part) : part));
+}
+
+export const userText = (text, kind = "", sides = []) => el(`span.text.${kind}`, { dir: direction(text) }, marked(text, sides));
+
+// An example's text, and under it the second text of a pair.
+export function exampleText({ text, text_pair, sides = [] }, kind = "") {
+  return el("span.texts", {}, userText(text, kind, sides), text_pair && userText(text_pair, `${kind}.second`, sides));
+}
