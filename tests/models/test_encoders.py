@@ -1,10 +1,20 @@
 """Models that need PyTorch."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 
+from labelsift import LabelsiftError
 from labelsift.features.embeddings import Embedder
+from labelsift.features.reference import PAIR_SEPARATOR
+from labelsift.features.texts import Texts
+from labelsift.models.contract import Rows
+from labelsift.models.encoder import Encoder
 from support import posts
+
+MINILM = "Xenova/all-MiniLM-L6-v2"
 
 
 def test_a_sentence_model_keeps_its_own_pooling_and_prompt(encoder, tmp_path):
@@ -25,3 +35,74 @@ def test_a_fine_tuned_encoder_joins_the_audit(sh, encoder):
     assert sh.json("audit", "--finetune", encoder, "--folds", 2)["models"] == ["vw", "generative", "encoder"]
     assert all(row["suggested"] == truth[row["id"]] for row in sh.rows("top", "-n", 5))
     assert "cannot load" in sh.fails("audit", "--finetune", sh.folder)
+
+
+def test_the_second_text_of_a_pair_is_read_however_long_the_first(encoder):
+    first = "a b " * 1_000
+    texts = [first + PAIR_SEPARATOR + "a", "a b", first + PAIR_SEPARATOR + "e o"]
+    vectors = Embedder(encoder)(texts)
+    assert np.abs(vectors[0] - vectors[2]).max() > 1e-4
+    assert vectors[1] == pytest.approx(Embedder(encoder)(["a b"])[0], abs=1e-5)
+    logs = Encoder(encoder, 2).score(Rows(Texts.of(texts), np.zeros(3, np.int16), 2)).logs
+    assert np.abs(logs[0] - logs[2]).max() > 1e-5
+
+
+def some_rows():
+    return Rows(Texts.of(["", "a b", "e o a"]), np.array([0, 1, 1], np.int16), 2)
+
+
+@pytest.mark.parametrize("kind", ["no padding token", "a decoder"])
+def test_models_that_were_made_to_write_can_be_tuned_too(encoder, tmp_path, kind):
+    import transformers
+
+    tokenizer = transformers.AutoTokenizer.from_pretrained(encoder, model_input_names=["input_ids", "attention_mask"])
+    if kind == "a decoder":
+        config = transformers.T5Config(vocab_size=len(tokenizer), d_model=16, d_kv=8, d_ff=16, num_layers=1)
+    else:
+        config = transformers.GPT2Config(vocab_size=len(tokenizer), n_embd=16, n_layer=1, n_head=1)
+        tokenizer.pad_token, tokenizer.eos_token = None, "[SEP]"
+    tokenizer.save_pretrained(tmp_path)
+    transformers.AutoModel.from_config(config).save_pretrained(tmp_path)
+    untrained, rows = Encoder(str(tmp_path), 2), some_rows()
+    before, after = (model.score(rows).logs for model in (untrained, untrained.learn(rows)))
+    assert np.isfinite(after).all()
+    assert not np.allclose(before, after)
+
+
+def test_a_lack_of_memory_is_named(encoder, monkeypatch):
+    import torch
+    from transformers import BertModel
+
+    def fail(*_, **__):
+        raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 20.00 MiB")
+
+    embedder, model = Embedder(encoder), Encoder(encoder, 2)
+    monkeypatch.setattr("labelsift.models.encoder._Network.logits", fail)
+    for call in (model.learn, model.score):
+        with pytest.raises(LabelsiftError, match=r"too little memory .* give --finetune a smaller model"):
+            call(some_rows())
+    monkeypatch.setattr(BertModel, "forward", fail)
+    with pytest.raises(LabelsiftError, match=r"too little memory .* give --embed a smaller model"):
+        embedder(["a"])
+
+
+def test_an_onnx_model_reads_as_many_tokens_as_its_tokenizer_says(tmp_path):
+    from huggingface_hub import hf_hub_download
+
+    for name in ("onnx/model.onnx", "tokenizer.json"):
+        (tmp_path / Path(name).name).symlink_to(hf_hub_download(MINILM, name))
+
+    def notices_the_21st_word(length):
+        (tmp_path / "tokenizer_config.json").write_text(json.dumps({"model_max_length": length}))
+        one, other = Embedder(str(tmp_path))(["the " * 20 + "cat", "the " * 20 + "car"])
+        return not np.allclose(one, other, atol=1e-6)
+
+    assert [notices_the_21st_word(length) for length in (16, 32, 10**30)] == [False, True, True]
+
+
+def test_offline_a_cached_model_works_and_another_is_not_blamed(monkeypatch):
+    online = Embedder(MINILM)(["a text"])
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    assert Embedder(MINILM)(["a text"]) == pytest.approx(online)
+    with pytest.raises(LabelsiftError, match="cannot reach Hugging Face"):
+        Embedder("nobody/never-cached")
