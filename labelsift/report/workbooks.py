@@ -10,6 +10,7 @@ from contextlib import suppress
 from datetime import datetime, time
 from string import ascii_uppercase
 from typing import IO, Any
+from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from labelsift.base.errors import LabelsiftError
 from labelsift.base.strings import well_formed
@@ -30,6 +31,16 @@ _INSTRUCTIONS = (
 
 _WIDTHS = {"text": 90, "text_pair": 60, "why": 40, "note": 40, _INSTRUCTIONS: 90}
 _GUIDE_WIDTH = 110
+# The earliest date that a zip can hold. With no clock time in it, the same rows always make the same bytes.
+_NO_DATE = datetime(1980, 1, 1)
+
+
+class _UndatedZip(ZipFile):
+    def open(self, name: str | ZipInfo, *more: Any, **options: Any) -> IO[bytes]:
+        """Every way of adding a member comes through here."""
+        if isinstance(name, ZipInfo):
+            name.date_time = _NO_DATE.timetuple()[:6]
+        return super().open(name, *more, **options)
 
 
 class _Book:
@@ -64,6 +75,8 @@ class _Book:
 
     def save(self, rows: Iterable[Sequence[Any]], file: IO[bytes]) -> None:
         """Fill the first sheet with rows of cells, and write the workbook."""
+        from openpyxl.writer.excel import ExcelWriter
+
         try:
             for number, cells in enumerate(rows, 1):
                 if number > MAX_ROWS:
@@ -71,7 +84,9 @@ class _Book:
                         f"a workbook holds {MAX_ROWS:,} rows, and these are more: write CSV or Parquet"
                     )
                 self.sheet.append(cells)
-            self.book.save(buffer := io.BytesIO())
+            self.book.properties.created = self.book.properties.modified = _NO_DATE
+            with _UndatedZip(buffer := io.BytesIO(), "w", ZIP_DEFLATED) as archive:
+                ExcelWriter(self.book, archive).write_data()
         except BaseException:
             # Left open, a sheet reports the same fault again, as a traceback, when it is collected.
             for sheet in self.book.worksheets:

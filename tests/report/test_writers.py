@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import time
 
 import pytest
 from hypothesis import example, given
@@ -84,3 +85,18 @@ def test_texts_and_ids_that_look_guarded_survive_a_round_trip(sh, shell_on):
     sh("export", "-o", path := sh.folder / "out.csv")
     (other := shell_on("sqlite"))("ingest", path)
     assert [{name: row[name] for name in rows[0]} for row in other.rows("export")] == rows
+
+
+def test_rows_with_no_score_make_the_same_bytes_whenever_they_are_written():
+    rows = [{name: row[name] for name in ("id", "text", "label")} for row in ROWS]
+    table = Table(lambda: [Item(row, row["text"]) for row in rows], list(rows[0]), ["yes", "no"])
+
+    def every_format():
+        files = {name: io.BytesIO() for name in FORMATS}
+        for name, file in files.items():
+            FORMATS[name].write(table, file)
+        return {name: file.getvalue() for name, file in files.items()}
+
+    first = every_format()
+    time.sleep(2)  # A zip's clock ticks every two seconds.
+    assert every_format() == first
