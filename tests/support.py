@@ -44,7 +44,8 @@ class Shell:
         return path
 
     def ingest(self, content, *flags):
-        return self("ingest", self.file(content), *flags).stderr
+        """Tests' files are so short that one bad record is over the usual limit, which is lifted here."""
+        return self("ingest", self.file(content), "--max-rejected", 1, *flags).stderr
 
     def verdict(self, rows, *flags):
         return self("verdict", self.file(rows, "verdicts"), *flags).stderr

@@ -101,9 +101,12 @@ class _Project:
     """The Label Studio project that a store's examples came from, as far as its exports show it."""
 
     control: _Control
-    # Where the text, and the second text of a pair, stand in a task's data. Each may be a dotted path.
-    text_key: str
+    # Where the text stands in a task's data, or the fields that it was joined from. Each may be a dotted path.
+    text_keys: tuple[str, ...]
     pair_key: str | None
+    # The key of the user's own id in a task's data, if there was one, and what `--id-prefix` put before it.
+    id_key: str | None = field(default=None, compare=False)
+    id_prefix: str = field(default="", compare=False)
     # Each label that was used in the project, as the project spells it.
     spellings: Mapping[str, str] = field(default_factory=dict, compare=False)
 
@@ -116,7 +119,10 @@ class _Project:
                     data[name.removeprefix("source_")] = value
             elif name not in ("votes", "text_pair"):
                 data[name] = value
-        _put(data, self.text_key, row["text"])
+        if self.id_key:
+            data.setdefault(self.id_key, row["id"].removeprefix(self.id_prefix))
+        if len(self.text_keys) == 1:  # Fields that were joined are among the kept ones.
+            _put(data, self.text_keys[0], row["text"])
         if self.pair_key:
             _put(data, self.pair_key, row.get("text_pair") or "")
         return data
@@ -127,10 +133,9 @@ class _Project:
 
     def config(self, labels: Sequence[str], *, tags: bool) -> str:
         """A plain config under the project's names, for a new project."""
-        texts = [f'<Text name="{escape(self.control.to_name)}" value="${escape(self.text_key)}"/>']
-        if self.pair_key:
-            name = "text_pair" if self.control.to_name != "text_pair" else "second_text"
-            texts.append(f'<Text name="{name}" value="${escape(self.pair_key)}"/>')
+        keys = [*self.text_keys, self.pair_key] if self.pair_key else self.text_keys
+        names = [self.control.to_name, *(f"{self.control.to_name}_{number}" for number in range(2, len(keys) + 1))]
+        texts = [f'<Text name="{escape(name)}" value="${escape(key)}"/>' for name, key in zip(names, keys, strict=True)]
         return _config([*texts, *self.control.xml(self.spelt(labels), tags=tags)])
 
 
@@ -151,13 +156,12 @@ def _project_of(sources: Sequence[Shape]) -> _Project | None:
     spellings = {str(label_name(choice)): choice for shape, _ in exports for choice in vars(shape).get("choices", ())}
     projects = set()
     for shape, roles in exports:
-        if len(roles.text) > 1:
-            log.warning("the texts of %s were joined from several fields, so they need a new project", shape.name)
-            return None
         if roles.label and roles.label != _OWN_CONTROL.name:
             about = known.get(roles.label, {"to_name": roles.text[0], "type": "choices"})
             control = _Control(roles.label, about["to_name"], about["type"])
-            projects.add(_Project(control, roles.text[0], roles.text_pair, spellings))
+            # In a flat export, `id` is the task's number and no part of its data.
+            id_key = roles.id if roles.label in known else None
+            projects.add(_Project(control, roles.text, roles.text_pair, id_key, shape.id_prefix, spellings))
     if len(projects) > 1:
         log.warning("the examples come from Label Studio projects with different names, so they need a new project")
     if len(projects) != 1:

@@ -10,6 +10,8 @@ import pytest
 
 from labelsift.base.errors import LabelsiftError
 from labelsift.base.output_files import output_file
+from payloads import skeet
+from servers import Jetstream
 from support import jsonl, stopped, wait_for
 
 GOOD = [{"id": i, "text": f"text {i}", "label": "ab"[i % 2]} for i in range(20)]
@@ -85,6 +87,15 @@ def test_the_rejects_of_an_open_pipe_can_be_read_meanwhile(sh):
     wait_for(lambda: "stdin" in rejects.read_text())
     stopped(process)
     assert json.loads(rejects.read_text())["line"] == 421
+
+
+def test_following_again_keeps_the_rejects_of_the_last_time(sh):
+    rejects = sh.file(earlier := '{"source":"bluesky","line":1,"reason":"why"}\n', "rejects")
+    with Jetstream([skeet(1)]).serving() as url:
+        process = sh.start("follow", "bluesky", "--url", url, "--rejects", rejects)
+        wait_for(sh.count)
+        stopped(process)
+    assert rejects.read_text() == earlier
 
 
 def test_a_replaced_file_keeps_its_mode_and_links_and_a_new_one_follows_the_umask(tmp_path, either_draft):

@@ -108,9 +108,9 @@ def test_a_sheet_forgives_slips_and_lists_the_rest_by_row(sh, asked):
     sheet, (rule,) = book.active, book.active.data_validations.dataValidation
     assert (str(rule.sqref), rule.formula1) == ("F2:F9", "answers!$A$1:$A$9")
     assert {"keep", "ja"} <= {row[0] for row in book["answers"].values}
-    assert sheet["B2"].alignment.wrap_text and "Under verdict" in sheet["H1"].value
+    assert sheet["B2"].alignment.wrap_text and "Under verdict" in sheet["J1"].value
     other = next(label for label in ("ja", "ru") if label != sheet["C6"].value)
-    cells = {"F2": " JA ", "F3": "Keep. ", "F4": "acept", "F5": "ja/ru", "C6": other, "H7": "drop", "G8": "ru"}
+    cells = {"F2": " JA ", "F3": "Keep. ", "F4": "acept", "F5": "ja/ru", "C6": other, "J7": "drop", "G8": "ru"}
     for cell, value in cells.items():
         sheet[cell] = value
     book.save(path)

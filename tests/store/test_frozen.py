@@ -17,6 +17,8 @@ from labelsift.store.sqlite import SqliteBackend
 from surface import surface
 
 FROZEN = Path(__file__).parent.parent / "frozen"
+# Each is in the changelog, with its upgrade step.
+REMOVED = {"check(own_types)"}
 
 
 def thaw(shell, version):
@@ -56,7 +58,7 @@ def test_a_frozen_store_opens_whole_and_goes_on_working(both, version):
 def test_what_each_release_offered_is_still_there():
     released = {line for path in FROZEN.glob("surface-*.txt") for line in path.read_text().splitlines()}
     assert len(released) > 500
-    assert released - set(surface()) == set()
+    assert released - set(surface()) == REMOVED
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="kills a copy of this process")
