@@ -130,7 +130,6 @@ def _print_row(out: "Console", left: str, last: str, *, bold: bool) -> None:
 
 
 def show_json(value: Any) -> None:
-
     sys.stdout.buffer.write(json_text(value, indent=2).encode() + b"\n")
 
 
@@ -142,14 +141,26 @@ def show_rows(rows: Iterable[Mapping[str, Any]], fields: Sequence[str], format_:
 
 
 def show_suspects(rows: Iterable[Mapping[str, Any]], format_: str, *, header: bool = True) -> None:
-
+    """Print doubtful examples or questions. A table has only the columns that a person needs."""
     if format_ != "table":
         show_rows(rows, SUSPECT_FIELDS, format_)
         return
-    listed = list(rows)
-    noted = [row | {"note": row.get("why") or _remark(row)} for row in map(dict, listed)]
+    noted = [{**row, "note": row.get("why") or _remark(row), "text": _both_texts(row)} for row in rows]
     columns = ["score", "label", "suggested", "copies", "id", *["note"] * any(row["note"] for row in noted), "text"]
     show_table(noted, columns, header=header)
+
+
+def _both_texts(row: Mapping[str, Any]) -> str:
+    """Only a table's last column can be wrapped, so a pair shares it. The first text is cut so that both show.
+
+    >>> _both_texts({"text": "rude staff", "text_pair": "service"})
+    'rude staff ‖ service'
+    """
+    text: str = row["text"]
+    if not (pair := row.get("text_pair")):
+        return text
+    room = max(_TEXT_CHARS // 2, _TEXT_CHARS - len(pair) - len("… ‖ "))
+    return f"{text if len(text) <= room else text[:room] + '…'} ‖ {pair}"
 
 
 def _remark(row: Mapping[str, Any]) -> str:
