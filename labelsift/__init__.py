@@ -10,15 +10,20 @@ from labelsift.base.errors import LabelsiftError
 
 if TYPE_CHECKING:
     from labelsift.api import Dataset, check, simulate
+    from labelsift.frames.model import Model, load_model
 
 __version__ = "0.1.0"
-__all__ = ["Dataset", "LabelsiftError", "check", "simulate"]
+__all__ = ["Dataset", "LabelsiftError", "Model", "check", "load_model", "simulate"]
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())
 
 
 def __getattr__(name: str) -> Any:
     # The API needs pandas, which takes longer to import than `labelsift top` takes to run.
+    if name in ("Model", "load_model"):
+        from labelsift.frames import model
+
+        return getattr(model, name)
     if name in __all__:
         from labelsift import api
 

@@ -86,7 +86,7 @@ def _finish(state: Any) -> Any:
 
 @compiled
 def _mark_unknown(points: Array, in_word: Array) -> Array:
-    unknown = np.zeros(len(in_word), np.bool_)
+    unknown = np.zeros(points.max() + 1 if len(points) else 0, np.bool_)
     for point in points:
         unknown[point] = in_word[point] == 2
     return np.flatnonzero(unknown)

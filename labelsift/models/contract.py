@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from operator import methodcaller
 from typing import Any, Literal, Protocol
 
 import numpy as np
@@ -68,11 +69,14 @@ class Rows:
         return ((texts.features(), self.labels[rows]) for rows, texts in pieces)
 
 
-class Learner(Protocol):
+class Scorer(Protocol):
+    def score(self, rows: Rows) -> Probabilities:
+        """Each row's probabilities, which depend neither on the other rows nor on its label."""
+
+
+class Learner(Scorer, Protocol):
     def learn(self, rows: Rows) -> "Learner":
         """A new learner. This one stays as it was, so that fold models can branch from it."""
-
-    def score(self, rows: Rows) -> Probabilities: ...
 
     def saved(self) -> dict[str, Any]:
         """Arrays and numbers, from which `Model.load` makes a learner that scores alike."""
@@ -93,3 +97,13 @@ class Model:
     noise_matrix: bool = False
     # Whether it can learn sets of tags.
     tags: bool = False
+    # The arrays of a trained learner that go into a model file, which later releases must be able to read.
+    portable: Callable[[Any], dict[str, Any]] = methodcaller("saved")
+    # Reads those arrays, if they are not the ones that `load` reads.
+    load_portable: Callable[[Mapping[str, Array]], Scorer] | None = None
+
+    def scorer(self, arrays: Mapping[str, Array]) -> Scorer:
+        """A trained model, from the arrays that `portable` gave."""
+        if not (load := self.load_portable or self.load):
+            raise ValueError("this model cannot be saved")
+        return load(arrays)

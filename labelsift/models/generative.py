@@ -149,14 +149,18 @@ class GenerativeModel:
             sparse.csr_array(np.pad(self.members.T, ((0, 1), (0, 0)), constant_values=1)) @ self.counts
         )
 
+    @cached_property
+    def _set_priors(self) -> Array:
+        priors: Array = _TAG_PRIOR * np.log(self.counts.sum(1) + _UNSEEN_SET)
+        return priors
+
     def _probabilities(self, scores: Array, labels: Array) -> Probabilities:
         """Each tag is a question with two answers: is the text more like those with the tag than like any text?"""
         if self.pruned and scores.shape[1] > _MOST_VOTES:
             return _by_rank(scores, labels)
         if self.members is None:
             return Probabilities.from_logs(log_softmax(scores), labels)
-        prior = _TAG_PRIOR * np.log(self.counts.sum(1) + _UNSEEN_SET)
-        return over_sets(_TAG_SHARPNESS * (scores[:, :-1] - scores[:, -1:]), prior, self.members, labels)
+        return over_sets(_TAG_SHARPNESS * (scores[:, :-1] - scores[:, -1:]), self._set_priors, self.members, labels)
 
     @cached_property
     def _votes(self) -> Any:
@@ -205,8 +209,9 @@ def _new(setup: Setup) -> GenerativeModel:
 
 
 def _loaded(saved: Mapping[str, Array]) -> GenerativeModel:
-    cells = saved["counts"], saved["classes"], saved["starts"]
-    return GenerativeModel(_table(int(saved["size"]), cells), bool(saved["pruned"]), saved.get("members"))
+    counts = _table(int(saved["size"]), (saved["counts"], saved["classes"], saved["starts"]))
+    counts.check_format()  # The compiled loops trust the table's indexes, and a model file may come from anywhere.
+    return GenerativeModel(counts, bool(saved["pruned"]), saved.get("members"))
 
 
 # The weight is for plain pooling. An audit's blend sets its own, by how well this model separates the classes.

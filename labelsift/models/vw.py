@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from labelsift.base.arrays import Array
+from labelsift.features.texts import Texts
 from labelsift.models import vw_cache
 from labelsift.models.contract import Model, Rows
 from labelsift.models.probabilities import KEPT, Probabilities
 from labelsift.models.vw_processes import VwProcess, vw_process
+from labelsift.models.vw_scorer import TREE_BRANCHES, TREE_FLOOR, VwScorer, tree_leaves, tree_nodes
 
 # `--normalized` is left out: it would undo the namespaces' lengths.
 _UPDATE = ["--adaptive", "--invariant", "--learning_rate", "0.5"]
-_TREE_BRANCHES = 16
-_TREE_FLOOR = 1e-4
 _CELLS_AT_ONCE = 1 << 20
 
 
@@ -31,18 +31,21 @@ class VwModel:
 
     @property
     def _outputs(self) -> int:
-        """A tree is filled up with spare labels: Vowpal Wabbit predicts from missing leaves, and never trains them."""
-        return self.size + self.tree * (-(self.size - 1) % (_TREE_BRANCHES - 1))
+        return tree_leaves(self.size) if self.tree else self.size
+
+    @property
+    def _bits(self) -> int:
+        """All classes share the weights, at 16 bytes each in training."""
+        return 20 if self.size == 2 else min(vw_cache.MOST_BITS, max(22, 15 + math.ceil(math.log2(self.size))))
 
     def arguments(self) -> list[str]:
         # Vowpal Wabbit saves neither the loss nor the request for probabilities with a model.
         always = ["--loss_function", "logistic", *([] if self.size == 2 else ["--probabilities"])]
+        bits = ["-b", str(self._bits)]
         if self.size == 2:
-            return [*always, "-b", "20", *_UPDATE]
-        # All classes share the weights, at 16 bytes each in training.
-        bits = ["-b", str(min(vw_cache.MOST_BITS, max(22, 15 + math.ceil(math.log2(self.size)))))]
+            return [*always, *bits, *_UPDATE]
         if self.tree:
-            return [*always, *bits, *_UPDATE, "--plt", str(self._outputs), "--kary_tree", str(_TREE_BRANCHES)]
+            return [*always, *bits, *_UPDATE, "--plt", str(self._outputs), "--kary_tree", str(TREE_BRANCHES)]
         return [*always, *bits, *_UPDATE, "--oaa", str(self.size), "--indexing", "1"]
 
     def _label(self, number: int | None, weight: float = 1) -> bytes:
@@ -75,6 +78,16 @@ class VwModel:
     def saved(self) -> dict[str, Any]:
         return {"size": self.size, "tree": self.tree, "weights": np.frombuffer(self.weights, np.uint8)}
 
+    def portable(self) -> dict[str, Any]:
+        """The bare weights that are not zero, for `VwScorer`. Each has the step to its place from the one before."""
+        with vw_process() as process:
+            no_rows = Rows(Texts.of([]), np.zeros(0, np.int16), self.size)
+            output = ["--predict_only_model", "--final_regressor", str(process.predictions)]
+            self._run(process, no_rows, [], ["--testonly", *output])
+            cells = _weights_in(process.predictions.read_bytes(), tree_nodes(self.size) if self.tree else 0)
+        steps = np.diff(cells["place"], prepend=np.uint32(0))
+        return {"size": self.size, "tree": self.tree, "bits": self._bits, "steps": steps, "weights": cells["weight"]}
+
     def _run(self, process: VwProcess, rows: Rows, labels: list[bytes], arguments: list[str]) -> None:
         with process.data.open("wb") as file:
             file.write(vw_cache.header())
@@ -94,9 +107,32 @@ class VwModel:
                 if self.size == 2:
                     yield Probabilities.from_logs(-np.logaddexp(0, np.hstack([numbers, -numbers])), some)
                 else:
-                    table = np.full((len(some), self._outputs), _TREE_FLOOR, np.float32)
+                    table = np.full((len(some), self._outputs), TREE_FLOOR, np.float32)
                     np.put_along_axis(table, numbers[:, ::2].astype(np.intp) - (not self.tree), numbers[:, 1::2], 1)
                     yield Probabilities.from_table(table[:, : self.size], some)
+
+
+def _weights_in(model: bytes, nodes: int) -> Array:
+    """Each weight and its place, from a file that Vowpal Wabbit wrote with --predict_only_model.
+
+    Like its cache, this format is not promised between its releases: setup.cfg bounds them, and a test checks it.
+    """
+
+    def number_at(offset: int) -> int:
+        return int.from_bytes(model[offset : offset + 4], "little")
+
+    def after_string(offset: int) -> int:
+        return offset + 4 + number_at(offset)
+
+    # The release and the model's id; a letter and six numbers; the options and a checksum.
+    offset = after_string(after_string(0)) + 1 + 6 * 4
+    offset = after_string(after_string(offset))
+    if nodes and number_at(offset) == nodes:
+        offset += 4 + 4 * nodes  # How often each node of the tree was trained.
+    # One byte says that no training state follows.
+    cells = np.frombuffer(model, [("place", "<u4"), ("weight", "<f4")], offset=offset + 1)
+    assert (cells["place"][1:] > cells["place"][:-1]).all(), "Vowpal Wabbit's model format has changed"
+    return cells
 
 
 MODEL = Model(
@@ -104,4 +140,6 @@ MODEL = Model(
     lambda saved: VwModel(int(saved["size"]), bool(saved["tree"]), saved["weights"].tobytes()),
     weight=0.6,
     online=True,
+    portable=VwModel.portable,
+    load_portable=VwScorer.load,
 )

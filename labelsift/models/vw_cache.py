@@ -19,7 +19,7 @@ from labelsift.features.reference import CROSSED, LENGTHS, WORDS
 MOST_BITS = 24
 _MASK = (1 << MOST_BITS) - 1
 # Its hashes of the namespaces' names `a` to `f`, which it adds to each feature.
-_OFFSETS = (1009084850, 2514386435, 3778205279, 655955059, 1701593959, 728008763)
+NAMESPACE_OFFSETS = (1009084850, 2514386435, 3778205279, 655955059, 1701593959, 728008763)
 # A thousandth as it parses one.
 _THOUSANDTH = np.nextafter(np.float32(0.001), np.float32(0))
 
@@ -70,7 +70,7 @@ def _write(hashes: Array, bounds: Array, labels: Array, label_of: Array, values:
             value = np.int64(values[text, namespace]) << 32
             for i in range(len(own)):
                 # The step from the last index in zigzag, and 2 for "a value follows", padded to a 4-byte varint.
-                index = (own[i] + _OFFSETS[namespace]) & _MASK
+                index = (own[i] + NAMESPACE_OFFSETS[namespace]) & _MASK
                 code = (((index - last) << 1) ^ ((index - last) >> 63)) << 2 | 2
                 digits = (code & 0x7F) | (code >> 7 & 0x7F) << 8 | (code >> 14 & 0x7F) << 16 | (code >> 21) << 24
                 cells[i], last = value | 0x808080 | digits, index

@@ -66,6 +66,8 @@ def test_learning_is_repeatable_leaves_the_parent_alone_and_copes_with_missing_c
 def test_it_scores_alike_after_saving(name, new):
     panel, test = Panel({name: new()}).learn(rows_of(0, 100)), rows_of(1, 20)
     assert Panel.load(panel.saved()).score(test)[name].values == pytest.approx(panel.score(test)[name].values, abs=0.01)
+    arrays = {key: np.asarray(value) for key, value in MODELS[name].portable(panel.learners[name]).items()}
+    assert MODELS[name].scorer(arrays).score(test).values == pytest.approx(panel.score(test)[name].values, abs=0.01)
 
 
 @pytest.mark.parametrize("name", ["vw", "generative"])

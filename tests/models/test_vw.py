@@ -7,6 +7,7 @@ from labelsift.features import reference
 from labelsift.features.texts import Texts
 from labelsift.models.contract import Rows
 from labelsift.models.vw import VwModel
+from labelsift.models.vw_scorer import VwScorer
 from support import posts
 
 
@@ -29,3 +30,16 @@ def test_it_learns_from_our_cache_what_it_learns_from_text(model, head, tmp_path
     ours = model.learn(Rows(Texts.of(texts), labels, model.size), np.arange(model.size) + 0.5)
     assert len(ours.weights) > 10_000
     assert ours.weights == learnt.read_bytes()
+
+
+@pytest.mark.parametrize("model", [VwModel(2), VwModel(2, tree=True), VwModel(5), VwModel(40), VwModel(300, tree=True)])
+def test_our_scorer_gives_vowpal_wabbits_probabilities(model):
+    texts = ["", *(clean_text(post["text"]) for post in posts(600)[0])]
+    texts += [reference.PAIR_SEPARATOR.join(texts[i : i + 2]) for i in range(20)]
+    labels = np.random.default_rng(0).integers(model.size, size=len(texts))
+    rows = Rows(Texts.of(texts), labels, model.size)
+    trained, every_class = model.learn(rows), np.tile(np.arange(model.size), (len(texts), 1))
+    ours, theirs = VwScorer.load(trained.portable()).score(rows), trained.score(rows)
+    assert np.abs(ours.values.max(1) - theirs.values.max(1)).max() < 1e-5
+    # Where two leaves tie for the last place that is kept, either may get it.
+    assert (np.abs(np.exp(ours.at(every_class)) - np.exp(theirs.at(every_class))).max(1) < 1e-5).mean() > 0.99

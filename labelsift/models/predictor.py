@@ -1,0 +1,99 @@
+"""A finished model, which labels new texts. All of `predict` goes through it, from a store or from a file."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from labelsift.base.arrays import Array, softmax
+from labelsift.features.embeddings import Embedder
+from labelsift.features.texts import Texts
+from labelsift.labels.tags import is_tag_set
+from labelsift.models.contract import Rows, Scorer
+from labelsift.models.panel import pooled
+from labelsift.models.probabilities import Probabilities
+from labelsift.models.registry import MODELS
+from labelsift.models.trained import Trained
+
+# The log-probability of a class that must never be predicted.
+_NEVER = -1e4
+
+# A text's labels with their probabilities, the most probable first.
+Ranking = list[tuple[str, float]]
+
+
+@dataclass(frozen=True)
+class ModelCard:
+    """All that is known of a model, apart from its weights."""
+
+    # The present name of each class. Merged classes share a name, and a retired one has None.
+    labels: Sequence[str | None]
+    # How many examples it learnt from.
+    examples: int
+    # Whether mentions, hashtags and links were cut from its texts.
+    cut_tags: bool = True
+    # The name or folder of its embedding model.
+    embed: str | None = None
+    # The last batch of the data set that it learnt from.
+    batch: int | None = None
+    # What was measured of it, by name.
+    figures: Mapping[str, float] = field(default_factory=dict)
+
+
+class Predictor:
+    """Scores in this process, with no store and no Vowpal Wabbit.
+
+    `arrays` holds each model's weights, which is just what a model file holds. So a predictor that is made from a
+    store and one that is read from its file cannot differ.
+    """
+
+    def __init__(self, card: ModelCard, slots: int, arrays: Mapping[str, Mapping[str, Array]]) -> None:
+        self.card, self.slots, self.arrays = card, slots, arrays
+        self._scorers: dict[str, Scorer] = {name: MODELS[name].scorer(each) for name, each in arrays.items()}
+        self._embedder = Embedder(card.embed) if card.embed else None
+        # The models may have spare slots, for labels that had not yet come.
+        self._labels = [*card.labels, *[None] * (slots - len(card.labels))]
+        self._is_unused = np.array([label is None for label in self._labels])
+        self._has_tags = any(map(is_tag_set, card.labels))
+
+    @staticmethod
+    def of(trained: Trained, card: ModelCard) -> "Predictor":
+        """`card.labels` names `trained.classes`, in their order."""
+        arrays = {
+            name: {key: np.asarray(value) for key, value in MODELS[name].portable(learner).items()}
+            for name, learner in trained.panel.learners.items()
+        }
+        return Predictor(card, trained.slots, arrays)
+
+    def rank(self, cleaned: Sequence[str]) -> list[Ranking]:
+        """The likeliest labels of each cleaned text: all of them if there are few, and else about a dozen."""
+        if not cleaned:
+            return []
+        texts = Texts.of(cleaned)
+        inputs = {"vectors": self._embedder(texts.to_list())} if self._embedder else {}
+        classes, probabilities = self._likeliest(texts.hashed_if_few(), inputs)
+        return list(map(self._ranking, classes.tolist(), probabilities.tolist()))
+
+    def _likeliest(self, texts: Texts, inputs: Mapping[str, Array]) -> tuple[Array, Array]:
+        """(texts, kept) Classes, and their probabilities."""
+        found = self._pooled(Rows(texts, np.zeros(len(texts), np.int16), self.slots, inputs))
+        if not self._has_tags:
+            return found.classes, softmax(found.logs.astype(np.float64))
+        # Of all sets of tags, a model keeps the best and those near the row's label. So ask again about those near the
+        # best. Much of the probability may lie with sets that are not kept, so it is not scaled to sum to 1.
+        found = self._pooled(Rows(texts, found.best, self.slots, inputs))
+        return found.classes, found.values
+
+    def _pooled(self, rows: Rows) -> Probabilities:
+        signals = {name: scorer.score(rows) for name, scorer in self._scorers.items()}
+        for signal in signals.values():
+            signal.logs[self._is_unused[signal.classes]] = _NEVER
+        return pooled(signals)
+
+    def _ranking(self, classes: list[int], probabilities: list[float]) -> Ranking:
+        by_label: dict[str, float] = defaultdict(float)
+        for number, probability in zip(classes, probabilities, strict=True):
+            if (label := self._labels[number]) is not None:
+                by_label[label] += probability
+        return sorted(by_label.items(), key=lambda item: -item[1])

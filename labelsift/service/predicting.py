@@ -1,0 +1,145 @@
+"""Labelling new texts with a store's model or with a model file, and writing that file."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from labelsift.base.chunks import chunked
+from labelsift.base.cleaning import clean_text
+from labelsift.base.errors import BadRecordError, UsageError
+from labelsift.base.output_files import output_file
+from labelsift.base.progress import Progress, no_progress
+from labelsift.labels.tags import shown
+from labelsift.labels.view import LabelView
+from labelsift.models.model_file import write_model
+from labelsift.models.predictor import ModelCard, Predictor, Ranking
+from labelsift.models.vw_processes import processes_kept
+from labelsift.nightly.gold import held_out_set
+from labelsift.nightly.published_model import _model_to_use
+from labelsift.stream.decoder import Arrival
+from labelsift.stream.options import ReadOptions
+from labelsift.stream.plain_lines import lines_as_they_come
+from labelsift.stream.reading import Reading, Source, source_name
+
+log = logging.getLogger(__name__)
+
+# The models keep the probabilities of little more than this many classes.
+MOST_RUNNERS_UP = 10
+_TEXTS_AT_ONCE = 4_096
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class PredictOptions:
+    """The flags of `predict` that shape its answers."""
+
+    # How many of the likeliest labels to list in each row.
+    top: int | None = None
+    # Below this probability a row gets no label.
+    min_confidence: float = 0.0
+
+    def __post_init__(self) -> None:
+        if self.top is not None and self.top not in range(1, MOST_RUNNERS_UP + 1):
+            raise UsageError(f"--top must be a whole number from 1 to {MOST_RUNNERS_UP}")
+        if not 0 <= self.min_confidence <= 1:
+            raise UsageError("--min-confidence is a probability: give one from 0 to 1")
+
+    def fields(self, *, pairs: bool = False) -> list[str]:
+        """The columns of the answers."""
+        ranked = [f"{name}_{rank}" for rank in range(1, (self.top or 0) + 1) for name in ("label", "probability")]
+        return ["id", "text", *(["text_pair"] if pairs else []), "label", "probability", *ranked]
+
+
+class _NewText(NamedTuple):
+    id: str | None
+    text: str | None
+    text_pair: str | None = None
+    # None where there is nothing to label.
+    clean: str | None = None
+
+
+def predict(
+    predictor: Predictor, source: Source, read: ReadOptions, options: PredictOptions, progress: Progress = no_progress
+) -> Iterator[list[Row]]:
+    """The answers for a source's texts, in order, a group at a time. Lines of a pipe are answered as they come."""
+    groups: Iterable[list[_NewText]]
+    if read.input_format == "lines" and isinstance(source, str):
+        groups = _lines(source, read, predictor.card.cut_tags)
+    else:
+        read = replace(read, unlabelled=True, cut_tags=predictor.card.cut_tags)
+        groups = chunked(_records(source, read, progress), _TEXTS_AT_ONCE)
+    return (_answers(predictor, group, options) for group in groups)
+
+
+def predict_texts(
+    predictor: Predictor, texts: Iterable[tuple[str | None, str | None]], options: PredictOptions
+) -> Iterator[list[Row]]:
+    """The answers for (text, second text) pairs in memory. Their ids count from 1."""
+    cut_tags = predictor.card.cut_tags
+    numbered = (_numbered(number, text, second, cut_tags) for number, (text, second) in enumerate(texts, 1))
+    return (_answers(predictor, group, options) for group in chunked(numbered, _TEXTS_AT_ONCE))
+
+
+def published_predictor(view: LabelView) -> Predictor:
+    """The newest sound model. A store that has none gets one trained now."""
+    with processes_kept():
+        trained, embed = _model_to_use(view, held_out_set(view))
+        cut_tags = view.store.settings.get().cut_tags is not False
+        return Predictor.of(trained, ModelCard(view.names(trained.classes), trained.examples, cut_tags, embed))
+
+
+def export_model(view: LabelView, path: str | Path) -> None:
+    """Write the model that `predict` uses to a file that needs no store."""
+    with output_file(path, store=view.store.name) as file:
+        predictor = published_predictor(view)
+        write_model(predictor, file)
+    settings = view.store.settings.get()
+    for name in filter(None, (predictor.card.embed, settings.finetune)):
+        log.info("the file does not hold the pretrained model %s, which must be at hand wherever it is used", name)
+
+
+def _numbered(number: int, text: str | None, text_pair: str | None, cut_tags: bool) -> _NewText:
+    text_pair = text_pair if text_pair and text_pair.strip() else None
+    clean = clean_text(text, cut_tags=cut_tags) if text and text.strip() else None
+    return _NewText(str(number), text, text_pair, clean)
+
+
+def _lines(path: str, read: ReadOptions, cut_tags: bool) -> Iterator[list[_NewText]]:
+    count = 0
+    for lines in lines_as_they_come(path, read):
+        for group in chunked(enumerate(lines, count + 1), _TEXTS_AT_ONCE):
+            yield [_numbered(number, line, None, cut_tags) for number, line in group]
+        count += len(lines)
+
+
+def _records(source: Source, read: ReadOptions, progress: Progress) -> Iterator[_NewText]:
+    reading = Reading(source, read, quiet=True)
+    for number, item in reading.shown(reading.decoded(), progress):
+        if isinstance(item, Arrival):
+            example = item.example(number)
+            yield _NewText(example.id, example.text, None, example.clean if example.text.strip() else None)
+        elif isinstance(item, BadRecordError):
+            log.warning("%s, line %d, rejected: %s", source_name(source), number, item)
+            # Rows in memory are matched with their answers by position, so none may be left out.
+            if not isinstance(source, str):
+                yield _NewText(None, None)
+
+
+def _answers(predictor: Predictor, texts: Sequence[_NewText], options: PredictOptions) -> list[Row]:
+    rankings = iter(predictor.rank([each.clean for each in texts if each.clean is not None]))
+    return [_answer(each, [] if each.clean is None else next(rankings), options) for each in texts]
+
+
+def _answer(new: _NewText, ranking: Ranking, options: PredictOptions) -> Row:
+    wanted = options.top or 1
+    ranked: list[tuple[Any, float | None]] = [(shown(label), round(chance, 6)) for label, chance in ranking[:wanted]]
+    ranked += [(None, None)] * (wanted - len(ranked))
+    label, probability = ranked[0]
+    row: Row = {"id": new.id, "text": new.text} | ({"text_pair": new.text_pair} if new.text_pair else {})
+    row |= {"label": label if (probability or 0) >= options.min_confidence else None, "probability": probability}
+    for rank, (label, probability) in enumerate(ranked if options.top else (), 1):
+        row |= {f"label_{rank}": label, f"probability_{rank}": probability}
+    return row
