@@ -16,7 +16,7 @@ from labelsift.models.registry import MODELS
 from labelsift.review.ranking import Filter
 from labelsift.service import stores
 from labelsift.stream.matrices import read_matrix
-from labelsift.stream.options import InputFormat, ReadOptions
+from labelsift.stream.options import InputFormat, LabelType, ReadOptions
 
 F = TypeVar("F", bound=Callable[..., Any])
 option = click.option
@@ -72,9 +72,10 @@ text_fields = together(
     option("--input-format", type=click.Choice(get_args(InputFormat)), help="If it is not recognised by itself."),
     option("--no-header", is_flag=True, help="The table's first row is an example. Columns are named 1, 2, ..."),
     option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    option("--rows", metavar="PATH", help="The list that holds a JSON document's examples, as in intents.examples."),
 )
 _label = option(
-    "--label", multiple=True, metavar="FIELD", help="The label's column or path. Repeat it for one-hot columns."
+    "--label", multiple=True, metavar="FIELD", help="The label's column or path. Repeat it for several columns."
 )
 _language_tags = option(
     "--language-tags/--no-language-tags", default=None, help="Read en-GB as en.  [default: if the column says so]"
@@ -83,6 +84,9 @@ _label_cells = together(
     option("--annotator", metavar="FIELD", help="Who gave the label; `none`; or `@file` for each file's name."),
     option(
         "--missing", multiple=True, metavar="WORD", help="What means no label. May repeat.  [default: NaN, null, ...]"
+    ),
+    option(
+        "--label-type", type=click.Choice(get_args(LabelType)), help="What the label cells hold, if that is in doubt."
     ),
     option("--tags", is_flag=True, help="An example has any number of labels. The store remembers this."),
     option("--tag-separator", metavar="S", help="What stands between several labels in a cell; or `none`."),
@@ -117,7 +121,9 @@ reading = together(
     labelling,
     option("--group", metavar="FIELD", help="The author or document, which folds keep together; or `none`."),
     option("--time", metavar="FIELD", help="When the text was written: ISO 8601 or Unix time."),
-    option("--split", metavar="FIELD", help="The column that marks test and validation rows; or `none`."),
+    option(
+        "--split", metavar="FIELD", help="The column that marks test rows; `none`; or `@file` for each file's name."
+    ),
     _label_cells,
     option("--unlabelled", is_flag=True, help="Accept a table that has no label column."),
     _id_prefix,

@@ -15,7 +15,8 @@ from labelsift.base.errors import BadRecordError, LabelsiftError, listing
 from labelsift.frames.arguments import Data, source_of
 from labelsift.frames.foreign import CLASSES, as_pandas
 from labelsift.labels.names import label_name, name_of
-from labelsift.stream.columns.roles import find_columns, lookup
+from labelsift.stream.columns.choice import find_columns
+from labelsift.stream.columns.roles import lookup
 from labelsift.stream.events import Record
 from labelsift.stream.ingest.ingester import Tally
 from labelsift.stream.ingest.sources import places_in

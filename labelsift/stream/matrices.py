@@ -29,12 +29,6 @@ class Matrix:
     name: str
 
 
-@dataclass(frozen=True)
-class _TableOptions(ReadOptions):
-    # `id` may head two columns: first the ids, and then Indonesian.
-    names_repeat = True
-
-
 def read_matrix(path: str, encoding: str = ReadOptions.encoding) -> Matrix:
     """A .npy array in order of arrival, a .npz with `ids` and `vectors`, or a table by id."""
     if path.endswith((".npy", ".npz")):
@@ -46,7 +40,7 @@ def read_matrix(path: str, encoding: str = ReadOptions.encoding) -> Matrix:
         except (OSError, ValueError, KeyError, EOFError) as error:
             raise LabelsiftError(f"cannot read {path} ({error}): give an array, or `ids` and `vectors`") from error
     ids, rows, names = [], [], {}
-    reading = Reading(path, _TableOptions(text=("id",), encoding=encoding))
+    reading = Reading(path, ReadOptions(text=("id",), encoding=encoding))
     for number, record in reading.records():
         if isinstance(record, BadRecordError):
             raise LabelsiftError(f"{path}, line {number}: {record}")

@@ -7,8 +7,11 @@ from typing import ClassVar, Literal, get_args
 from labelsift.base.errors import LabelsiftError
 from labelsift.labels.tags import refuse_with_tags
 
-InputFormat = Literal["json", "csv", "tsv", "xlsx", "parquet", "fasttext", "rasa", "label-first", "lines"]
-# As the annotator, it stands for the name of each file.
+InputFormat = Literal[
+    "json", "csv", "tsv", "xlsx", "parquet", "arrow", "bson", "fasttext", "vw", "rasa", "label-first", "lines"
+]
+LabelType = Literal["classes", "codes", "shares", "vectors", "votes"]
+# As the annotator or the split, it stands for the name of each file.
 FILE_NAME = "@file"
 # The key in a task's data that holds labelsift's id: tools renumber their own.
 TASK_ID = "labelsift_id"
@@ -23,7 +26,7 @@ class ReadOptions:
     """Fields are column names or dotted paths. Those not given are looked for under their usual names."""
 
     text: tuple[str, ...] = ()
-    # Several are one-hot columns, each named for its class.
+    # Several columns are one-hot columns, a column for each annotator, or a column for each tag.
     label: str | tuple[str, ...] | None = None
     id: str | None = None
     group: str | None = None
@@ -53,10 +56,12 @@ class ReadOptions:
     no_header: bool = False
     # The second text of a pair, or `none`.
     text_pair: str | None = None
+    # The dotted path of the list that holds a JSON document's examples. `*` stands for every key of an object.
+    rows: str | None = None
+    # What the label cells hold. None takes them for classes, and asks if they look like something else.
+    label_type: LabelType | None = None
     # Whether the rows are verdicts on examples, and not examples.
     answers: ClassVar[bool] = False
-    # Whether a column with a role may share its name with a later one.
-    names_repeat: ClassVar[bool] = False
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -78,5 +83,7 @@ class ReadOptions:
             io.TextIOWrapper(io.BytesIO(), self.encoding)
         except LookupError:
             raise LabelsiftError(f"{self.encoding!r} is no encoding: try --encoding cp1252 or utf-16") from None
+        if self.label_type not in (None, *(types := get_args(LabelType))):
+            raise LabelsiftError(f"there is no label type {self.label_type!r}: choose from {', '.join(types)}")
         if self.input_format not in (None, *(formats := get_args(InputFormat))):
             raise LabelsiftError(f"there is no input format {self.input_format!r}: choose from {', '.join(formats)}")

@@ -2,23 +2,21 @@
 
 import logging
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from labelsift.base.errors import BadRecordError, LabelsiftError, listing
-from labelsift.stream.columns.containers import rows_inside, sole_list
+from labelsift.base.errors import BadRecordError, DoubtError, LabelsiftError, listing
+from labelsift.stream.columns.cells import is_placeholder, joined_text, label_cell, moment, post_of, second_text
+from labelsift.stream.columns.choice import find_columns, with_second_text
+from labelsift.stream.columns.containers import keyed_rows
+from labelsift.stream.columns.cures import one_of
 from labelsift.stream.columns.doubts import Doubts
 from labelsift.stream.columns.extended_json import without_wrappers
-from labelsift.stream.columns.roles import (
-    Columns,
-    find_columns,
-    joined_text,
-    label_cell,
-    lookup,
-    moment,
-    names_a_split,
-    second_text,
-)
+from labelsift.stream.columns.label_cells import missing_spellings
+from labelsift.stream.columns.label_types import CONVERTERS
+from labelsift.stream.columns.nested import list_paths, rows_at
+from labelsift.stream.columns.roles import Columns, lookup, names_a_split, partner_names
+from labelsift.stream.documents import Fit, fit_of, has_own_text, path_to_rows
 from labelsift.stream.events import MAX_NESTING, NOTICE, Altered, Event, Numbered, Post, Record
 from labelsift.stream.options import FILE_NAME, ReadOptions
 from labelsift.stream.services import SERVICES, Service
@@ -35,7 +33,7 @@ Found = tuple[int, Event | BadRecordError]
 
 
 def fault_of(error: Exception, writer: str | None) -> BadRecordError:
-    """Why a record is rejected, whatever a client or a cut has done to its shape."""
+    """Why a record is rejected, whatever a client or a cut has done to its shape. Raises errors that stop all."""
     if isinstance(error, LabelsiftError | MemoryError | OSError | sqlite3.Error):
         raise error
     if isinstance(error, BadRecordError):
@@ -47,7 +45,10 @@ def fault_of(error: Exception, writer: str | None) -> BadRecordError:
 
 
 class PostFinder:
-    """Tells from a source's first records who wrote it, and notes that and the columns' roles in its shape."""
+    """Tells from a source's first records who wrote it, and notes that and the columns' roles in its shape.
+
+    Records wait until one of them shows a service, a labelling tool, a list of rows inside it, or a text and a label.
+    """
 
     def __init__(self, shape: Shape, options: ReadOptions, *, server: str = "", quiet: bool = False) -> None:
         self._shape, self._options, self._server, self._quiet = shape, options, server, quiet
@@ -57,14 +58,22 @@ class PostFinder:
         self._tasks: TaskReader | None = None
         self._columns: Columns | None = None
         self._waiting: list[tuple[int, Record]] = []
+        # Whether the records have mongoexport's wrappers; None before the first.
         self._extended: bool | None = None
-        # The keys of an object that held rows, by which its further pages are known.
-        self._page: set[str] | None = None
+        # Where each record holds its rows, if the records are documents.
+        self._rows_path = tuple(options.rows.split(".")) if options.rows else None
+        self._found_rows = False
+        # Keys that would bring a second text, if a later line of JSON had one.
+        self._partners: frozenset[str] = frozenset()
+        self._missing = missing_spellings(options.missing)
+        self._placeholders = 0
+        self._convert_label = CONVERTERS.get(options.label_type or "")
         self._announced = quiet
-        self._names_fields = any(
-            getattr(options, role)
-            for role in ("text_pair", "label", "group", "time", "id", "text", "annotator", "split")
+        self._names_fields = bool(
+            options.labels or options.paths or options.annotator or options.id or options.group or options.split
         )
+        if options.label_type in ("shares", "vectors"):
+            shape.obstacle = f"has {options.label_type} for labels, which a corrected label cannot replace"
 
     def posts(self, records: Iterable[Numbered]) -> Iterator[Found]:
         """One result or more for each record, in order except while the columns are still unknown."""
@@ -81,107 +90,178 @@ class PostFinder:
                     wrapped = not self.service and plain != record
                     self._extended = self._extended or wrapped
                     record = Altered(plain, record) if wrapped else plain if self.service else record
-                if self._columns and not self._page:
-                    found = [(number, self._from_table(record, self._columns))]
-                elif self.service:
-                    found = self._from_service(number, record, self.service)
+                if self._columns and not self._rows_path:
+                    found = self._from_table(number, record, self._columns)
                 else:
                     found = self._take(number, record)
             except Exception as error:
                 found = [(number, fault_of(error, self._shape.writer))]
             yield from found
-        if len(self._waiting) == 1 and (rows := rows_inside(self._waiting[0][1])):
+        if len(self._waiting) == 1 and not self._rows_path and (rows := keyed_rows(self._waiting[0][1])):
             number, self._shape.obstacle = self._waiting.pop()[0], NESTED
             for row in rows:
-                yield from self._each([(number, row)])
-        if self._waiting:
-            yield from self._settle(self._first_records())
-        elif not seen and self._shape.columns:
+                yield from self._each(self._take, [(number, row)])
+        while self._waiting:
+            yield from self._stop_waiting()
+        if not seen and self._shape.columns:
             find_columns([dict.fromkeys(self._shape.columns)], self._options, self._shape)
         if self._tasks:
             self._tasks.finish()
         self._doubts.finish()
+        if self._placeholders and not self._quiet:
+            log.info("%s texts are placeholders such as [deleted], and are not audited", f"{self._placeholders:,}")
 
-    def _each(self, records: Iterable[tuple[int, Record]]) -> list[Found]:
+    def _each(self, take: Callable[[int, Record], list[Found]], records: Iterable[tuple[int, Record]]) -> list[Found]:
         found: list[Found] = []
         for number, record in records:
             try:
-                found += self._take(number, record)
+                found += take(number, record)
             except Exception as error:
                 found.append((number, fault_of(error, self._shape.writer)))
         return found
 
     def _take(self, number: int, record: Record) -> list[Found]:
+        """Take a record that may be a row, or a document with rows inside."""
+        if not self._rows_path:
+            return self._take_row(number, record)
+        self._shape.obstacle, path = NESTED, self._rows_path
+        # A document too large to hold arrives as the items of its outer list, to which the rest of the path applies.
+        while self._options.rows and path and path[0] != "*" and path[0] not in record:
+            path = path[1:]
+        if not path and not has_own_text(record, self._options) and not self._found_rows:
+            lists = one_of("--rows", map(".".join, list_paths(record))) or "no --rows"
+            raise DoubtError(f"{self._shape.name} has no list at {self._options.rows!r}: give {lists}")
+        rows = list(rows_at(record, path, self._options))
+        if not rows and not has_own_text(record, self._options):
+            return [(number, NOTICE)]
+        self._found_rows = True
+        return self._each(self._take_row, ((number, row) for row in rows or [record]))
+
+    def _take_row(self, number: int, record: Record) -> list[Found]:
         if self.service:
             return self._from_service(number, record, self.service)
-        if self._page == record.keys() and (rows := sole_list(record)):
-            return self._each((number, row) for row in rows)
         if self._columns:
-            return [(number, self._from_table(record, self._columns))]
+            return self._from_table(number, record, self._columns)
         if self._tasks:
             return [(number, self._checked(post)) for post in self._tasks.posts(record)]
         if tool := next((tool for tool in TOOLS if tool.recognises(record)), None):
             self._shape.writer, self._tasks = tool.NAME, TaskReader(tool, self._shape, self._options)
-            return self._each([*self._release(), (number, record)])
+            return self._each(self._take_row, [*self._release(), (number, record)])
         if service := next((service for service in SERVICES if service.recognises(record)), None):
             self._shape.writer, self.service = service.NAME, service
-            return [*((number, NOTICE) for number, _ in self._release()), *self._each([(number, record)])]
-        if not self._page and self._is_page(record):
-            self._page, self._shape.obstacle = set(record), NESTED
-            return self._take(number, record)
+            notices = [(number, NOTICE) for number, _ in self._release()]
+            return [*notices, *self._each(self._take_row, [(number, record)])]
         self._waiting.append((number, record))
-        if len(self._waiting) >= _PATIENCE or self._fits(self._first_records()):
-            return self._settle(self._first_records())
-        return []
+        return self._stop_waiting() if len(self._waiting) >= _PATIENCE else self._go_on_if_sure(record)
 
-    def _first_records(self) -> list[Record]:
+    def _go_on_if_sure(self, newest: Record) -> list[Found]:
+        """Read the waiting records if they show how, and otherwise let them wait for more."""
+        options, shape = self._options, self._shape
+        if len(options.labels) > 1 and not shape.live:
+            return []  # One row cannot tell one-hot columns from votes of 0, 1 and 2.
+        fit = fit_of(self._waiting_records(), options, shape)
+        may_hold_rows = not self._rows_path and not has_own_text(newest, options)
+        all_lists = all(isinstance(value, list) for value in newest.values())
+        if may_hold_rows and len(self._waiting) == 1 and (fit < Fit.GOOD or all_lists) and keyed_rows(newest):
+            return []  # If no other record follows, its keys are ids, splits, classes or columns.
+        if may_hold_rows and fit < Fit.GOOD:
+            if path := path_to_rows(newest, Fit.GOOD, options, shape):
+                return self._read_rows_at(path)
+            if len(self._waiting) == 1 and fit == Fit.WEAK and list_paths(newest):
+                return []  # If no other record follows, it is a document with a description.
+        return self._settle() if fit >= Fit.WEAK else []
+
+    def _stop_waiting(self) -> list[Found]:
+        """No more records will help, so read the best rows that there are, or say which flag is needed."""
+        options, shape, records = self._options, self._shape, self._waiting_records()
+        fit = fit_of(records, options, shape)
+        if not self._rows_path and (fit < Fit.WEAK or (fit == Fit.WEAK and len(records) == 1)):
+            document = next((record for record in records if list_paths(record)), {})
+            # A lone document's rows need no usual names: the error then lists their columns, and not the document's.
+            at_least = Fit.GOOD if has_own_text(document, options) else Fit(fit > Fit.NONE or len(records) > 1)
+            if path := path_to_rows(document, at_least, options, shape):
+                return self._read_rows_at(path)
+        return self._settle()
+
+    def _waiting_records(self) -> list[Record]:
         return [record for _, record in self._waiting]
 
     def _release(self) -> list[tuple[int, Record]]:
         waiting, self._waiting = self._waiting, []
         return waiting
 
-    def _is_page(self, record: Record) -> bool:
-        if not (rows := sole_list(record)) or self._fits([record]) or any(map(names_a_split, record)):
-            return False
-        return self._fits(rows[:_PATIENCE]) or any(tool.recognises(rows[0]) for tool in TOOLS)
+    def _read_rows_at(self, path: tuple[str, ...]) -> list[Found]:
+        self._rows_path = path
+        if not self._quiet:
+            log.info("%s: rows from %r", self._shape.name, ".".join(path))
+        return self._each(self._take, self._release())
 
-    def _fits(self, records: list[Record]) -> bool:
-        try:
-            find_columns(records, self._options, self._shape)
-        except LabelsiftError:
-            return False
-        return True
-
-    def _settle(self, records: list[Record]) -> list[Found]:
-        self._columns = self._shape.roles = find_columns(records, self._options, self._shape)
-        when = self._columns.time and lookup(records[-1], self._columns.time)
+    def _settle(self) -> list[Found]:
+        records, shape = self._waiting_records(), self._shape
+        columns = self._columns = shape.roles = find_columns(records, self._options, shape)
+        if columns.vote_columns or columns.tag_columns:
+            shape.obstacle = "spreads each row's labels over several columns"
+        if not (self._options.text_pair or columns.text_pair or shape.columns) and len(columns.text) == 1:
+            self._partners = frozenset(partner_names(columns.text[0])).difference(*records)
+        when = columns.time and lookup(records[-1], columns.time)
         if when and moment(when) is None and not self._quiet:
             log.warning("times like %s are not ISO 8601 or Unix times, so arrival is used", listing([when]))
-        return self._each(self._release())
+        return self._each(self._take_row, self._release())
 
-    def _from_table(self, record: Record, columns: Columns) -> Post:
+    def _from_table(self, number: int, record: Record, columns: Columns) -> list[Found]:
         options = self._options
-        post = columns.post(record, needs_text=not options.answers)
-        if (
-            not (post.text or post.text_pair)
-            and post.label in (None, "", [])
-            and not (options.unlabelled or options.answers)
-        ):
-            raise BadRecordError("it has neither a text nor a label, like a row of totals or of units")
-        # Lines of JSON may give a split to their test rows alone, long after the columns were chosen.
-        if not (columns.split or options.split) and isinstance(record.get("split"), str):
+        # Lines of JSON may give a title or a split to some rows alone, long after the columns were chosen.
+        if self._partners and not self._partners.isdisjoint(record):
+            columns = self._columns = self._shape.roles = with_second_text(columns, [record])
+            self._partners = frozenset()
+        post = post_of(record, columns, needs_text=not options.answers)
+        if not columns.split and options.split in (None, FILE_NAME) and isinstance(record.get("split"), str):
             post = post._replace(split=record["split"])
-        return self._checked(post)
+        if columns.vote_columns and (votes := self._votes(post, columns)):
+            return [(number, self._checked(vote)) for vote in votes]
+        if not (post.text or post.text_pair or options.unlabelled or options.answers) and not _has_label(post):
+            raise BadRecordError("it has neither a text nor a label, like a row of totals or of units")
+        return [(number, self._checked(post))]
+
+    def _votes(self, post: Post, columns: Columns) -> list[Post]:
+        """A post for each annotator's column that is filled in."""
+        cells = {name: lookup(post.origin, name) for name in columns.vote_columns}
+        filled = {name: cell for name, cell in cells.items() if cell is not None and str(cell).strip()}
+        return [
+            post._replace(label=cell, annotator=name)
+            for name, cell in filled.items()
+            if str(cell).strip() not in self._missing
+        ]
 
     def _checked(self, post: Post) -> Post:
-        if post.annotator is FILE_NAME or self._options.annotator == FILE_NAME:
+        """The last steps for every post of a table or a tool."""
+        options, shape = self._options, self._shape
+        if post.annotator is FILE_NAME or options.annotator == FILE_NAME:
             post = post._replace(annotator=self._named_by_file())
+        if options.split == FILE_NAME and post.split is None:
+            post = post._replace(split=names_a_split(shape.name) or self._named_by_file())
+        if self._convert_label and post.label not in (None, "") and str(post.label).strip() not in self._missing:
+            post = post._replace(label=self._convert_label(post.label, options))
+        post = self._without_placeholders(post)
         if not self._announced:
-            self._announced, shape = True, self._shape
+            self._announced = True
             by_file = f", as votes by {post.annotator!r}" * (post.annotator == self._named_by_file() is not None)
             log.info("%s: %s%s%s", shape.name, f"{shape.writer}, " * bool(shape.writer), shape.roles, by_file)
         self._doubts.see(post)
+        return post
+
+    def _without_placeholders(self, post: Post) -> Post:
+        """The text is stored as it came, and the models read it without its placeholders."""
+        missing, roles = self._missing, self._shape.roles
+        if post.text_pair and is_placeholder(post.text_pair, missing):
+            post = post._replace(text_pair=None)
+        if post.text and is_placeholder(post.text, missing):
+            self._placeholders += not post.text_pair
+            return post._replace(plain="")
+        if roles and len(roles.text) > 1:
+            lines = post.text.split("\n")
+            if len(kept := [line for line in lines if not (line and is_placeholder(line, missing))]) < len(lines):
+                return post._replace(plain="\n".join(kept))
         return post
 
     def _named_by_file(self) -> str | None:
@@ -201,6 +281,7 @@ class PostFinder:
         return found
 
     def _as_asked(self, post: Post) -> Post:
+        """A service's post, with the fields that flags name in place of the usual ones."""
         options, origin = self._options, post.origin or {}
         if options.label:
             post = post._replace(label=label_cell(origin, options.labels))
@@ -218,4 +299,11 @@ class PostFinder:
             post = post._replace(annotator=self._named_by_file())
         elif options.annotator:
             post = post._replace(annotator=lookup(origin, options.annotator))
+        if options.split == FILE_NAME:
+            return post._replace(split=names_a_split(self._shape.name) or self._named_by_file())
         return post._replace(split=lookup(origin, options.split)) if options.split else post
+
+
+def _has_label(post: Post) -> bool:
+    cells = post.label if isinstance(post.label, list) else [post.label]
+    return any(cell not in (None, "") for cell in cells)

@@ -48,6 +48,7 @@ class Reading:
         self._source, self._options, self._blocks = source, options, blocks
         self.decoder = Decoder(options, source_name(source), quiet=quiet)
         self.shape: Shape = self.decoder.shape
+        self.shape.live = is_live(source)
 
     def records(self) -> Iterator[Numbered]:
         """As the file's format has them, whatever their columns."""

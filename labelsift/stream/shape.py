@@ -1,10 +1,9 @@
 """What reading a source has found out about it."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from labelsift.stream.columns.roles import Columns
+from labelsift.stream.columns.roles import Columns
 
 NESTED = "has its rows inside a JSON object"
 
@@ -29,6 +28,9 @@ class Shape:
     top: list[list[Any]] = field(default_factory=list)
     separator: str | None = None
     quotes_all: bool = False
+    # The character around a quoted cell, and whether a backslash escapes it inside one, as Spark and R write.
+    quote: str = '"'
+    backslash_escapes: bool = False
     tag_separator: str | None = None
     sheet: str | None = None
     other_sheets: list[str] = field(default_factory=list)
@@ -42,8 +44,12 @@ class Shape:
     guarded: bool = False
     # The NAME of the labelling tool or service that wrote it.
     writer: str | None = None
+    # Of a Label Studio export in full JSON: the "to_name" and "type" of the control that `roles.label` names.
+    control: dict[str, str] = field(default_factory=dict)
+    # Each answer to that question, spelt as in the tool's own project.
+    choices: list[str] = field(default_factory=list)
     # Which column plays which role; None for a service's payloads.
-    roles: "Columns | None" = None
+    roles: Columns | None = None
     # Why it cannot be written again, in words that follow its name.
     obstacle: str | None = None
     # Of its first row: the keys, and whether the id is an integer.
@@ -58,3 +64,5 @@ class Shape:
     began: float = 0.0
     rows: int = 0
     share: float = 0.0
+    # Whether it is a pipe, which may keep its reader waiting. A reader must not look far ahead in one.
+    live: bool = False

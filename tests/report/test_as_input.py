@@ -76,7 +76,7 @@ def test_a_published_file_comes_back_as_it_was_even_if_ingested_twice(sh, name, 
     ],
 )
 def test_every_byte_comes_back(sh, content):
-    taken(sh, content)
+    taken(sh, content, "--update")
     assert back(sh) == content
 
 
@@ -88,7 +88,7 @@ _CELL = st.text(st.sampled_from("ab1 ,\"'\n=é"), max_size=5)
 def test_any_table_comes_back(shell_on, rows):
     sh, names = shell_on("sqlite"), ("id", "text", "label", "annotator")
     content = table([dict(zip(names, (id_, f"t{text}", *rest), strict=True)) for id_, text, *rest in rows])
-    taken(sh, content, "--text", "text")
+    taken(sh, content, "--text", "text", "--update")
     assert back(sh) == content
 
 

@@ -126,8 +126,8 @@ def test_another_encoding_is_named_and_then_read(sh, encoding):
     [
         ("subject,queue\nhi,a\n", ["--text", "'subject', 'queue'"]),
         ("text,queue\nhi,a\n", ["--label", "'text', 'queue'"]),
-        ("text,label,label\nhi,a,b\n", ["two columns are named 'label'"]),
-        (workbook(SHEET, SHEET), ["--sheet", "'Sheet1', 'Sheet2'"]),
+        ("text,label,label\nhi,a,b\n", ["2 columns named 'label'"]),
+        (workbook(SHEET, SHEET), ["--sheet Sheet1", "--sheet Sheet2"]),
         (b"PK\x03\x04 not a workbook", ["not an Excel workbook"]),
         (b"PAR1 cut", ["not a whole Parquet file"]),
         ('{"text": "cut\n', ["no record could be used"]),

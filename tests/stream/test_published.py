@@ -247,8 +247,9 @@ def test_a_weak_guess_stops_and_asks(sh, content, words, cure, expected):
     assert pairs(sh)[0] == expected
 
 
-def test_two_columns_of_labels_are_not_one_hot(sh):
-    assert "give --label once" in sh.fails("ingest", sh.file("text,a,b\nt,x,y\n"), "--label", "a", "--label", "b")
+def test_one_hot_columns_that_hold_a_label_far_down_are_asked_about(sh):
+    path = sh.file("text,a,b\n" + "t,0,1\n" * 300 + "t,2,1\n")
+    assert "`--label-type votes`" in sh.fails("ingest", path, "--label", "a", "--label", "b")
 
 
 def test_missing_decides_which_spellings_are_classes(sh, tmp_path):

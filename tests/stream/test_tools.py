@@ -31,7 +31,7 @@ def test_several_questions_are_asked_about(sh):
     both["result"] += annotation(1, "high", question="urgency")["result"]
     path = sh.file(json.dumps([task(0, annotation(1, "delivery")), task(1, both)]))
     assert "any of 'queue', 'urgency': name one with --label" in sh.fails("ingest", path)
-    assert "one of 'queue', 'urgency'" in sh.fails("ingest", path, "--label", "topic")
+    assert "`--label queue` or `--label urgency`" in sh.fails("ingest", path, "--label", "topic")
     assert sh.count() == 0
     sh("ingest", path, "--label", "urgency")
     assert sh.exported() == {"70": None, "71": "high"}
@@ -57,7 +57,7 @@ def test_the_users_own_id_outranks_the_tools(sh):
 def test_an_export_with_no_label_of_a_whole_text_says_so(sh):
     spans = {"completed_by": 1, "result": [{"from_name": "ner", "value": {"start": 0, "end": 3, "labels": ["ORG"]}}]}
     path = sh.file([task(0, spans)])
-    assert "no whole text has a label: give --unlabelled" in sh.fails("ingest", path)
+    assert "not of spans or tokens such as named entities: give `--unlabelled`" in sh.fails("ingest", path)
     assert "1 stored" in sh("ingest", path, "--unlabelled").stderr
 
 

@@ -1,24 +1,23 @@
 """CSV and its kin, with any of the usual separators."""
 
 import csv
-import logging
 import re
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
-from labelsift.base.errors import BadRecordError, LabelsiftError
+from labelsift.base.errors import LabelsiftError
 from labelsift.base.strings import unguarded
 from labelsift.stream.columns.roles import role_of
+from labelsift.stream.columns.spans import are_token_tags, spans_error
 from labelsift.stream.events import MAX_COLUMNS, MAX_RECORD_CHARS, MAX_TEXT_CHARS, Numbered
 from labelsift.stream.formats import tables
-from labelsift.stream.formats.text import TOO_LONG, Overlong, whole_lines
+from labelsift.stream.formats.csv_rows import TOO_WIDE, Layout, RowSplitter, as_written, first_row, quoted
+from labelsift.stream.formats.text import Overlong, whole_lines
 from labelsift.stream.options import ReadOptions
 from labelsift.stream.shape import Shape
-
-log = logging.getLogger(__name__)
 
 NAME = "csv"
 SUFFIXES: tuple[str, ...] = ()
@@ -29,14 +28,17 @@ _SEPARATORS = "\t,;|"
 _OWN_LAYOUTS = ({"id", "text", "suggested", "score"}, {"id", "text", "given_label", "dropped", "batch"})
 _LABEL_WORD = re.compile(r"(-?\d+|[A-Z]{2,}|\S+[:_]\S+) +\S")
 _MAX_HEADER_CHARS = 4_000_000
-_TOO_WIDE = f"more than {MAX_COLUMNS:,} columns"
+# R's write.table separates quoted cells by spaces unless it is told otherwise.
+_SPACED_HEADER = re.compile(r'"[^"]*+"( "[^"]*+")++\s*+')
 
 
-def _split(line: str, separator: str) -> list[str]:
+def _split(line: str, separator: str, *, unquote: bool = True) -> list[str]:
     """The cells of a line that may be a header; none if it is too large for one."""
     if line.count(separator) >= MAX_COLUMNS or len(line) > _MAX_HEADER_CHARS:
         return []
     csv.field_size_limit(MAX_RECORD_CHARS)
+    if unquote and line.startswith("'") and (cells := first_row([line], separator, "'")):
+        return cells
     return next(csv.reader([line.rstrip("\r\n")], delimiter=separator, skipinitialspace=separator != "\t"), [])
 
 
@@ -58,6 +60,8 @@ def _evenness(head: list[str], separator: str) -> float:
 def _separator(head: list[str], shape: Shape, options: ReadOptions) -> str:
     if options.input_format == "tsv" or (".tsv" in Path(shape.name.lower()).suffixes and "\t" in "".join(head)):
         return "\t"
+    if head and _SPACED_HEADER.fullmatch(head[0]):
+        return " "
 
     def merit(separator: str) -> tuple[int, bool, float]:
         roles, filled = tables.find_header([_split(line, separator) for line in head], options)[1]
@@ -73,21 +77,72 @@ def _refuse_plain_text(head: list[str], name: str, options: ReadOptions) -> Labe
     paste = "`paste LABELS TEXTS | labelsift ingest - --input-format tsv --no-header --label 1 --text 2`"
     if len(lines) > 1 and all(map(_LABEL_WORD.match, lines)):
         return LabelsiftError(
-            f"{name} looks like a label and then a text on each line: give --input-format label-first"
+            f"{name} looks like a label and then a text on each line: give `--input-format label-first`"
         )
     if len(lines) > 1 and all(len(line.split()) == 1 for line in lines):
         return LabelsiftError(f"{name} has one word a line, like labels whose texts are in another file: run {paste}")
     return LabelsiftError(
-        f"{name} looks like plain text, not a table: for a text a line give --input-format lines"
-        f"{'' if options.unlabelled else ' --unlabelled'}, or with the labels in another file run {paste}; for a text"
+        f"{name} looks like plain text, not a table: for a text a line give `--input-format lines"
+        f"{'' if options.unlabelled else ' --unlabelled'}`, or with the labels in another file run {paste}; for a text"
         " a file, name the folder that holds a folder for each class; if its first line names a column, give --text"
     )
 
 
+def _is_conll(head: list[str]) -> bool:
+    """Whether each line is a token with its tags."""
+    rows = [line.split() for line in head if line.strip() and not line.startswith(("#", "-DOCSTART-"))]
+    tags = {row[-1] for row in rows}
+    is_conllu = len(rows) > 2 and all(len(row) == 10 and row[0][0].isdigit() and "_" in row for row in rows)
+    return is_conllu or (all(1 < len(row) < 6 for row in rows) and (are_token_tags(tags) or tags == {"O"}))
+
+
 def _no_header_is_so_large(line: str, name: str) -> LabelsiftError:
     wide = any(line.count(separator) >= MAX_COLUMNS for separator in _SEPARATORS)
-    fault = _TOO_WIDE if wide else f"more than {_MAX_HEADER_CHARS:,} characters"
+    fault = TOO_WIDE if wide else f"more than {_MAX_HEADER_CHARS:,} characters"
     return LabelsiftError(f"the first line of {name} has {fault}: check its line breaks and --input-format")
+
+
+def _more_lines(lines: Iterator[str], known: int, shape: Shape) -> list[str]:
+    """Enough lines to show how rows are quoted, when `known` are at hand. A pipe is not kept waiting past its first."""
+    ahead, size = [], 0
+    for line in islice(lines, max((1 if shape.live else tables.HEADER_ROWS) - known, 0)):
+        ahead.append(line)
+        if (size := size + len(line)) > MAX_TEXT_CHARS:
+            break
+    return ahead
+
+
+def _has_single_quotes(body: list[str], separator: str, width: int) -> bool:
+    """Whether `'` is the quote: it encloses a cell of every row, or it holds rows together that would fall apart."""
+    gap = re.escape(separator)
+    enclosing = re.compile(rf"(?:^|{gap}) *+'(?:[^'\\]|''|\\.)*+'(?:{gap}|\r?$)")
+    marked = [line for line in body if enclosing.search(line)]
+    if not marked or any(re.search(rf'(?:^|{gap})"', line) for line in body if line not in marked):
+        return False
+    whole = [first_row([line], separator, "'") for line in marked]
+    mended = any(
+        cells and len(cells) < len(_split(line, separator, unquote=False)) and len(cells) <= width
+        for line, cells in zip(marked, whole, strict=True)
+    )
+    return all(whole) and (len(marked) == len(body) > 2 or (mended and separator != "\t"))
+
+
+def _has_row_names(header: str, body: list[str], separator: str) -> bool:
+    """Whether each row starts with a name of its own that the header has no cell for, as R's write.table has it."""
+    names = _split(header, separator)
+    rows = [cells for line in body if (cells := first_row([line], separator, '"'))]
+    wider = [cells for cells in rows if len(cells) == len(names) + 1]
+    if (
+        len(wider) <= 0.8 * len(rows)
+        or len({cells[0] for cells in wider}) < len(wider)
+        or not any(c[-1] for c in wider)
+    ):
+        return False
+    if header.startswith('"') and body[0].startswith('"') and all(len(cells[0].split()) == 1 for cells in wider):
+        return True
+    # Unquoted, a row may as well be wider for a separator in its text, and then the next cell starts with a space.
+    is_counted = all(cells[0].isdecimal() for cells in wider) and not any(f"{separator} " in line for line in body)
+    return is_counted and len(wider) > 2
 
 
 def read(pieces: Iterator[str], shape: Shape, options: ReadOptions) -> Iterator[Numbered]:
@@ -107,25 +162,36 @@ def read(pieces: Iterator[str], shape: Shape, options: ReadOptions) -> Iterator[
     if not roles and (isinstance(first, Overlong) or (first and not _split(first, separator))):
         raise _no_header_is_so_large(first, shape.name)
     if not filled:
+        if any(line.strip(f" \r\n{_SEPARATORS}") for line in lines):
+            raise LabelsiftError(f"{shape.name} starts with {len(head)} empty rows or more: remove them")
         return
+    if not roles and not options.no_header and _is_conll(head):
+        raise spans_error(shape.name)
     if not roles and not options.no_header and (filled == 1 or _evenness(head[position:], separator) < 0.5):
         raise _refuse_plain_text(head, shape.name, options)
+    start = position + (not options.no_header)
+    ahead = _more_lines(lines, len(head) - start, shape)
+    body = [line for line in [*head[start:], *ahead] if line.strip()]
+    if _has_single_quotes(body, separator, len(top[position])):
+        shape.quote = "'"
+    cells = top[position]
     if options.no_header:
         # A quoted text may run over several lines, so a row's cells are not a line's.
-        sample = [(n, cells) for n, cells in _rows(iter(head), 0, separator, 0) if isinstance(cells, list)]
-        yield from tables.take_header(
-            sample if any(any(c) for _, c in sample) else list(enumerate(top)), 0, shape, options
-        )
+        rows = RowSplitter(iter(head), Layout(separator, len(cells) if shape.quote == "'" else 0), shape).rows(0)
+        sample = [(number, row) for number, row in rows if isinstance(row, list)]
+        sample = sample if any(any(row) for _, row in sample) else list(enumerate(top))
+        yield from tables.take_header(sample, 0, shape, options)
     else:
+        if shape.quote == '"' and _has_row_names(head[position], body, separator):
+            top[position] = ["", *cells]
         yield from tables.take_header(list(enumerate(top, 1)), position, shape, options)
-    cells = top[position]
-    if shape.header:
-        shape.top[-1] = getattr(_as_written(cells, [head[position]], separator), "raw", cells)
+        shape.top[-1] = getattr(as_written(cells, [head[position]], separator), "raw", cells)
     shape.quotes_all = separator != "\t" and head[position].rstrip("\r\n") == separator.join(map(quoted, cells))
-    named = tables.named_width(shape)
-    spills = named < len(shape.columns) and role_of(shape.columns[named - 1], options) == "text"
-    body = chain(head[shape.header_line :], lines)
-    rows = _rows(body, shape.header_line, separator, len(shape.columns), named if spills else 0)
+    roles_by_place, named = [role_of(name, options) for name in shape.columns], tables.named_width(shape)
+    label = roles_by_place.index("label") if "label" in roles_by_place else None
+    spills = named < len(shape.columns) and roles_by_place[named - 1] == "text"
+    layout = Layout(separator, len(shape.columns), label, named if spills else 0)
+    rows = RowSplitter(chain(head[shape.header_line :], ahead, lines), layout, shape).rows(shape.header_line)
     shape.guarded = any(layout <= set(shape.columns) for layout in _OWN_LAYOUTS)
     if shape.guarded:
         shape.columns = list(map(unguarded, shape.columns))
@@ -133,123 +199,6 @@ def read(pieces: Iterator[str], shape: Shape, options: ReadOptions) -> Iterator[
     yield from tables.records(rows, shape, options)
 
 
-def quoted(cell: str) -> str:
-    return '"' + cell.replace('"', '""') + '"'
-
-
 def _unguarded(cells: list[str]) -> list[str]:
     plain = list(map(unguarded, cells))
     return cells if plain == cells else tables.Respelt(plain, getattr(cells, "raw", cells))
-
-
-def _as_written(cells: list[str], lines: list[str], separator: str) -> list[str]:
-    """With the spaces that reading skips. Between tabs a quote may be text, so there the quotes stay too."""
-    line = lines[0] if len(lines) == 1 else "".join(lines)
-    if separator == "\t":
-        if '"' not in line:
-            return cells
-        raw = line.rstrip("\r\n").split("\t")
-        return tables.Respelt(cells, raw if len(raw) == len(cells) else list(map(quoted, cells)))
-    gap = separator + " "
-    if line[0] == " " or (gap in line and line.count(gap) != "\0".join(cells).count(gap)):
-        with suppress(csv.Error):
-            raw = next(csv.reader(lines, delimiter=separator))
-            if [cell.lstrip(" ") for cell in raw] == [cell.lstrip(" ") for cell in cells]:
-                return tables.Respelt(cells, raw)
-    return cells
-
-
-class _TooLargeError(Exception):
-    """The lines of one row are past a limit."""
-
-
-def _rows(lines: Iterator[str], number: int, separator: str, width: int, spill: int = 0) -> tables.Rows:
-    """Split lines into rows, so that a stray quote spoils its own line at most.
-
-    `width` is 0 while it is unknown. A text in column `spill` may run on into the unnamed columns after it.
-    """
-    taken: list[str] = []
-    again: deque[str] = deque()
-    tabs = separator == "\t"
-
-    def feed() -> Iterator[str]:
-        size = 0
-        while line := again.popleft() if again else next(lines, ""):
-            # A line costs memory however short it is.
-            size = size + len(line) + 50 if taken else len(line)
-            taken.append(line)
-            if type(line) is Overlong or (
-                size > MAX_TEXT_CHARS and (size > MAX_RECORD_CHARS or line.count(separator) > MAX_TEXT_CHARS)
-            ):
-                raise _TooLargeError
-            yield line
-
-    def bare(line: str) -> list[str]:
-        return line.rstrip("\r\n").split(separator)
-
-    def is_row(line: str) -> bool:
-        return line.count(separator) + 1 == (width or taken[0].count(separator) + 1) > 1
-
-    def after_stray_quote() -> list[str] | BadRecordError:
-        line = taken[0]
-        again.extendleft(reversed(taken[1:]))
-        del taken[1:]
-        if is_row(line) and (tabs or line.count('"') % 2 == 0):
-            cells = [_unquoted(cell) for cell in bare(line)]
-            return tables.Respelt(cells, bare(line)) if tabs else cells
-        if line.count('"') % 2 == 0 and len(cells := _split(line, separator)) == width:
-            return cells
-        return BadRecordError('a quote is left open: write "" for a quote inside a quoted text')
-
-    while True:
-        try:
-            for cells in csv.reader(feed(), delimiter=separator, strict=True, skipinitialspace=not tabs):
-                # Tab-separated files are often written with no quoting, and then a quote is text.
-                if (
-                    tabs
-                    and (len(taken) > 1 or len(cells) < width)
-                    and all(is_row(line) for line in taken if line.strip())
-                ):
-                    raise csv.Error
-                if len(taken) > 2 and width and all(is_row(line) and all(bare(line)) for line in taken):
-                    log.warning(
-                        "lines %d to %d are one quoted text, yet each looks like a row: check for a stray quote",
-                        number + 1, number + len(taken),
-                    )  # fmt: skip
-                rejoined = _rejoined(taken, separator, spill) if spill and any(cells[spill:]) else None
-                cells = _as_written(cells, taken, separator)
-                yield number + 1, tables.Respelt(rejoined, getattr(cells, "raw", cells)) if rejoined else cells
-                number += len(taken)
-                taken.clear()
-            return
-        except csv.Error:
-            yield number + 1, after_stray_quote()
-        except _TooLargeError:
-            if len(taken) > 2 and 2 * sum(map(is_row, taken)) > len(taken):
-                yield number + 1, after_stray_quote()
-            else:
-                # Up to its closing quote, the rest of the cell is no row either.
-                first, quotes = number + 1, sum(line.count('"') for line in taken)
-                while quotes % 2 and (line := again.popleft() if again else next(lines, "")):
-                    number, quotes = number + 1, quotes + line.count('"')
-                last = number + len(taken)
-                wide = taken[-1].count(separator) > MAX_TEXT_CHARS
-                fault = f"it has {_TOO_WIDE}" if wide else TOO_LONG
-                yield first, BadRecordError(fault + f", and runs to line {last}" * (last > first))
-        number += len(taken)
-        taken.clear()
-
-
-def _rejoined(lines: list[str], separator: str, column: int) -> list[str] | None:
-    """The row with its text put together again, if the next cell starts with a space, as prose goes on."""
-    cells = next(csv.reader(lines, delimiter=separator))
-    if not "".join(cells[column : column + 1]).startswith(" "):
-        return None
-    while not cells[-1]:
-        cells.pop()
-    return [*cells[: column - 1], separator.join(cells[column - 1 :])]
-
-
-def _unquoted(cell: str) -> str:
-    inner = cell.strip()
-    return inner[1:-1] if inner.count('"') == 2 and inner[0] == inner[-1] == '"' else cell

@@ -13,6 +13,8 @@ SUFFIXES: tuple[str, ...] = ()
 
 _MARK = "__label__"
 _LABEL = re.compile(rf"(?<!\S){_MARK}\S*")
+# doccano appends each comment on an example so.
+_COMMENT = re.compile(r"(?:^| )__comment__")
 
 
 def recognises(line: str, first: bool, options: ReadOptions) -> bool:
@@ -22,7 +24,12 @@ def recognises(line: str, first: bool, options: ReadOptions) -> bool:
 def _record(number: int, line: str) -> Record:
     words = line.split()
     labels = [word.removeprefix(_MARK) for word in words if word.startswith(_MARK)]
-    record = {"text": " ".join(word for word in words if not word.startswith(_MARK)), "label": labels}
+    words = [word for word in words if not word.startswith(_MARK)]
+    # fastText's own example script keeps the comma that separated the label in the CSV that it converts.
+    if words[:1] == [","] and line.startswith(_MARK):
+        del words[0]
+    text, *comments = _COMMENT.split(" ".join(words))
+    record = {"text": text, "label": labels} | ({"comments": comments} if comments else {})
     return record if line == fasttext_line(record) else Altered(record, record | {"line": line})
 
 

@@ -16,7 +16,8 @@ import zstandard
 
 from labelsift.base.errors import LabelsiftError
 from labelsift.stream.events import MAX_RECORD_CHARS, MAX_TEXT_CHARS, Numbered
-from labelsift.stream.formats import BINARY_FORMATS, TEXT_FORMATS, TextFormat, delimited
+from labelsift.stream.formats import delimited
+from labelsift.stream.formats.registry import BINARY_FORMATS, TEXT_FORMATS, TextFormat
 from labelsift.stream.formats.tables import HEADER_ROWS
 from labelsift.stream.formats.text import wrong_encoding
 from labelsift.stream.options import ReadOptions
@@ -26,6 +27,12 @@ from labelsift.stream.shape import Shape
 _BLOCK_BYTES = 1 << 18
 # zstd packs up to 32,768 bytes into one, and its library gives all that a piece holds at once.
 _ZSTD_PIECE_BYTES = 512
+# Reddit's dumps are compressed with --long=31, which is past the library's default limit.
+_ZSTD_WINDOW_BYTES = 2**31
+# Enough to tell any binary format.
+_HEAD_BYTES = 9
+# Twice the rows of a whole Excel sheet. A few kilobytes can unpack to more blank lines than a minute would read.
+_MOST_BLANK_LINES = 2**21
 _DECOMPRESSORS: dict[str, tuple[bytes, Callable[[Any], Any]]] = {
     "gzip": (b"\x1f\x8b", gzip.open),
     "bz2": (b"BZh", bz2.open),
@@ -35,8 +42,7 @@ _REFUSED = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file: save it as plain .xlsx or CSV",
     b"\xfd7zXZ\0": "compressed with xz: pipe it through xzcat",
     b"7z\xbc\xaf": "a 7z archive: unpack it",
-    b"ARROW1": "an Arrow file: save it as Parquet",
-    b"\xff\xff\xff\xff": "an Arrow file: save it as Parquet",
+    b"\x6d\xe2\x99\x81": "a mongodump archive: dump without --archive, and name the collection's .bson file",
 }
 
 
@@ -45,12 +51,13 @@ class _Zstd:
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
-        self._frame = zstandard.ZstdDecompressor().decompressobj()
+        self._decompressor = zstandard.ZstdDecompressor(max_window_size=_ZSTD_WINDOW_BYTES)
+        self._frame = self._decompressor.decompressobj()
 
     def read1(self, size: int) -> bytes:
         while data := (self._frame.eof and self._frame.unused_data) or self._file.read(_ZSTD_PIECE_BYTES):
             if self._frame.eof:
-                self._frame = zstandard.ZstdDecompressor().decompressobj()
+                self._frame = self._decompressor.decompressobj()
             if block := self._frame.decompress(data):
                 return block
         if not self._frame.eof:
@@ -86,18 +93,20 @@ def read_records(blocks: Iterator[bytes], shape: Shape, options: ReadOptions) ->
         if raw.head(6).startswith(magic):
             raise LabelsiftError(f"{shape.name} is {description}")
     for format_ in BINARY_FORMATS:
-        if options.input_format == format_.NAME or (not options.input_format and raw.head(4) == format_.MAGIC):
+        shown = not options.input_format and format_.recognises(raw.head(_HEAD_BYTES), shape.name)
+        if options.input_format == format_.NAME or shown:
             shape.format = format_.NAME
-            # They keep their index at the end, so they cannot be read as they come.
+            # Most keep their index at the end, so they cannot be read as they come.
             with tempfile.TemporaryFile() as copy:
                 shutil.copyfileobj(raw, copy)
+                copy.seek(0)
                 yield from format_.read(copy, shape, options)
             return
     unmarked = codecs.lookup(options.encoding).name == "utf-8-sig" and raw.head(3) != codecs.BOM_UTF8
     shape.encoding = "utf-8" if unmarked else options.encoding
     # Bytes that do not decode are kept as surrogates, so that the error can name their line.
     texts = codecs.iterdecode(iter(lambda: raw.read(_BLOCK_BYTES), b""), options.encoding, "surrogateescape")
-    pieces, head = _pieces(texts), list[str]()
+    pieces, head = _pieces(texts, shape.name), list[str]()
     try:
         if text_format := _text_format(pieces, head, shape.name, options):
             shape.format = text_format.NAME
@@ -107,13 +116,13 @@ def read_records(blocks: Iterator[bytes], shape: Shape, options: ReadOptions) ->
         raise wrong_encoding(shape.name, options) from None
 
 
-def _pieces(texts: Iterator[str]) -> Iterator[str]:
+def _pieces(texts: Iterator[str], name: str) -> Iterator[str]:
     """Lines with their ends, and a longer one in pieces of `MAX_RECORD_CHARS` or a block more.
 
     A text file's `readline` does the same, but takes five times as long to pass over a huge line.
     """
     parts: list[str] = []
-    size = 0
+    size = blank_lines = 0
     for text in texts:
         if parts and parts[-1].endswith("\r"):  # It may be half of a line's end.
             text = "\r" + text
@@ -122,6 +131,10 @@ def _pieces(texts: Iterator[str]) -> Iterator[str]:
             lines = text.splitlines(keepends=True)
             if len(lines) != text.count("\n") + (text[-1] != "\n"):  # It also ends lines at form feeds and the like.
                 lines = io.StringIO(text, newline="").readlines()
+            if 8 * len(lines) > len(text) > 1_000:  # Only a block of very short lines is worth counting.
+                blank_lines += sum(map(str.isspace, lines))
+                if blank_lines > _MOST_BLANK_LINES:
+                    raise LabelsiftError(f"{name} has more than {_MOST_BLANK_LINES:,} blank lines: remove them")
             text = "" if lines[-1].endswith("\n") else lines.pop()
             if lines:
                 lines[0], parts, size = "".join([*parts, lines[0]]), [], 0

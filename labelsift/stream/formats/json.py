@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from labelsift.base.errors import BadRecordError, LabelsiftError
+from labelsift.base.errors import BadRecordError, DoubtError, LabelsiftError
 from labelsift.stream.columns.roles import names_a_split, numbered_cells
 from labelsift.stream.events import MAX_NESTING, MAX_RECORD_CHARS, MAX_TEXT_CHARS, NOTICE, Numbered
 from labelsift.stream.formats.text import TOO_LONG, is_cut, skip_line
@@ -34,6 +34,7 @@ _QUOTE_OR_BRACKET = re.compile(r'["{}\[\]]')
 _NEXT_OBJECT = re.compile(r"[,\n]\s*+\{")
 # About a second's search for the end of a record that is too long.
 _SKIPPING_STEPS = 1_000_000
+_BLANK_LINES_AT_ONCE = 1_000
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _TOO_DEEP = f"it is nested more than {MAX_NESTING} levels deep"
 _NOT_UTF8 = "it is not UTF-8: it was cut in the middle of a character, or the file needs --encoding"
@@ -97,11 +98,13 @@ def _lines(pieces: Iterator[str]) -> Iterator[Numbered]:
             yield number, BadRecordError(TOO_LONG)
             skip_line(line, pieces)
             continue
+        # Blank lines keep a stream alive, and a bare number gives the length of the next message.
+        if line.isspace():
+            continue
         value = parse(line)
         if type(value) is dict:
             yield number, value
-        # Blank lines keep a stream alive, and a bare number gives the length of the next message.
-        elif line.strip() and type(value) is not int:
+        elif type(value) is not int:
             yield from _records(number, value)
 
 
@@ -142,12 +145,20 @@ def _skip_value(text: str, pieces: Iterator[str], where: str) -> tuple[str, int]
     )
 
 
+def _cut_off(name: str) -> DoubtError:
+    return DoubtError(f"{name} is cut off, since its array is never closed: get a whole copy")
+
+
 def _values(pieces: Iterator[str], name: str) -> Iterator[Numbered]:
     """Records one at a time, however they are spread over lines, in arrays or not."""
     buffer, at, number, exhausted = "", 0, 1, False
     between, split, at_top = _BETWEEN_VALUES, None, True
+    open_arrays = 0
     while True:
         start = between.match(buffer, at).end()  # type: ignore[union-attr]
+        if "[" in (gap := buffer[at:start]) or "]" in gap:
+            gap = re.sub(_STRING, "", gap)
+            open_arrays += gap.count("[") - gap.count("]")
         at_top = at_top and not buffer[:start].strip()
         if between is _BETWEEN_MEMBERS and (keys := _KEY.findall(buffer, at, start)):
             split = names_a_split(keys[-1])
@@ -181,15 +192,23 @@ def _values(pieces: Iterator[str], name: str) -> Iterator[Numbered]:
                 while wanted > 0 and not exhausted:
                     parts.append(next(pieces, ""))
                     wanted, exhausted = wanted - len(parts[-1]), not parts[-1]
+                    if not parts[0] and parts[-1].isspace() and len(parts) < _BLANK_LINES_AT_ONCE:
+                        wanted = 1
                 buffer, at = "".join(parts), 0
                 continue
             if not buffer[start:].strip("[; \r\n"):
+                if open_arrays > 0 or "[" in buffer[start:]:
+                    raise _cut_off(name) from None
                 return
             if closed is None or closed == -1:
+                if at_top and _HOLDER.match(buffer, start):
+                    raise _cut_off(name) from None
                 # The object never closes. Whatever follows may still hold whole ones.
                 following = _NEXT_OBJECT.search(buffer, start + 1)
                 closed = following.start() if following else len(buffer)
             value, end = parse(buffer[start:closed]), closed
+            if exhausted and not buffer[end:].strip() and buffer[start:end].rstrip().endswith("]"):
+                open_arrays = 0  # The broken record has taken the array's end with it.
         number += buffer.count("\n", at, start)
         for _, record in _records(number, value):
             yield number, {"split": split} | record if split and isinstance(record, dict) else record

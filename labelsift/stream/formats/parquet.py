@@ -1,7 +1,7 @@
 """Parquet, with Hugging Face's class numbers turned into their names."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import IO, Any
 
@@ -11,7 +11,11 @@ from labelsift.stream.options import ReadOptions
 from labelsift.stream.shape import Shape
 
 NAME = "parquet"
-MAGIC = b"PAR1"
+BATCH_ROWS = 10_000
+
+
+def recognises(head: bytes, name: str) -> bool:
+    return head.startswith(b"PAR1")
 
 
 def _class_names(metadata: dict[bytes, bytes] | None) -> dict[str, list[str]]:
@@ -32,18 +36,23 @@ def _named(value: Any, names: list[str]) -> Any:
     return None if value == -1 else names[value] if type(value) is int and 0 <= value < len(names) else value
 
 
+def arrow_records(schema: Any, batches: Iterable[Any], shape: Shape) -> Iterator[Numbered]:
+    """The rows of Arrow's record batches, with class names in place of their numbers."""
+    shape.columns, shape.classes = schema.names, _class_names(schema.metadata)
+    shape.schema = schema.serialize().to_pybytes()
+    for number, row in enumerate(chain.from_iterable(batch.to_pylist() for batch in batches), 1):
+        named = {column: _named(row[column], names) for column, names in shape.classes.items() if column in row}
+        yield number, Altered(row | named, row) if named else row
+
+
 def read(file: IO[bytes], shape: Shape, options: ReadOptions) -> Iterator[Numbered]:
     from pyarrow.parquet import ParquetFile
 
     try:
         table = ParquetFile(file)
-        shape.columns, shape.classes = table.schema_arrow.names, _class_names(table.schema_arrow.metadata)
-        shape.schema, count = table.schema_arrow.serialize().to_pybytes(), table.metadata.num_rows
-        rows = chain.from_iterable(batch.to_pylist() for batch in table.iter_batches(10_000))
-        for number, row in enumerate(rows, 1):
-            named = {column: _named(row[column], names) for column, names in shape.classes.items() if column in row}
-            shape.share = number / count
-            yield number, Altered(row | named, row) if named else row
+        for number, record in arrow_records(table.schema_arrow, table.iter_batches(BATCH_ROWS), shape):
+            shape.share = number / table.metadata.num_rows
+            yield number, record
     except Exception as error:  # Damaged pages and metadata can raise nearly anything.
         cause = " ".join(str(error).split())
         raise LabelsiftError(f"{shape.name} is not a whole Parquet file ({cause}): get a whole copy") from error

@@ -1,12 +1,15 @@
 """What delimited text and workbooks share: finding the header, and making records of the rows below it."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 from typing import Any
 
 from labelsift.base.errors import BadRecordError, LabelsiftError
-from labelsift.stream.columns.roles import header_fit, likely_flags, role_of
+from labelsift.stream.columns.cures import cure, likely_flags
+from labelsift.stream.columns.roles import header_fit, role_of
 from labelsift.stream.events import NOTICE, Altered, Numbered
 from labelsift.stream.options import ReadOptions
 from labelsift.stream.shape import Shape
@@ -84,13 +87,11 @@ def take_header(
         flags = likely_flags([{str(i): cell for i, cell in enumerate(cells, 1)} for cells in rows])
         raise LabelsiftError(
             f"{shape.name} seems to have no header, since its first row looks like an example: give --no-header,"
-            f" which numbers the columns from 1, as in --no-header {flags}; or else name --text and --label"
+            f" which numbers the columns from 1, as in {cure('--no-header', *flags)}; or else name --text and --label"
         )
     names: dict[str, None] = {}
     for number, cell in enumerate(shape.header, 1):
         name = f"column_{number}" if is_blank(cell) else str(cell).strip()
-        if name in names and role_of(name, options) and not options.names_repeat:
-            raise LabelsiftError(f"two columns are named {name!r}: rename or remove one of them")
         while name in names:
             name = f"{name}_{number}"
         names[name] = None
@@ -103,7 +104,37 @@ def named_width(shape: Shape) -> int:
     return max(i for i, cell in enumerate(shape.header or shape.columns, 1) if not is_blank(cell))
 
 
+def _letters(cell: Any) -> str:
+    return re.sub(r"[\W_]", "", str(cell).lower())
+
+
+def _continues_header(cells: list[Any], header: list[Any]) -> bool:
+    """Whether a row under the header holds Qualtrics's import ids or questions, or SurveyMonkey's answer types."""
+    if any(str(cell).startswith('{"ImportId"') or cell == "Open-Ended Response" for cell in cells):
+        return True
+    # Qualtrics repeats `StartDate` as `Start Date`.
+    respelt = [name for name, cell in zip(header, cells, strict=False) if _letters(name) == _letters(cell) and name]
+    return cells != header and len(respelt) > 1 and 5 * len(respelt) >= min(len(header), 25)
+
+
+def _past_header(rows: Rows, shape: Shape) -> tuple[list[int], Rows]:
+    """The numbers of the rows that continue the header, which join `shape.top`, and the rows after them."""
+    # Where only questions are exported, the third row alone shows that the second is no example.
+    has_questions = any(re.fullmatch(r"Q\d+", name) for name in shape.columns)
+    first = list(islice(rows, 2 if has_questions or not shape.live else 1)) if shape.header else []
+    header = shape.header or []
+    marked = [
+        i for i, (_, cells) in enumerate(first, 1) if isinstance(cells, list) and _continues_header(cells, header)
+    ]
+    count = max(marked, default=0)
+    shape.top += [getattr(cells, "raw", cells) for _, cells in first[:count] if isinstance(cells, list)]
+    return [number for number, _ in first[:count]], chain(first[count:], rows)
+
+
 def records(rows: Rows, shape: Shape, options: ReadOptions) -> Iterator[Numbered]:
+    """The rows under the header as records. A row that does not fit the header is rejected."""
+    more_header, rows = _past_header(rows, shape)
+    yield from ((number, NOTICE) for number in more_header)
     names, header, named = shape.columns, shape.header, named_width(shape)
     unnamed = [name for name, cell in zip(names, header or names, strict=True) if is_blank(cell)]
     roles = [role_of(name, options) for name in names]

@@ -47,7 +47,7 @@ def whole_lines(pieces: Iterator[str], shape: Shape, options: ReadOptions) -> It
 
 
 def record_a_line(
-    record: Callable[[int, str], Record], pieces: Iterator[str], shape: Shape, options: ReadOptions
+    record: Callable[[int, str], Record | BadRecordError], pieces: Iterator[str], shape: Shape, options: ReadOptions
 ) -> Iterator[Numbered]:
     for number, line in enumerate(whole_lines(pieces, shape, options), 1):
         if isinstance(line, Overlong):

@@ -83,7 +83,13 @@ def decoded_in_a_process(
     """What `opener(path, options).decoded()` gives, says and raises. `shape` is kept up with the reading's."""
     command, pipe = [sys.executable, "-P", "-c", _START], subprocess.PIPE
     # In a session of its own it misses Ctrl-C, which is ours to handle.
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True) as child:
+    with subprocess.Popen(
+        command,
+        stdin=pipe,
+        stdout=pipe,
+        start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+    ) as child:
         assert child.stdin and child.stdout
         try:
             child.stdin.write(pickle.dumps(sys.path) + pickle.dumps(partial(_serve, opener, path, options)))

@@ -96,7 +96,7 @@ class Speller:
         shape, roles = self._shape, self._shape.roles
         assert roles
         if shape.writer in RELABELLERS:
-            return RELABELLERS[shape.writer](record, label)
+            return RELABELLERS[shape.writer](record, label, roles.label)
         if roles.one_hot:
             if lacking := set(tags_of(label)).difference(map(label_name, roles.one_hot)):
                 raise BadRecordError(f"it has no one-hot column for {listing(lacking)}")

@@ -5,7 +5,7 @@ from html.parser import HTMLParser
 
 from labelsift.base.errors import BadRecordError
 from labelsift.labels.names import name_of
-from labelsift.stream.columns.roles import moment
+from labelsift.stream.columns.cells import moment
 from labelsift.stream.events import NOTICE, Delete, Event, Post, Record
 from labelsift.stream.formats.json import parse
 

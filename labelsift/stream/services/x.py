@@ -3,7 +3,7 @@
 from typing import Any
 
 from labelsift.base.cleaning import without_spans
-from labelsift.stream.columns.roles import moment
+from labelsift.stream.columns.cells import moment
 from labelsift.stream.events import NOTICE, Delete, Event, Post, Record
 from labelsift.stream.services.twitter import account_id, account_news, unescaped
 

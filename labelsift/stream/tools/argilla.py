@@ -47,7 +47,11 @@ def _responses(record: Record) -> Iterator[tuple[str, Record]]:
 
 def task(record: Record) -> Task:
     answers: dict[Any, dict[str, Any]] = defaultdict(dict)
+    # By question, the answers of which the export does not say whether they were submitted.
+    unmarked = defaultdict(set)
     for number, (question, response) in enumerate(_responses(record), 1):
+        if "status" not in response:
+            unmarked[question].add(str(response["value"]))
         if str(response.get("status")).lower() not in ("draft", "discarded"):
             user = response.get("user_id")
             answers[f"response {number}" if not user and question in answers.get(user, ()) else user][question] = (
@@ -59,4 +63,6 @@ def task(record: Record) -> Task:
         if isinstance(fields := unpacked(record.get(part)), dict):
             data |= fields
     id_ = record.get("id", record.get("external_id"))
-    return Task(id_, data, [Annotation(user, given) for user, given in answers.items()])
+    # A completed record has a submitted response, so if all its responses agree, that is its label.
+    may_be_drafts = [name for name, values in unmarked.items() if len(values) > 1 or record.get("status") == "pending"]
+    return Task(id_, data, [Annotation(user, given) for user, given in answers.items()], may_be_drafts=may_be_drafts)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from labelsift.labels.tags import tags_of
 from labelsift.stream.events import Record
 from labelsift.stream.options import FILE_NAME
 from labelsift.stream.tools.tasks import Annotation, Task, without
@@ -29,5 +30,5 @@ def task(record: Record) -> Task:
     return Task(record.get("id"), data, [Annotation(user, {"label": given}) for user, given in labels.items()])
 
 
-def relabelled(record: Record, label: str) -> Record:
-    return record | {"label": [label]}
+def relabelled(record: Record, label: str, question: str | None) -> Record:
+    return record | {"label": tags_of(label)}

@@ -1,5 +1,6 @@
 """Label Studio's tasks: its full JSON, and JSON-MIN and CSV, which have a row for each annotation."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from labelsift.stream.columns.roles import usual_role
@@ -40,25 +41,51 @@ def _answers(annotation: Record) -> dict[str, Any]:
 
 def _flat_questions(record: Record) -> list[str]:
     """A flat row mixes the answers with the user's own fields."""
-    if TASK_ID in record:  # The labelling configuration is labelsift's.
+    if TASK_ID in record and "current" in record:  # The labelling configuration is labelsift's.
         return ["verdict"]
-    names, last = list(record), None
+    names, controls, last = list(record), list[str](), None
     if "lead_time" in record and names.index("annotator") < names.index("annotation_id"):
         # JSON-MIN puts them after the id and last before the annotator. CSV sorts its columns.
-        names = names[names.index("id") + 1 : names.index("annotator")]
-        last = names[-1] if names else None
+        after_id = names[names.index("id") + 1 : names.index("annotator")]
+        # If the task has an `id` of its own, its other fields follow that too, and any of them may be the answer.
+        has_own_id = any(usual_role(name) == "text" for name in after_id)
+        names, controls = after_id, [] if has_own_id else after_id
+        last = after_id[-1] if after_id else None
     others = [name for name in names if name not in _BOOKKEEPING and usual_role(name) in (None, "label", "language")]
-    likely = [name for name in others if usual_role(name) == "label" or name in ("choice", "choices", "answer", last)]
-    return likely or [name for name in others if len(str(record[name]).split()) < 4]
+    named = [name for name in others if usual_role(name) == "label" or name in ("choice", "choices", "answer")]
+    short = [name for name in others if len(str(record[name]).split()) < 4 or isinstance(record[name], dict)]
+    if named:
+        return [name for name in others if name in named or name == last]
+    return short or [name for name in others if name in controls or name == last]
+
+
+def _counts(annotation: Record) -> bool:
+    """Whether an annotation was neither skipped nor rejected in its last review."""
+    reviews = [review for review in annotation.get("reviews") or () if isinstance(review, dict)]
+    last = max(reversed(reviews), key=lambda review: str(review.get("created_at") or ""), default={})
+    action = annotation.get("last_action")
+    rejected = action == "rejected" or (
+        last.get("accepted") is False and action not in ("updated", "fixed_and_accepted")
+    )
+    return not (annotation.get("was_cancelled") or annotation.get("skipped") or rejected)
+
+
+def _controls(annotations: Iterable[Record]) -> dict[str, dict[str, str]]:
+    return {
+        item["from_name"]: {"to_name": item["to_name"], "type": item["type"]}
+        for annotation in annotations
+        for item in annotation.get("result") or ()
+        if {"from_name", "to_name", "type"} <= item.keys()
+    }
 
 
 def task(record: Record) -> Task:
     if _is_full(record):
         annotations = record.get("annotations") or record.get("completions") or ()
-        done = [each for each in annotations if not (each.get("was_cancelled") or each.get("skipped"))]
-        return Task(
-            record.get("id"), record["data"], [Annotation(_who(a.get("completed_by")), _answers(a)) for a in done]
-        )
+        done = [each for each in annotations if _counts(each)]
+        done = [each for each in done if each.get("ground_truth")] or done
+        votes = [Annotation(_who(each.get("completed_by")), _answers(each)) for each in done]
+        return Task(record.get("id"), record["data"], votes, controls=_controls(annotations))
     annotated = record.get("annotation_id") not in (None, "") and str(record.get("was_cancelled")).lower() != "true"
     questions = _flat_questions(record) if recognises(record) else []
     answers = {name: record.get(name) for name in questions if annotated}

@@ -1,5 +1,6 @@
 """Prodigy's tasks: one label that was accepted or turned down, or options that were chosen."""
 
+from labelsift.labels.tags import tags_of
 from labelsift.stream.events import Record
 from labelsift.stream.options import TASK_ID
 from labelsift.stream.tools.tasks import Annotation, Task, without
@@ -24,8 +25,8 @@ def task(record: Record) -> Task:
     return Task(id_, data, [Annotation(annotator, answers)], flat=True)
 
 
-def relabelled(record: Record, label: str) -> Record:
+def relabelled(record: Record, label: str, question: str | None) -> Record:
     if "accept" not in record and "options" not in record:
         return record | {"label": label, "answer": "accept"}
     ids = {str(option.get("id")): option.get("id") for option in record.get("options") or ()}
-    return record | {"accept": [ids.get(label, label)], "answer": "accept"}
+    return record | {"accept": [ids.get(tag, tag) for tag in tags_of(label)], "answer": "accept"}

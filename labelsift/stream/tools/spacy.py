@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from labelsift.labels.tags import tags_of
 from labelsift.stream.events import Record
 from labelsift.stream.tools.tasks import Annotation, Task, without
 
@@ -26,8 +27,9 @@ def task(record: Record) -> Task:
     return Task(None, without(record, "cats"), [Annotation(None, {"cats": labels})], flat=True)
 
 
-def relabelled(record: Record, label: str) -> Record:
+def relabelled(record: Record, label: str, question: str | None) -> Record:
     cats = dict(record.get("cats") or {})
     kind = next((type(score) for score in cats.values() if score is not None), float)
-    names = cats if [label] == [f"not_{name}" for name in cats] else [*cats, label]
-    return record | {"cats": {name: kind(name == label) for name in names}}
+    tags = tags_of(label)
+    names = cats if tags == [f"not_{name}" for name in cats] else [*cats, *tags]
+    return record | {"cats": {name: kind(name in tags) for name in names}}

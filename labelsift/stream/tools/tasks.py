@@ -1,14 +1,21 @@
 """What all labelling tools export: tasks, each with its annotators' answers to one question or more."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from types import MappingProxyType
 from typing import Any, NamedTuple, Protocol
 
 from labelsift.base.errors import BadRecordError, DoubtError, listing
-from labelsift.stream.columns.roles import ABSENT, Columns, find_columns, label_cell, lookup, plain_name, role_of
-from labelsift.stream.events import Altered, Post, Record, raw_of
+from labelsift.stream.columns.cells import label_cell, post_of
+from labelsift.stream.columns.choice import find_columns
+from labelsift.stream.columns.cures import label_candidates, one_of
+from labelsift.stream.columns.roles import ABSENT, Columns, lookup, plain_name, role_of
+from labelsift.stream.columns.spans import NO_SPANS
+from labelsift.stream.events import MAX_LABELS, Altered, Post, Record, raw_of
 from labelsift.stream.options import TASK_ID, ReadOptions
 from labelsift.stream.shape import Shape
+
+_TASKS_KEPT = 50
 
 
 class Annotation(NamedTuple):
@@ -25,6 +32,12 @@ class Task(NamedTuple):
     annotations: Sequence[Annotation]
     # Whether the record is itself one annotation, so that any of its fields may be that annotator's label.
     flat: bool = False
+    # Whether the text comes from deeper in the record, which can be written back all the same.
+    text_is_inside: bool = False
+    # The questions whose answers may include drafts or discarded ones, since the export does not mark those.
+    may_be_drafts: Sequence[str] = ()
+    # By question, the "to_name" and "type" of Label Studio's control.
+    controls: Mapping[str, dict[str, str]] = MappingProxyType({})
 
 
 class Tool(Protocol):
@@ -54,8 +67,11 @@ class TaskReader:
         self._questions: dict[str, None] = {}
         self._question: str | None = None
         self._label_found = False
+        # The user's own fields of the first tasks, among which an error suggests the label.
+        self._first_data: list[Record] = []
 
     def posts(self, record: Record) -> list[Post]:
+        """The posts of one record."""
         task, options = self._tool.task(record), self._options
         # A flag may name a field of the tool's own record, as well as one of the user's.
         beside = {
@@ -63,14 +79,28 @@ class TaskReader:
         }
         data = task.data | {path: value for path, value in beside.items() if value is not ABSENT}
         columns = self._columns = self._columns or self._choose_columns(data)
-        post = columns.post(data)
+        post = post_of(data, columns)
         post = post._replace(origin=Altered(record | data, raw_of(record)), fields=without(post.fields or {}, *beside))
         if options.id is None:
             post = post._replace(
                 id=next((i for i in (data.get(TASK_ID), data.get("id"), task.id) if i not in (None, "")), post.id)
             )
         votes = self._votes(task, record | data)
-        in_place = task.flat and columns.text[0] in record and (self._question or not options.labels)
+        if self._tool.NAME == "Label Studio":
+            self._note_project(task, [answer for _, answer in votes])
+        if len(self._first_data) < _TASKS_KEPT:
+            self._first_data.append(
+                {name: str(value)[:500] for name, value in post.fields.items()} if post.fields else {}
+            )
+        if self._question in task.may_be_drafts and options.label_type != "votes":
+            raise DoubtError(
+                f"{self._shape.name} does not say which responses to {listing([post.text])} were submitted, and which"
+                " are drafts or discarded: export it flattened, as with records.to_list(flatten=True), or give"
+                " `--label-type votes` to count them all"
+            )
+        in_place = (
+            task.flat and (task.text_is_inside or columns.text[0] in record) and (self._question or not options.labels)
+        )
         if not in_place or (self._question in ("cats", "accept") and self._shape.separator):
             self._shape.obstacle = f"is an export of {self._tool.NAME}, which has no one place for a corrected label"
         if not (self._shape.roles and self._shape.roles.label):
@@ -80,6 +110,14 @@ class TaskReader:
         return [
             post._replace(label=label, annotator=post.annotator if who in (None, "") else who) for who, label in votes
         ]
+
+    def _note_project(self, task: Task, answers: list[Any]) -> None:
+        """Keep what corrected labels need in order to be valid in the project that they came from."""
+        shape = self._shape
+        shape.control = task.controls.get(self._question or "") or shape.control
+        for choice in (each for answer in answers for each in (answer if isinstance(answer, list) else [answer])):
+            if isinstance(choice, str | int) and len(shape.choices) < MAX_LABELS and str(choice) not in shape.choices:
+                shape.choices.append(str(choice))
 
     def _choose_columns(self, data: Record) -> Columns:
         if not any(isinstance(value, str) for value in data.values()):
@@ -117,19 +155,23 @@ class TaskReader:
         elif len(self._questions) > 1:
             raise DoubtError(
                 f"{self._shape.name} is a {self._tool.NAME} export in which the label may be any of"
-                f" {listing(self._questions, 30)}: name one with --label"
+                f" {listing(self._questions, 30)}: name one with --label, as in {one_of('--label', self._questions)}"
             )
         else:
             self._question = next(iter(self._questions), None)
 
     def finish(self) -> None:
+        """Stop and ask if no task had the label."""
         options, what = self._options, f"{self._shape.name} is a {self._tool.NAME} export"
         if self._question or self._label_found or not self._columns:
             return
         if options.labels:
-            cure = f"give --label one of {listing(self._questions, 30)}" if self._questions else "check --label"
+            cure = f"give {one_of('--label', self._questions)}" if self._questions else "check --label"
             raise DoubtError(f"{what} with no question or field {listing(options.labels)}: {cure}")
         if not (options.unlabelled or options.answers):
+            # Label Studio's flat exports write an answer over a field of the same name.
+            fields = one_of("--label", label_candidates(self._first_data, ()))
             raise DoubtError(
-                f"{what} in which no whole text has a label: give --unlabelled, or --label with one of its fields"
+                f"{what} in which no answer labels a whole text, and {NO_SPANS}: give `--unlabelled`"
+                + (f", or if one of its own fields is the label, {fields}" if fields else "")
             )

@@ -1,0 +1,120 @@
+"""A record's cells as a post's text, label and time, once its columns are known."""
+
+import re
+from collections.abc import Sequence
+from datetime import date
+from typing import Any
+
+from labelsift.base.errors import BadRecordError, DoubtError, listing
+from labelsift.base.times import from_iso
+from labelsift.stream.columns.roles import ABSENT, Columns, lookup
+from labelsift.stream.events import Post, Record
+
+_LAST_SECOND = 2**33
+_TICKED = {"1", "1.0", "true", "yes", "x"}
+# -1 marks the rows of a test set that nobody labelled.
+_NOT_TICKED = {"0", "0.0", "false", "no", "", "none", "nan", "-1", "-1.0"}
+# What Reddit, forums and survey tools leave where a text was removed or never written.
+_PLACEHOLDER = re.compile(
+    r"[\[<(] ?(deleted|removed|redacted|unavailable|empty|blank|no text|not displayed"
+    r"|(deleted|removed) by \w+) ?[\]>)]",
+    re.I,
+)
+_LONGEST_PLACEHOLDER = 30
+
+
+def is_text(value: Any) -> bool:
+    """Whether a cell can be a text: one value, a list of tokens, or a list of parts such as {"text": "my "}."""
+    if isinstance(value, list):
+        return all(isinstance(item.get("text") if isinstance(item, dict) else item, str) for item in value)
+    return not isinstance(value, dict | bytes)
+
+
+def text_of(value: Any) -> str:
+    """A cell that `is_text`, as a string. Tokens need spaces between them, and parts bring their own."""
+    if not isinstance(value, list):
+        return "" if value is None or value is ABSENT or value != value else str(value)
+    if all(isinstance(item, dict) for item in value):
+        return "".join(item["text"] for item in value)
+    return " ".join(item["text"] if isinstance(item, dict) else item for item in value)
+
+
+def joined_text(record: Record, paths: Sequence[str]) -> str:
+    """The texts under these paths, one a line."""
+    if len(paths) == 1 and type(text := lookup(record, paths[0])) is str:
+        return text
+    values = [lookup(record, path, ABSENT) for path in paths]
+    if all(value is ABSENT for value in values):
+        raise BadRecordError(f"it has no field {listing(paths)}")
+    if not all(map(is_text, values)):
+        raise BadRecordError("its text is not a string: give --text the dotted path of one")
+    return "\n".join(filter(None, map(text_of, values)))
+
+
+def second_text(record: Record, path: str) -> str | None:
+    """The second text of a pair, or None if this record has none."""
+    if lookup(record, path) is None:
+        return None
+    text = joined_text(record, [path])
+    return text if text.strip() else None
+
+
+def is_placeholder(text: str, missing: frozenset[str]) -> bool:
+    """Whether a text only says that there is none, as `[deleted]` and the spellings of a missing value do."""
+    return len(text) <= _LONGEST_PLACEHOLDER and (text.strip() in missing or bool(_PLACEHOLDER.fullmatch(text.strip())))
+
+
+def is_box(cell: Any) -> bool:
+    """Whether a cell can belong to a one-hot column."""
+    word = str(cell).strip().lower()
+    return word in _TICKED or word in _NOT_TICKED
+
+
+def label_cell(record: Record, paths: Sequence[str]) -> Any:
+    """The value under one path, or the names of those among several one-hot columns that are set."""
+    if len(paths) == 1:
+        return lookup(record, paths[0])
+    cells = {path: lookup(record, path) for path in paths}
+    for path, cell in cells.items():
+        if not is_box(cell):
+            raise DoubtError(
+                f"the label columns were taken for columns of 0 and 1, but {path!r} holds {listing([cell])}: give"
+                " `--label-type votes` if each column is one annotator's, or else give --label once"
+            )
+    return [path for path, cell in cells.items() if str(cell).strip().lower() in _TICKED]
+
+
+def moment(value: Any) -> float | None:
+    """Unix time of an ISO 8601 time or a count of seconds or milliseconds. 01/02/2024 is not guessed at."""
+    try:
+        if isinstance(value, date) or (isinstance(value, str) and value[4:5] == "-"):
+            seconds = from_iso(str(value).strip())
+        else:
+            seconds = float(value) / (1000 if float(value) > _LAST_SECOND else 1)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return seconds if 1e8 < seconds < _LAST_SECOND else None
+
+
+def post_of(record: Record, columns: Columns, *, needs_text: bool = True) -> Post:
+    """The record as a post. With a column for each annotator it has no label yet."""
+    if columns.label:
+        label = lookup(record, columns.label)
+    elif columns.tag_columns:
+        label = [lookup(record, path) for path in columns.tag_columns]
+    else:
+        label = label_cell(record, columns.one_hot) if columns.one_hot else None
+    used = columns.used
+    has_text = needs_text or any(lookup(record, path, ABSENT) is not ABSENT for path in columns.text)
+    return Post(
+        lookup(record, columns.id) if columns.id else None,
+        joined_text(record, columns.text) if has_text else "",
+        label,
+        lookup(record, columns.group) if columns.group else None,
+        moment(record.get(columns.time) or lookup(record, columns.time)) if columns.time else None,
+        origin=record,
+        fields={name: value for name, value in record.items() if name not in used},
+        annotator=lookup(record, columns.annotator) if columns.annotator else None,
+        split=lookup(record, columns.split) if columns.split else None,
+        text_pair=second_text(record, columns.text_pair) if columns.text_pair else None,
+    )

@@ -1,0 +1,104 @@
+"""Wording the flags that settle a doubt about a source.
+
+Flags between backticks can be added to the command as they stand. The tests run each such cure.
+"""
+
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from labelsift.stream.columns.cells import is_text, text_of
+from labelsift.stream.columns.roles import usual_role
+from labelsift.stream.events import Record
+
+_MOST_COLUMNS = 50
+_PLAIN_BOXES = {"0", "1", "0.0", "1.0", "true", "false"}
+_NUMBERED = re.compile(r"(.*[^\W\d_])[\W_]*\d+")
+_ANNOTATOR = re.compile(r"annot|rater|coder|labell?er|(judge|worker|reviewer|vote|expert)[\W_]*(\d+|[a-z])$", re.I)
+_TAG = re.compile(r"code(?!r)|tag|topic|categor|theme|genre|keyword", re.I)
+
+
+def cure(*words: str) -> str:
+    """Flags as they are typed in a shell, between backticks.
+
+    >>> cure("--label", "Issue Type")
+    "`--label 'Issue Type'`"
+    """
+    return "`" + " ".join(shlex.join(words).splitlines()) + "`"
+
+
+def one_of(flag: str, values: Iterable[str]) -> str:
+    """A cure for each value of a flag."""
+    return " or ".join(cure(flag, value) for value in list(values)[:8])
+
+
+def repeated(flag: str, values: Iterable[str]) -> list[str]:
+    """The flag once for each value."""
+    return [word for value in list(values)[:_MOST_COLUMNS] for word in (flag, value)]
+
+
+def names_annotators(columns: Iterable[str]) -> bool:
+    """Whether columns are named as `annotator_1` and `rater_2` are."""
+    return all(_ANNOTATOR.search(name) and re.search(r"[\W_]\w|\d|[a-z][A-Z]", name) for name in columns)
+
+
+def names_tags(columns: Iterable[str]) -> bool:
+    """Whether columns are named as `Code 1` and `Code 2` are."""
+    return all(_TAG.search(name) and _NUMBERED.fullmatch(name) for name in columns)
+
+
+def column_names(records: Iterable[Record]) -> list[str]:
+    """The keys of all records, in the order in which they first appear."""
+    return list(dict.fromkeys(name for record in records for name in record))
+
+
+def likely_text(records: Sequence[Record]) -> str | None:
+    """The column with the most words in its distinct cells."""
+    names = [name for name in column_names(records) if all(is_text(record.get(name)) for record in records)]
+    cells = {name: {text_of(record.get(name)) for record in records} for name in names}
+    sizes = {name: (sum(len(c.split()) for c in cells[name]), sum(map(len, cells[name]))) for name in names}
+    return max(names, key=sizes.__getitem__, default=None)
+
+
+def label_candidates(records: Sequence[Record], taken: Iterable[str | None]) -> list[str]:
+    """The columns that may hold classes, the likeliest first: the least varied of those that vary at all."""
+    excluded, variety = set(taken), {}
+    for name in column_names(records):
+        if name in excluded or usual_role(name) not in (None, "label", "language"):
+            continue
+        cells = [record[name] for record in records if record.get(name) not in (None, "")]
+        if cells and all(is_text(cell) and len(str(cell)) < 200 for cell in cells):
+            distinct = len(set(map(str, cells)))
+            variety[name] = (distinct < 2, distinct)
+    return sorted(variety, key=variety.__getitem__)
+
+
+def likely_flags(records: Sequence[Record]) -> list[str]:
+    """Flags that would read these records: the wordiest column as the text, and the least varied as the label."""
+    text = likely_text(records)
+    labels = label_candidates(records, [text])
+    return [*(["--text", text] if text else []), *(["--label", labels[0]] if labels else ["--unlabelled"])]
+
+
+def several_label_columns(records: Sequence[Record], taken: Iterable[str | None]) -> list[str]:
+    """Cures, each with its condition, for labels that seem to be spread over several columns."""
+    excluded = set(taken)
+    names = [name for name in column_names(records) if name not in excluded and not usual_role(name)]
+    families = defaultdict(list)
+    for name in names:
+        if names_annotators([name]):
+            families["annotators"].append(name)
+        elif numbered := _NUMBERED.fullmatch(name):
+            families[numbered[1]].append(name)
+    family = max(families.values(), key=lambda each: (names_annotators(each), names_tags(each), len(each)), default=[])
+    boxes = [name for name in names if all(str(record.get(name)).lower() in _PLAIN_BOXES for record in records)]
+    flags, cures = repeated("--label", family), []
+    if len(family) > 1 and names_annotators(family):
+        return [f"{cure(*flags)} for a column for each annotator"]
+    if len(boxes) > 1:
+        cures.append(f"{cure(*repeated('--label', boxes))} for one-hot columns")
+    elif len(family) > 1 and (names_tags(family) or "label" in family[0].lower()):
+        cures.append(f"{cure(*flags, '--tags')} for a tag in each column")
+        cures.append(f"{cure(*flags, '--label-type', 'votes')} for a column for each annotator")
+    return cures

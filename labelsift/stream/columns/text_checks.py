@@ -1,0 +1,124 @@
+"""Checks of a sample's header, texts and annotators. Each gives the cause and the cure, or None if all looks sound."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any
+
+from labelsift.base.errors import listing
+from labelsift.stream.columns.cures import cure, likely_flags, one_of
+from labelsift.stream.columns.roles import numbered_cells, plain_name, unpacked, usual_role
+from labelsift.stream.columns.sample import Sample
+
+# Usual names of the text that are as often those of a prompt, or of a remark about the real text.
+_WEAK_NAMES = ("question", "description", "comment", "post")
+# Columns that may be long without being the text.
+_REMARKS = re.compile("expla|rationale|reason|justif|note|comment|feedback|url|link", re.I)
+_REPLIES = re.compile("answer|response|reply|solution|resolution", re.I)
+_A_PERSON = re.compile(r"user|annot|rater|judge|coder|label+er|worker|reviewer|performer|person|who|(\b|_)by$", re.I)
+# How many times longer or more varied than the text another column must be to raise a doubt.
+_MARGIN = 3
+
+
+def dotted_path(column: str | None, cell: Any) -> str:
+    """The path of the first value inside a cell that holds JSON."""
+    path, value = [column or "label"], unpacked(cell)
+    while isinstance(value, dict | list) and value and len(path) < 10:
+        key: Any = next(iter(value)) if isinstance(value, dict) else 0
+        path.append(str(key))
+        value = value[key]
+    return ".".join(path)
+
+
+def missing_header(sample: Sample) -> str | None:
+    """Flags that name the cells of a first row would lose that row."""
+    roles = sample.roles
+    if not (sample.shape.header and roles.label) or usual_role(roles.label):
+        return None
+    if len(roles.text[0].split()) < 3 or roles.label not in sample.label_words:
+        return None
+    flags = likely_flags([numbered_cells(record.values()) for record in sample.records])
+    return (
+        f"it seems to have no header, since {roles.label!r} is one of its labels: give --no-header, which numbers the"
+        f" columns from 1, as in {cure('--no-header', *flags)}"
+    )
+
+
+def json_texts(sample: Sample) -> str | None:
+    """The text may be one value inside the cell."""
+    if sample.options.text or not all(isinstance(unpacked(post.text), dict | list) for post in sample.posts):
+        return None
+    column = sample.roles.text[0]
+    return (
+        f"its texts hold JSON: give the dotted path of one value, as in"
+        f" {cure('--text', dotted_path(column, sample.posts[0].text))}, or {cure('--text', column)} to read them as"
+        " they are"
+    )
+
+
+def _has_words(value: Any) -> bool:
+    """A link has none, and nor has a vector, though its numbers may have exponents."""
+    is_link_or_json = isinstance(value, str) and re.fullmatch(r"https?://\S+|[\[{].*[\]}]", value, re.S)
+    return isinstance(value, str) and not is_link_or_json and bool(re.search(r"(?<!\d)[^\W\d_]", value))
+
+
+def _is_prose(values: Sequence[Any]) -> bool:
+    """Whether most cells have several words. Scripts that need no spaces count by their characters."""
+    wordy = [v for v in values if _has_words(v) and (len(v.split()) > 2 or (len(v) > 5 and not v.isascii()))]
+    return 2 * len(wordy) > len(values)
+
+
+def unread_text(sample: Sample) -> str | None:
+    """A column that is left unread may be the text, since it is longer or varies more."""
+    posts, column = sample.posts, sample.roles.text[0]
+    if sample.options.text or len(posts) < 3:
+        return None
+    variety = len({(post.text, post.text_pair) for post in posts})
+    length = fmean(len(post.text) + len(post.text_pair or "") for post in posts)
+    is_weak = plain_name(column) in _WEAK_NAMES or not any(_has_words(post.text) for post in posts)
+    for name, values in sorted(sample.other_columns.items(), key=lambda item: not _is_prose(item[1])):
+        distinct = len(set(values))
+        if variety == 1 and distinct > 1 and any(map(_has_words, values)):
+            cause = f"every row has the same {column!r}, while {name!r} varies"
+        elif 2 * len(values) < len(posts) or _REMARKS.search(name) or not _is_prose(values):
+            continue
+        elif distinct >= _MARGIN * variety:
+            cause = f"{column!r} has only {variety:,} different texts, while {name!r} has {distinct:,}"
+        elif (
+            is_weak
+            and not _REPLIES.search(name)
+            and 2 * distinct > variety
+            and fmean(len(str(value)) for value in values) >= _MARGIN * length
+        ):
+            cause = f"{name!r} has far longer texts than {column!r}"
+        else:
+            continue
+        return (
+            f"{cause}: name the text with {one_of('--text', [name, column])}, or read both with"
+            f" {cure('--text', name, '--text-pair', column)}"
+        )
+    return None
+
+
+def unnamed_annotators(sample: Sample) -> str | None:
+    """Rows that repeat a text with other labels may be votes, with the annotator in a column of an unusual name."""
+    posts, roles = sample.posts, sample.roles
+    if sample.options.annotator or sample.options.update or any(post.annotator is not None for post in posts):
+        return None
+    by_example = defaultdict(list)
+    for post in posts:
+        by_example[str(post.id), post.text, post.text_pair].append(post)
+    repeats = [rows for rows in by_example.values() if len(rows) > 1]
+    disputed = any(len({str(post.label) for post in rows}) > 1 for rows in repeats)
+    if not disputed or len(repeats) < 5 or 2 * len(repeats) < len(by_example):
+        return None
+    for name in filter(None, [*sample.other_columns, roles.group]):
+        people = [[str((post.origin or {}).get(name)) for post in rows] for rows in repeats]
+        if _A_PERSON.search(name) and all(len(set(each)) == len(each) for each in people):
+            no_group = ["--group", "none"] if name == roles.group else []
+            return (
+                f"most of its texts are repeated, each time with another {listing([name])}: give"
+                f" {cure('--annotator', name, *no_group)} if the rows are votes, or else `--annotator none`"
+            )
+    return None

@@ -1,0 +1,435 @@
+"""Ordinary files of many programs are read rightly, or the error's every cure works."""
+
+import gzip
+import io
+import json
+import re
+import shlex
+import time
+from collections import Counter
+from pathlib import Path
+
+import bson
+import pyarrow
+import pytest
+import zstandard
+from hypothesis import given
+from hypothesis import strategies as st
+from openpyxl import Workbook
+
+from exports import annotation, table, task
+from labelsift.base.errors import BadRecordError, LabelsiftError
+from labelsift.cli import cli
+from labelsift.cli.options import read_options
+from labelsift.features.reference import grams
+from labelsift.stream.answers import answers_in
+from labelsift.stream.columns.spans import NO_SPANS
+from labelsift.stream.events import Post
+from labelsift.stream.formats.vw import text_of_trigrams
+from labelsift.stream.options import ReadOptions
+from labelsift.stream.reading import Reading
+from support import jsonl
+
+CASES = Path(__file__).parent / "cases"
+TWO = {"billing": 12, "delivery": 12}
+FIRST = "my invoice shows a double charge"
+ROWS = [("my bill is wrong", "billing"), ("the box is late", "delivery")]
+
+
+def read(path, flags=""):
+    """The posts that `ingest` would take with these flags, each with its labels as a string. None may be rejected."""
+    with cli.commands["ingest"].make_context("ingest", [str(path), *shlex.split(flags)]) as context:
+        reading = Reading(str(path), read_options(context.params))
+    found = [item for _, item in reading.posts()]
+    assert not [item for item in found if isinstance(item, BadRecordError)]
+    posts = [item for item in found if isinstance(item, Post)]
+    spelt = ["+".join(reading.decoder.labels_of(post.label)).strip("\x1f").replace("\x1f", "+") for post in posts]
+    return [post._replace(label=label or None) for post, label in zip(posts, spelt, strict=True)]
+
+
+def pairs(path, flags=""):
+    return [(post.text, post.label) for post in read(path, flags)]
+
+
+def refusal(path, flags=""):
+    with pytest.raises(LabelsiftError) as caught:
+        read(path, flags)
+    return str(caught.value)
+
+
+def follow_every_cure(path, flags="", steps=3):
+    """The sets of flags that read the file. A cure may lead to another question, but never to the same one."""
+    try:
+        assert read(path, flags)
+    except LabelsiftError as error:
+        cures = re.findall("`(--[^`]*)`", str(error))
+        assert cures and steps, f"{flags}: {error}"
+        return [found for cure in cures for found in follow_every_cure(path, f"{flags} {cure}".strip(), steps - 1)]
+    return [flags]
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("pairs.jsonl", {"yes": 12, "no": 12}),
+        ("chat_messages.jsonl", TWO),
+        ("nested_intents.json", TWO),
+        ("fasttext_comma.txt", TWO),
+        ("merged_cells.xlsx", TWO),
+        ("ls_ground_truth.json", TWO),
+        ("single_quotes.csv", TWO),
+        ("quoted_tab.tsv", {"billing": 2, "delivery": 2}),
+        ("spark_backslash.csv", TWO),
+        ("r_rownames.tsv", TWO),
+        ("qualtrics.csv --text Q1 --label Q2", TWO),
+        ("reddit.ndjson --text title --label link_flair_text", TWO),
+        ("reddit_long31.zst --text title --label link_flair_text", TWO),
+        ("posts.vw", {"1": 12, "-1": 12}),
+        ("mongodump.bson", TWO),
+        ("token_lists.jsonl", {"billing": 10, "delivery": 9}),
+        ("split_folders", {"billing": 4, "delivery": 4}),
+        ("spark_parts", TWO),
+        ("hive_day", TWO),
+        ("hive_label", TWO),
+        ("hf_saved", TWO),
+    ],
+)
+def test_what_is_read(command, expected):
+    name, _, flags = command.partition(" ")
+    posts = read(CASES / name, flags)
+    assert Counter(post.label for post in posts) == expected
+    assert all(re.fullmatch(r'[a-zI][a-zI ,:"\t\n]+', post.text) for post in posts)
+
+
+@pytest.mark.parametrize(
+    ("name", "cure", "expected"),
+    [
+        ("survey_answers.csv", "--text response", TWO),
+        ("label_vectors.jsonl", "--label-type vectors --tags", {"0": 9, "0+2": 3, "1": 10, "1+2": 2}),
+        ("soft_labels.csv", "--label-type shares", {"0": 12, "1": 12}),
+        ("numeric_codes.csv", "--label-type codes", {"code_250": 8, "code_250.0": 8, "code_250.00": 8}),
+        ("dash_for_none.csv", "--missing -", {"billing": 12, "delivery": 8, None: 4}),
+        ("ls_min_answer_in_place.json", "--label tone", {"calm": 8, "angry": 16}),
+        ("repeated_ids.csv", "--id none", TWO),
+        ("repeated_columns.csv", "--text Summary --tags", None),
+        ("votes_wide.csv", "--label annotator_1 --label annotator_2 --label annotator_3", None),
+    ],
+)
+def test_what_is_asked_about_stores_nothing_and_is_cured(sh, name, cure, expected):
+    sh.fails("ingest", CASES / name)
+    assert sh.count() == 0
+    assert cure in follow_every_cure(CASES / name)
+    assert expected is None or Counter(post.label for post in read(CASES / name, cure)) == expected
+
+
+# These have no cure but another file, or need a text from elsewhere.
+NO_CURE = ("cut_array.json", "formulas_never_computed.xlsx", "split_labels.txt")
+
+
+@pytest.mark.parametrize("path", sorted(CASES.iterdir()), ids=lambda path: path.name)
+def test_every_cure_that_an_error_names_works(path):
+    if path.name in NO_CURE:
+        assert "`--" not in refusal(path)
+    else:
+        assert follow_every_cure(path)
+
+
+def many(row, count=24):
+    return [row(n) for n in range(count)]
+
+
+@pytest.mark.parametrize(
+    ("rows", "words"),
+    [
+        (many(lambda n: {"text": f"t {n}", "label": n / 5, "kind": n % 2}, 40), "like scores"),
+        (many(lambda n: {"text": f"t {n}", "label": f"{n}%"}), "like shares"),
+        (many(lambda n: {"text": f"t {n}", "label": [n / 30, 1 - n / 30]}), "a number for each class"),
+        (many(lambda n: {"text": f"t {n}", "category": ["train", "test"][n % 2], "y": n % 3}), "names of splits"),
+        (many(lambda n: {"text": f"t {n}", "label": ["a", "b", "TBD"][n % 3]}), "that a row has none"),
+        (many(lambda n: {"text": f"t {n}", "target": 100 + n}), "a label of its own"),
+        (many(lambda n: {"description": f"n {n}", "story": f"a far longer text {n}", "label": n % 2}), "far longer"),
+        (many(lambda n: {"text": f"t {n // 3}", "user": n % 3, "label": n % 2}), "if the rows are votes"),
+        (many(lambda n: {"text": f"t {n}", "Code 1": "a", "Code 2": "bc"[n % 2]}), "a tag in each column"),
+        ([{"text": "a", "label": "x"} | {"id": 1}, {"text": "b", "label": "x", "id": 1}], "to different texts"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_an_unsound_reading_is_asked_about_in_any_format(sh, rows, words):
+    for content in (jsonl(rows), table(rows)):
+        path = sh.file(content)
+        assert words in refusal(path)
+        assert follow_every_cure(path)
+
+
+def test_a_question_shows_two_rows_as_they_would_be_read():
+    assert f"{FIRST!r} labelled '0.55' and 'my parcel" in refusal(CASES / "soft_labels.csv")
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        many(lambda n: {"text": f"t {n}", "label": "+-"[n % 2]}),
+        many(lambda n: {"text": f"t {n}", "label": 1 + n % 9 / 2}),
+        many(lambda n: {"text": f"t {n}", "label": ["1", "1.0", "0"][n % 3]}),
+        many(lambda n: {"text": f"t {n}", "label": ["training", "payroll"][n % 2]}),
+        many(lambda n: {"question": f"t {n}", "answer": f"a far longer reply to it, {n}", "label": n % 2}),
+        many(lambda n: {"text": f"t {n}", "background": f"a far longer account of it, {n}", "label": n % 2}),
+    ],
+    ids=["signs", "half steps", "pandas", "a class named as a split", "a reply", "a longer column beside text"],
+)
+def test_a_sound_reading_is_not_asked_about(sh, rows):
+    assert len(read(sh.file(table(rows)))) == 24
+
+
+def test_ids_that_start_again_far_down_are_asked_about(sh):
+    path = sh.file("id,text,label\n" + "".join(f"{n % 2_500},t {n},x\n" for n in range(2_600)))
+    assert "`--id none`" in refusal(path)
+
+
+@pytest.mark.parametrize(
+    ("names", "flags", "expected"),
+    [
+        ("text text_pair", "", "ab"),
+        ("sentence1 sentence2", "", "ab"),
+        ("hypothesis premise", "", "ba"),
+        ("Subject Body", "", "ba"),
+        ("question sentence", "", "ba"),
+        ("title text", "--text-pair none", ("b", None)),
+        ("title text", "--text title --text text", ("a\nb", None)),
+        ("claim source", "--text-pair source", "ab"),
+    ],
+)
+def test_the_second_text_of_a_pair(sh, names, flags, expected):
+    (post,) = read(sh.file(",".join(names.split()) + ",label\na,b,x\n"), flags)
+    assert (post.text, post.text_pair) == tuple(expected)
+
+
+def test_a_title_that_the_first_line_lacks_is_read(sh):
+    path = sh.file([{"text": "a", "label": "x"}, {"text": "b", "title": "c", "label": "x"}])
+    assert [post.text_pair for post in read(path)] == [None, "c"]
+
+
+def each_class(item):
+    return [item(text, label) for text, label in ROWS]
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        {"description": "d", "language": "en", "title": "Desk", "id": 7, "counterexamples": [{"text": "hello"}]}
+        | {"intents": each_class(lambda t, label: {"intent": label, "description": "x", "examples": [{"text": t}]})},
+        {"intents": each_class(lambda _, label: {"name": label}), "culture": "en-us"}
+        | {"utterances": each_class(lambda t, label: {"text": t, "intent": label, "entities": []})},
+        {"intents": each_class(lambda t, label: {
+            "name": "p/1", "displayName": label, "trainingPhrases": [{"parts": [{"text": t[:3]}, {"text": t[3:]}]}]
+        })},
+        {"language": "en", "intents": {label: {"utterances": [{"data": [{"text": t}]}]} for t, label in ROWS}},
+        {"intents": each_class(lambda t, label: {"tag": label, "patterns": [t], "responses": ["We are sorry."]})},
+        each_class(lambda t, label: {"id": 1, "intent": label, "examples": [t]}),
+        {"meta": {"n": 2}, "result": {"hits": {"items": each_class(lambda t, label: {"text": t, "label": label})}}},
+    ],
+    ids=["Watson", "LUIS", "Dialogflow", "Snips", "patterns", "an array of intents", "deep"],
+)  # fmt: skip
+@pytest.mark.parametrize("indent", [None, 1])
+def test_rows_anywhere_in_a_document(sh, document, indent):
+    posts = read(sh.file(json.dumps(document, indent=indent)))
+    assert [(post.text, post.label) for post in posts] == ROWS
+    assert {(post.id, post.text_pair, post.group) for post in posts} == {(None, None, None)}
+
+
+def test_a_flag_chooses_among_several_lists(sh):
+    path = sh.file(json.dumps({f"part {n}": [{"text": text, "label": label}] for n, (text, label) in enumerate(ROWS)}))
+    assert [pairs(path, flags) for flags in follow_every_cure(path)] == [ROWS, ROWS[:1], ROWS[1:]]
+    assert "no list at 'rows': give `--rows 'part 0'`" in refusal(path, "--rows rows")
+
+
+def test_votes_in_a_list_inherit_their_text(sh):
+    votes = [{"id": 8, "annotator": "p", "label": "x"}, {"id": 9, "annotator": "q", "label": "y"}]
+    posts = read(sh.file([{"id": n, "text": f"t {n}", "votes": votes} for n in (1, 2)]))
+    assert [(post.id, post.text, post.annotator, post.label) for post in posts[1:3]] == [
+        (1, "t 1", "q", "y"), (2, "t 2", "p", "x"),
+    ]  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        lambda reply: {"messages": [{"role": "user", "content": "a"}, {"role": "assistant", "content": reply}]},
+        lambda reply: {"conversations": [{"from": "human", "value": "a"}, {"from": "gpt", "value": reply}]},
+        lambda reply: {"contents": [{"role": r, "parts": [{"text": t}]} for r, t in (("user", "a"), ("model", reply))]},
+        lambda reply: {
+            "messages": [{"role": "user", "content": "a"}, {"role": "assistant", "content": f'{{"topic": "{reply}"}}'}]
+        },
+    ],
+    ids=["OpenAI", "ShareGPT", "Gemini", "a reply in JSON"],
+)
+def test_a_chat_file_comes_back_corrected(sh, record):
+    sh.ingest([record("x")])
+    sh("relabel", "--to", "y", "--new-labels", stdin=next(iter(sh.exported())))
+    assert json.loads(sh("export", "--as-input").stdout) == record("y")
+
+
+@pytest.mark.parametrize(
+    ("command", "votes"),
+    [("votes_wide.csv --label annotator_1 --label annotator_2 --label annotator_3", 69), ("votes_task_worker.tsv", 72)],
+)
+def test_votes_in_either_layout(sh, command, votes):
+    name, *flags = command.split()
+    assert f"24 stored, {votes - 24} votes" in sh("ingest", CASES / name, *flags).stderr
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "expected"),
+    [
+        ("text,ann,bob\nt,0,1\nu,2,\n", "", [("ann", "0"), ("bob", "1"), ("ann", "2")]),
+        ("text,rater_a,rater_b\nt,0,1\n", "", [("rater_a", "0"), ("rater_b", "1")]),
+        ("text,ann,bob\nt,0,1\n", "--label-type votes", [("ann", "0"), ("bob", "1")]),
+        ("text,Code 1,Code 2\nt,a,b\nu,c,\n", "--tags", [(None, "a+b"), (None, "c")]),
+    ],
+)
+def test_several_label_columns(sh, content, flags, expected):
+    labels = shlex.join(word for name in content.split("\n")[0].split(",")[1:] for word in ("--label", name))
+    assert [(post.annotator, post.label) for post in read(sh.file(content), f"{labels} {flags}")] == expected
+
+
+def test_columns_of_one_name_give_tags():
+    assert pairs(CASES / "repeated_columns.csv", "--text Summary --label Labels --tags")[1][1] == "urgent+web"
+
+
+def test_an_annotation_rejected_in_review_is_no_vote(sh):
+    rejected = [annotation(1, "a", last_action="rejected"), annotation(2, "a", reviews=[{"accepted": False}])]
+    assert [post.label for post in read(sh.file([task(0, *rejected, annotation(3, "b"))]))] == ["b"]
+
+
+def test_argillas_responses_without_a_status_are_asked_about_if_they_differ(sh):
+    responses = [{"value": "a", "user_id": "p"}, {"value": "b", "user_id": "q"}]
+    path = sh.file([{"id": 1, "fields": {"text": "t"}, "responses": {"q": responses}, "status": "completed"}])
+    assert follow_every_cure(path) == ["--label-type votes"]
+
+
+@pytest.mark.parametrize(
+    ("content", "texts"),
+    [
+        ('text,label\n"5\\"",x\n"a \\"b\\"\nc:\\\\, d",x\nC:\\dir,x\n', ['5"', 'a "b"\nc:\\, d', "C:\\dir"]),
+        ('text,label\n"ends in \\",x\n"b",x\n', ["ends in \\", "b"]),
+        ("'text','label'\n'a','x'\n'it''s, b','x'\n'it\\'s','x'\n", ["a", "it's, b", "it's"]),
+        ("text,label\n'tis so,x\nthe dogs',x\n'quoted',x\n", ["'tis so", "the dogs'", "'quoted'"]),
+        ('"text" "label"\n"1" "a \\"b\\"" "x"\n"2" "c" "x"\n', ['a "b"', "c"]),
+        ("text\tlabel\n1\ta\tx\n2\tb\tx\n3\tc\tx\n", ["a", "b", "c"]),
+        ('text\tlabel\n"a\tb\nc"\tx\n', ["a\tb\nc"]),
+        ("Start Date,EndDate,text,label\nStart Date,End Date,What happened?,Topic\n1,2,a,x\n", ["a"]),
+        ("__label__x a b __comment__see this __comment__and that\n", ["a b"]),
+        ("x |f a:2 b |g c\nx 'k| d\n", ["a b c", "d"]),
+    ],
+    ids=range(10),
+)
+def test_a_file_is_read_as_its_program_meant_it(sh, content, texts):
+    assert pairs(sh.file(content)) == [(text, "x") for text in texts]
+
+
+def test_sparks_quotes_are_clean():
+    assert pairs(CASES / "spark_backslash.csv")[1][0] == 'I wrote "help", and the parcel came a week late'
+
+
+def test_a_header_that_is_merged_over_two_rows(sh):
+    book = Workbook()
+    for row in (["text", "Coding", None], [None, "label", "sure"], *ROWS):
+        book.active.append(row)
+    book.active.merge_cells("A1:A2")
+    book.active.merge_cells("B1:C1")
+    book.save(file := io.BytesIO())
+    assert pairs(sh.file(file.getvalue())) == ROWS
+
+
+def test_formulas_without_values_are_refused_only_in_a_column_that_is_read():
+    path = CASES / "formulas_never_computed.xlsx"
+    assert "'label' in formulas_never_computed.xlsx have no saved values" in refusal(path)
+    assert pairs(path, "--label code")[0] == (FIRST, "b")
+
+
+@pytest.mark.parametrize(
+    "content", ["[", "[\n", '[{"text": "a", "label": "x"},', '{\n "data": [\n  {"text": "a", "label": "x"},\n']
+)
+def test_an_array_that_is_never_closed_is_an_error(sh, content):
+    assert "is cut off" in refusal(sh.file(content))
+
+
+@pytest.mark.parametrize("top", [b"", b'{"text": "a", "label": "x"}'])
+def test_millions_of_blank_lines_are_refused_quickly(sh, top):
+    path, start = sh.file(zstandard.compress(top + b"\n" * 31_000_000)), time.process_time()
+    assert "blank lines" in refusal(path)
+    assert time.process_time() - start < 10
+
+
+def test_the_time_and_the_author_of_scraped_posts():
+    assert read(CASES / "reddit.ndjson", "--text title --label link_flair_text")[0].time == 1.6e9
+    assert read(CASES / "snscrape.jsonl", "--text rawContent")[0].group == 100
+
+
+def test_a_placeholder_is_stored_and_not_read(sh):
+    posts = read(CASES / "r_write_csv.csv", "--missing NA")
+    assert [post.text for post in posts if post.plain == ""] == ["NA"] * 3
+    joined = read(CASES / "reddit.ndjson", "--text title --text selftext --label link_flair_text")
+    assert joined[1].plain == "the parcel came a week late"
+    assert "1 texts are placeholders" in sh.ingest("text,label\n[deleted],x\nb,x\n")
+
+
+def test_folders_and_file_names_give_splits(tmp_path):
+    assert Counter(post.split for post in read(CASES / "split_folders")) == {"training": 4, "holdout": 4}
+    (tmp_path / "test.csv").write_text("text\nb\n")
+    (tmp_path / "train-00000-of-00001.jsonl.gz").write_bytes(gzip.compress(b'{"text": "a", "label": "x"}'))
+    (tmp_path / "README.md").write_text("About")
+    assert [(post.text, post.split) for post in read(tmp_path)] == [("a", "train"), ("b", "test")]
+    assert read(tmp_path / "test.csv", "--unlabelled --split @file")[0].split == "test"
+
+
+def test_files_with_other_columns_are_not_one_data_set(tmp_path):
+    (tmp_path / "a.csv").write_text("text,label\na,x\n")
+    (tmp_path / "b.csv").write_text("text,class\nb,x\n")
+    assert "b.csv has the columns 'text', 'class'" in refusal(tmp_path)
+
+
+def test_bson_and_arrow_files(sh):
+    documents = b"".join(
+        bson.encode({"_id": bson.ObjectId("0" * 23 + "1"), "text": t, "label": y}) for t, y in ROWS[:1]
+    )
+    assert read(sh.file(gzip.compress(documents)))[0][:3] == ("0" * 23 + "1", *ROWS[0])
+    assert "cut off or damaged at document 2" in refusal(sh.file(documents + documents[:20]))
+    rows = pyarrow.Table.from_pylist([{"text": text, "label": label} for text, label in ROWS])
+    with pyarrow.ipc.new_file(file := io.BytesIO(), rows.schema) as writer:
+        writer.write_table(rows)
+    assert pairs(sh.file(file.getvalue())) == ROWS
+
+
+def test_vowpal_wabbits_tags_are_ids_and_our_own_lines_are_read(sh):
+    assert read(CASES / "posts.vw")[0][:2] == ("p0", "the invoice is too high")
+    sh.ingest("id,text,label\na,at 12:30 the box | the bill,x\nb,ok,y\n")
+    posts = read(sh.file(sh("export", "--format", "vw").stdout, "again"))
+    assert [post[:3] for post in posts] == [("a", "at 12:30 the box | the bill", "1"), ("b", "ok", "-1")]
+
+
+@given(st.text("ab c", min_size=3))
+def test_a_text_made_from_trigrams_has_just_those(text):
+    assert grams(text_of_trigrams(grams(text)[2]))[:3] == grams(text)[:3]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "-DOCSTART- -X- O\n\nEU NNP B-ORG\nrejects VBZ O\nit PRP O\n",
+        "EU\tB-ORG\nrejects\tO\n",
+        '{"tokens": ["EU", "rejects"], "ner_tags": [3, 0]}',
+        '{"tokens": ["EU", "rejects"], "labels": ["B-ORG", "O"]}',
+        '{"id": 1, "text": "EU rejects", "label": [[0, 2, "ORG"]]}',
+        '{"text": "EU rejects", "entities": [{"start": 0, "end": 2, "label": "ORG"}]}',
+        "text,label\nEU,B-ORG\nrejects,O\n",
+    ],
+    ids=range(7),
+)
+def test_spans_and_token_labels_are_not_ours(sh, content):
+    assert NO_SPANS in refusal(sh.file(content))
+
+
+def test_a_verdicts_comment_is_no_text():
+    posts = [post for _, post in answers_in(str(CASES / "verdicts_with_comment.csv"), ReadOptions()).posts()]
+    assert [(post.text, post.origin["comment"]) for post in posts[1:]] == [("", "it is about the postage"), ("", "")]
