@@ -36,11 +36,28 @@ def _table(records: Iterable[Record], shape: Shape) -> Iterator[list[Any]]:
         yield cells + [beyond.get(number) for number in range(len(cells) + 1, max(beyond, default=0) + 1)]
 
 
+def _unusually_quoted(cell: str, shape: Shape) -> str:
+    r"""A cell of a CSV that has `'` as its quote, or that writes a quote inside a cell as `\"`, as Spark and R do.
+
+    The csv module cannot write these: its `escapechar` would also double the backslash of C:\dir, and add no quotes.
+    """
+    quote = shape.quote
+    special = (shape.separator or ",", quote, "\r", "\n", "\\\\")
+    if not (shape.quotes_all or cell.startswith('"') or any(part in cell for part in special)):
+        return cell
+    # Only a backslash before another, or before a quote, could be taken for an escape.
+    cell = re.sub(rf"\\(?=[\\{quote}]|\Z)", r"\\\\", cell)
+    return quote + cell.replace(quote, ("\\" if shape.backslash_escapes else quote) + quote) + quote
+
+
 def _delimited(records: Iterable[Record], shape: Shape, file: IO[bytes]) -> None:
     def line(cells: list[Any]) -> str:
         # Cells between tabs were kept with their quotes.
         if shape.separator == "\t":
             return "\t".join("" if cell is None else str(cell) for cell in cells) + shape.newline
+        if shape.backslash_escapes or shape.quote != '"':
+            written = (_unusually_quoted("" if cell is None else str(cell), shape) for cell in cells)
+            return (shape.separator or ",").join(written) + shape.newline
         text, quoting = io.StringIO(), csv.QUOTE_ALL if shape.quotes_all else csv.QUOTE_MINIMAL
         csv.writer(text, delimiter=shape.separator or ",", quoting=quoting).writerow(cells)  # type: ignore[arg-type]
         return text.getvalue().removesuffix("\r\n") + shape.newline
