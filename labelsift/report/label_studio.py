@@ -152,8 +152,8 @@ def _project_of(sources: Sequence[Shape]) -> _Project | None:
     """The one project that these sources were exported from, if there is one. It warns of what it cannot know."""
     exports = [(shape, shape.roles) for shape in sources if shape.writer == reader.NAME and shape.roles]
     # Only the full JSON says which tag a control belongs to, and what kind it is.
-    known = {roles.label: control for shape, roles in exports if (control := vars(shape).get("control"))}
-    spellings = {str(label_name(choice)): choice for shape, _ in exports for choice in vars(shape).get("choices", ())}
+    known = {roles.label: shape.control for shape, roles in exports if shape.control}
+    spellings = {str(label_name(choice)): choice for shape, _ in exports for choice in shape.choices}
     projects = set()
     for shape, roles in exports:
         if roles.label and roles.label != _OWN_CONTROL.name:
