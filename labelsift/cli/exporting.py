@@ -1,11 +1,13 @@
-"""report, export"""
+"""The commands `report` and `export`."""
+
+from typing import Any
 
 import click
 
 from labelsift.cli import options
 from labelsift.cli.terminal import note, progress_bar, standard_output
 from labelsift.report.export import DATA_SET_FORMATS
-from labelsift.service import exporting
+from labelsift.service import exporting, predicting
 
 
 @click.command()
@@ -37,16 +39,25 @@ def report(file: str) -> None:
     "--as-input", is_flag=True, help="The ingested file's own columns, order and types, with labels corrected."
 )
 @options.where
-def export(format_: str | None, output: str | None, changes: bool, as_input: bool, where: tuple[str, ...]) -> None:
+@click.option(
+    "--model", type=click.Path(dir_okay=False), metavar="FILE", help="Write the model that `predict` uses, and no rows."
+)
+def export(output: str | None, model: str | None, format_: str | None, **flags: Any) -> None:
     """Write the data set with its current labels and kept fields.
 
     \b
     labelsift export -o clean.parquet
     labelsift export --as-input -o tickets.corrected.csv
     labelsift export --changes --format csv
+    labelsift export --model tickets.model
     """
-
-    asked, path = exporting.ExportOptions(format_, changes, as_input, where), None if output == "-" else output
+    if model:
+        if output or format_ or any(flags.values()):
+            raise click.UsageError("--model writes the model to its own FILE: leave out the other options.")
+        predicting.export_model(options.opened(), model)
+        note(f"wrote {model}")
+        return
+    asked, path = exporting.ExportOptions(format_, **flags), None if output == "-" else output
     with progress_bar(beside_output=not path) as progress:
         exporting.export(options.opened(), path or standard_output(), asked, progress)
 

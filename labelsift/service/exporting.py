@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from labelsift.base.errors import UsageError, chosen
+from labelsift.base.errors import LabelsiftError, UsageError, chosen
 from labelsift.base.output_files import output_file, standard_stream_at
 from labelsift.base.progress import Progress, no_progress
 from labelsift.belief.beliefs import require_beliefs
@@ -70,6 +70,15 @@ def export(view: LabelView, output: Output, options: ExportOptions, progress: Pr
     if companion and (written := _write_beside(view, output, companion)):
         log.info("wrote the %s to %s", companion.what, written)
     return format_.suffix or ".json"
+
+
+def as_input_obstacle(view: LabelView) -> str | None:
+    """Why the examples cannot be given back as they came, or None if they can. It reads every example."""
+    try:
+        AsInput(view, Where.parse(()), None)
+    except LabelsiftError as error:
+        return str(error)
+    return None
 
 
 def _ending_without_compression(name: str) -> str:

@@ -167,3 +167,7 @@ def test_a_terminal_gets_no_escape_codes(sh, monkeypatch):
         *exports,
     ):
         assert not set(sh(*words).stdout) & set("\x1b\x9b"), words
+
+
+def test_a_model_is_exported_with_no_other_option(sh):
+    assert "leave out" in sh("export", "--model", sh.folder / "m", "--changes", code=2).stderr
