@@ -40,9 +40,10 @@ class _RankingBasis(NamedTuple):
 
 
 class _Screen(NamedTuple):
-    """The questions that one terminal or browser tab was last given."""
+    """The questions that one terminal or browser tab was last given, and those that it has skipped."""
 
     ids: set[str]
+    skipped: Collection[str]
     expires: float
 
 
@@ -163,18 +164,22 @@ class ReviewSession:
         with self.explainer() as explainer:
             store, screens, now = explainer.current.view.store, self._screens[asking.reviewer], time.time()
             elsewhere: set[str] = set()
+            passed_over = set(skipped)
             for name, other in list(screens.items()):
                 if other.expires < now:
                     screens.pop(name, None)
                 elif name != screen:
                     elsewhere |= other.ids
+                    passed_over.update(other.skipped)
             # The store holds questions by reviewer, so those of the other screens are claimed again with these.
             # Grouping the writes means one wait, and not three, for an ingest that has SQLite's write lock.
             with store.together():
-                held = next_questions(explainer.current, count + len(elsewhere), asking, skipped=skipped, recent=recent)
+                held = next_questions(
+                    explainer.current, count + len(elsewhere), asking, skipped=passed_over, recent=recent
+                )
             asked = [question for question in held if question.suspect.example.id not in elsewhere][:count]
             ids = {question.suspect.example.id for question in asked}
-            screens[screen] = _Screen(ids, now + store.settings.get().claim_minutes * 60)
+            screens[screen] = _Screen(ids, skipped, now + store.settings.get().claim_minutes * 60)
             return asked
 
     def close_screen(self, reviewer: str, screen: str) -> None:

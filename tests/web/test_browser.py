@@ -1,19 +1,25 @@
-"""The jobs, in real Chromium."""
+"""The pages, in real Chromium."""
 
 import json
 import os
 import re
 import shutil
+import socket
+import subprocess
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from serving import serving
-from support import wait_for
+from serving import Caller, free_port, origin, serving
+from support import posts, wait_for
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+NGINX = shutil.which("nginx") or shutil.which("/usr/sbin/nginx")
 HOSTILE = '</script><img src=x onerror="window.broken=1">{{7*7}} ($&['
+PHONE = {"viewport": {"width": 360, "height": 700}, "has_touch": True, "is_mobile": True}
 pytestmark = pytest.mark.skipif(not CHROMIUM and not os.environ.get("CI"), reason="needs Chromium on PATH")
 expect.set_options(timeout=30_000)
 
@@ -26,11 +32,13 @@ def browser():
 
 @pytest.fixture
 def visit(browser):
-    """Opens an address in a profile of its own. No page may throw, break its policy or ask another host."""
-    pages, faults = [], []
+    """Opens an address in a new profile, or `beside` a page. No page may throw, break its policy or ask another host."""
+    profiles, faults = [], []
 
-    def open_(url, **options):
-        pages.append(page := browser.new_page(**options))
+    def open_(url, beside=None, **options):
+        if not beside:
+            profiles.append(browser.new_context(**options))
+        page = (beside.context if beside else profiles[-1]).new_page()
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
         page.on("request", lambda r: urlsplit(r.url).hostname in ("127.0.0.1", None) or faults.append(r.url))
@@ -38,8 +46,8 @@ def visit(browser):
         return page
 
     yield open_
-    for page in pages:
-        page.close()
+    for profile in profiles:
+        profile.close()
     assert faults == []
 
 
@@ -58,8 +66,22 @@ def saved(page):
     expect(page.locator(".last")).to_contain_text("· saved")
 
 
-def test_every_key_and_a_server_restart(sh, audited, visit):
-    audited(sh, 300)
+def go(page, name):
+    page.click(f"nav >> text={name}")
+
+
+def centre(locator):
+    box = locator.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def standing(shell):
+    """The batches that are not undone, without the ingests."""
+    return [batch for batch in shell.json("history")["batches"] if batch["kind"] != "ingest" and not batch["undone"]]
+
+
+def test_every_key(ready_on_both, visit):
+    sh = ready_on_both
     given = sh.exported()
     with serving(sh) as url:
         page = visit(url)
@@ -71,105 +93,260 @@ def test_every_key_and_a_server_restart(sh, audited, visit):
         press(page, "u")
         wait_for(lambda: sh.exported()[first] == given[first])
         ids = [press(page, key) for key in "kdmsl"]
-        page.keyboard.type("r\n")
+        expect(page.locator("dialog .text")).to_have_text(page.text_content(".question .text"))
+        # The first Enter comes before anything is typed, and chooses nothing.
+        page.keyboard.type("\nr\n")
         saved(page)
         assert ids[0] == first
-        assert [sh.exported().get(id_) for id_ in ids] == [given[first], None, given[ids[2]], given[ids[3]], "ru"]
-        expect(page.locator(".tally")).to_contain_text("4 done in all")
-    offline = [press(page, "d") for _ in range(2)]
-    expect(page.locator("#unsaved")).to_contain_text("2 answers not saved yet")
-    with serving(sh, port=urlsplit(url).port) as url:
-        page.evaluate("key => { localStorage.secret = key }", url.partition("=")[2])
-        saved(page)
-        expect(page.locator("#unsaved")).to_be_hidden()
-        assert not set(offline) & set(sh.exported())
+        now = sh.exported()
+        assert [now.get(id_) for id_ in ids] == [given[first], None, given[ids[2]], given[ids[3]], "ru"]
+        expect(page.locator(".tally")).to_contain_text("you: 4 verdicts")
         later = [press(page, "k") for _ in range(14)]
-        assert len({*ids, *offline, *later}) == 21
+        assert len({*ids, *later}) == 19
         page.click("text=Worst first")
         expect(page.locator(".meta")).to_contain_text("most doubtful")
 
 
-def test_two_reviewers_by_their_links_disagree_and_the_owner_settles(sh, audited, visit):
-    audited(sh, 300)
+def test_one_gesture_is_one_verdict_and_keys_go_by_their_letter(ready, visit):
+    with serving(ready) as url:
+        page = visit(url, has_touch=True)
+        keep, tally = page.locator(".choice.given"), page.locator(".tally")
+        asked(page)
+        keep.dblclick()
+        expect(tally).to_contain_text("you: 1 verdict,")
+        # Touches with times of their own, so that a busy machine cannot stretch the double tap.
+        x, y = centre(page.locator("[data-key=m]"))
+        touches, now = page.context.new_cdp_session(page), page.evaluate("Date.now() / 1000")
+        for step, kind in enumerate(["touchStart", "touchEnd"] * 2):
+            points = [{"x": x, "y": y}] if kind == "touchStart" else []
+            touches.send(
+                "Input.dispatchTouchEvent", {"type": kind, "touchPoints": points, "timestamp": now + step / 20}
+            )
+        expect(tally).to_contain_text("you: 2 verdicts")
+        for key in ("k", "Enter"):
+            keep.focus()
+            for _ in range(3):
+                page.keyboard.down(key)
+            page.keyboard.up(key)
+        expect(tally).to_contain_text("you: 4 verdicts")
+        # A French keyboard has its comma where others have M. On a Russian one, K's place has л.
+        for key, code in ((",", "KeyM"), ("л", "KeyK")):
+            asked(page)
+            page.dispatch_event("body", "keydown", {"key": key, "code": code})
+        expect(page.locator(".last")).to_contain_text(re.compile("Kept .* · saved"))
+        assert len(standing(ready)) == 5
+
+        ready("labels", "merge", *ready.json("status")["labels"], "renamed")
+        press(page, "k")
+        expect(keep).to_contain_text("renamed")
+
+
+def test_verdicts_outlast_a_closed_tab_and_never_reach_another_store(ready, visit):
+    port = free_port()
+    with serving(ready, port=port) as url:
+        closed = visit(url)
+        left_open = visit(url, beside=closed)
+        for page in (closed, left_open):
+            asked(page)
+    dropped = [press(closed, "d") for _ in range(3)]
+    closed.keyboard.press("u")
+    expect(closed.locator("#unsaved")).to_contain_text("4 answers not saved yet")
+    closed.close()
+    dropped[-1] = press(left_open, "d")
+
+    aside = Path(ready.store).rename(ready.folder / "aside.db")
+    ready.ingest(posts(300, seed=1)[0])
+    with serving(ready, port=port) as url:
+        expect(left_open.locator("#unsaved")).to_contain_text("another store")
+        expect((other := visit(url, beside=left_open)).locator("main")).to_contain_text("No scores yet")
+        other.close()
+    assert standing(ready) == []
+
+    aside.replace(ready.store)
+    with serving(ready, port=port) as url:
+        expect(visit(url, beside=left_open).locator(".notice")).to_contain_text("from your last visit")
+        expect(left_open.locator("#unsaved")).to_be_hidden()
+        # The tab that was left open has the new key too.
+        dropped.append(press(left_open, "d"))
+        saved(left_open)
+    assert len(standing(ready)) == 4
+    assert not set(dropped) & set(ready.exported())
+
+
+def test_a_server_that_hangs_is_reported(ready, visit):
+    with serving(ready) as url:
+        asked(page := visit(url))
+    with socket.create_server(("127.0.0.1", urlsplit(url).port)):
+        page.clock.install()
+        press(page, "k")
+        page.clock.fast_forward(4_000)
+        expect(page.locator("#unsaved")).to_contain_text("1 answer not saved yet. The server is slow")
+
+
+def test_each_tab_keeps_its_own_link_and_its_own_questions(ready, visit):
+    with serving(ready) as url:
+        ann, bob, revoked = (ready("links", "add", name, "--url", origin(url)).stdout.strip() for name in "abc")
+        ready("links", "revoke", "c")
+        first = visit(ann)
+        asked(first)
+        expect(visit(bob, beside=first).locator("#who")).to_have_text("b")
+        press(first, "k")
+        saved(first)
+        assert [batch["reviewer"] for batch in standing(ready)] == ["a"]
+        before = asked(first)
+        first.goto(revoked)
+        first.click("text=Go on with my earlier link")
+        expect(first.locator("#who")).to_have_text("a")
+        assert asked(first) == before
+
+        one, two = visit(url, beside=first), visit(url, beside=first)
+        assert not {press(one, "s") for _ in range(5)} & {press(two, "s") for _ in range(5)}
+        one.click("#who")
+        one.keyboard.type("new name\n")
+        expect(two.locator("#who")).to_contain_text("new name")
+
+
+@contextmanager
+def nginx(folder, port, to):
+    """A plain `proxy_pass`, which adds no header."""
+    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    (config := folder / "nginx.conf").write_text(
+        f"daemon off; master_process off; pid {folder}/nginx.pid; error_log stderr; events {{}}"
+        f" http {{ access_log off; {' '.join(f'{kind}_temp_path {folder}/{kind};' for kind in kinds)}"
+        f" server {{ listen 127.0.0.1:{port}; location / {{ proxy_pass http://127.0.0.1:{to}; }} }} }}"
+    )
+
+    def listens():
+        with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+            return True
+
+    with subprocess.Popen([NGINX, "-e", "stderr", "-c", config]) as process:
+        try:
+            wait_for(listens)
+            yield
+        finally:
+            process.terminate()
+
+
+@pytest.mark.skipif(not NGINX and not os.environ.get("CI"), reason="needs nginx")
+def test_behind_nginx_two_reviewers_disagree_and_the_owner_settles(ready, visit):
+    sh, (outer, inner) = ready, (free_port(), free_port())
+    public = f"http://127.0.0.1:{outer}"
     sh("config", "reviewers=2", "target=10")
-    with serving(sh) as url:
-        url = url.partition("/#")[0]
-    with serving(sh, port=urlsplit(url).port, public_url=url):
-        expect(visit(url).locator("main")).to_contain_text("You need a link")
-        owner, guest = (
-            visit(sh("links", "add", *who, "--url", url).stdout.strip()) for who in (["lead", "--owner"], ["guest"])
-        )
-        assert asked(owner) != asked(guest)
-        assert "key" not in guest.url
-        label, suggested = owner.locator(".choice strong").all_inner_texts()
-        id_ = press(owner, "a")
-        saved(owner)
-        guest.reload()
-        while asked(guest) != id_:
-            press(guest, "s")
-        assert guest.locator(".choice strong").all_inner_texts() == [label, suggested]
-        press(guest, "k")
-        saved(guest)
-        guest.click("nav >> text=Settle")
-        expect(guest.locator(".tie")).to_contain_text(f"lead chose {suggested}")
-        assert guest.locator(".tie button").count() == 0
-        owner.click("nav >> text=Settle")
-        owner.get_by_role("button", name=f"Settle as {suggested}").click()
-        expect(owner.locator("main")).to_contain_text("No disagreements")
-        assert sh.exported()[id_] == suggested
-        guest.click("nav >> text=Overview")
-        expect(guest.get_by_label("Reviewed")).to_contain_text("1 of 10")
-        assert guest.get_by_text("Download").count() == 0
+    with nginx(sh.folder, outer, inner):
+        with serving(sh, port=inner):
+            assert Caller(public).status("export") == 401
+        with serving(sh, port=inner, public_url=public) as url:
+            guest = visit(public)
+            expect(guest.locator("main")).to_contain_text("You need a link")
+            owner = visit(url)
+            label, suggested = (owner.inner_text(f".choice.{side} strong") for side in ("given", "suggested"))
+            id_ = press(owner, "a")
+            saved(owner)
+            guest.goto(sh("links", "add", "guest", "--url", public).stdout.strip())
+            assert (asked(guest), "key" in guest.url) == (id_, False)
+            assert guest.locator(".choice strong").all_inner_texts() == [label, suggested]
+            press(guest, "k")
+            saved(guest)
+            go(guest, "Settle")
+            expect(guest.locator(".tie")).to_contain_text(f"chose {suggested}")
+            assert guest.locator(".tie button").count() == 0
+            go(guest, "Review")
+            press(guest, "u")
+            expect(guest.locator(".notice")).to_contain_text("your verdict is final")
+            go(owner, "Settle")
+            owner.get_by_role("button", name=f"Settle as {suggested}").dblclick()
+            expect(owner.locator("main")).to_contain_text("No disagreements")
+            assert (sh.exported()[id_], len(standing(sh)), owner.locator(".notice").count()) == (suggested, 3, 1)
+            go(guest, "Overview")
+            expect(guest.get_by_label("Reviewed")).to_contain_text("1 of 10")
+            assert guest.get_by_text("Download").count() == 0
 
 
-def test_from_a_confused_pair_to_a_batch_its_undo_and_the_download(sh, audited, visit):
-    audited(sh, 400)
+def test_from_a_confused_pair_to_a_batch_its_undo_and_the_download(ready_on_both, visit):
+    sh = ready_on_both
     given = sh.exported()
     with serving(sh) as url:
         page = visit(url)
-        page.click("nav >> text=Overview")
-        label = page.locator(".confused .given").first.inner_text()
-        suggested = page.locator(".confused .suggested").first.inner_text()
-        page.locator(".confused").first.click()
-        ids = [row["id"] for row in sh.rows("top", "-n", 3, "--label", label, "--suggested", suggested)]
+        go(page, "Overview")
+        pair = page.locator(".confused").first
+        suggested, count = pair.locator(".suggested").inner_text(), int(pair.locator("> span").last.inner_text())
+        pair.click()
+        expect(page.locator("li.item")).to_have_count(count)
+        ids = [item.get_attribute("data-id") for item in page.locator("li.item").all()[:3]]
         page.get_by_label(f"Select {ids[0]}").click()
-        page.get_by_label(f"Select {ids[2]}").click(modifiers=["Shift"])
+        page.get_by_label(f"Select {ids[-1]}").click(modifiers=["Shift"])
         page.click("text=Relabel…")
         page.keyboard.type(f"{suggested}\n")
-        expect(page.locator(".notice")).to_contain_text("Relabelled 3 examples in batch 1")
-        page.click("nav >> text=Overview")
-        page.get_by_label("Format").select_option("jsonl")
+        expect(page.locator(".notice")).to_contain_text("Relabelled")
+        (batch,), changed = standing(sh), sh.exported()
+        assert [changed[id_] for id_ in ids] == [suggested] * len(ids)
+
+        go(page, "Overview")
         with page.expect_download() as download:
             page.click("text=Download the cleaned file")
-        rows = map(json.loads, download.value.path().read_text(encoding="utf-8").splitlines())
-        assert {row["id"]: row["label"] for row in rows} == given | dict.fromkeys(ids, suggested)
-        page.get_by_label("Batches").get_by_text("Undo").click()
-        expect(page.get_by_label("Batches")).to_contain_text("undone")
+        rows = [json.loads(line) for line in download.value.path().read_text(encoding="utf-8").splitlines()]
+        assert rows[0].keys() == posts(1)[0][0].keys()
+        assert {row["id"]: row["label"] for row in rows} == changed
+        page.get_by_label("Batches").get_by_role("link").first.click()
+        expect(page.locator("li.item")).to_have_count(batch["size"])
+        page.get_by_label(f"Select {ids[0]}").click()
+        page.get_by_role("button", name="Drop", exact=True).dblclick()
+        expect(page.locator(".notice")).to_contain_text("Dropped")
+        assert len(standing(sh)) == 2
+
+        # The notice's Undo is pressed on another page than the one that it came from.
+        go(page, "Overview")
+        page.wait_for_selector(".confused")
+        page.click(".notice >> text=Undo")
+        expect(page.get_by_label("Batches").locator("tr.undone")).to_have_count(1)
+        page.get_by_label("Batches").get_by_role("button", name="Undo").first.click()
+        expect(page.get_by_label("Batches").locator("tr.undone")).to_have_count(2)
         assert sh.exported() == given
-        page.click("nav >> text=Browse")
+        go(page, "Browse")
         page.get_by_label("Search").fill(ids[0])
         expect(page.locator("li.item")).to_have_count(1)
         page.click(".open")
-        expect(page.locator(".history")).to_contain_text(re.compile("batch 1.*undone"))
+        expect(page.locator(".history")).to_contain_text(re.compile(f"batch {batch['number']}.*undone"))
+
+
+def test_the_download_says_what_it_leaves_out_or_why_it_has_other_columns(sh, visit):
+    rows = "".join(f"{i},text {i},{'ab'[i % 2]}\n" for i in range(30))
+    sh("ingest", sh.file(f"id,text,label\n{rows}30,too,many,cells,here\n", "own.csv"))
+    with serving(sh) as url:
+        page = visit(url)
+        go(page, "Overview")
+        with page.expect_download() as download:
+            page.click("text=Download the cleaned file")
+        assert download.value.suggested_filename == "cleaned.csv"
+        expect(page.locator(".warning")).to_contain_text("left out")
+        sh.ingest([{"id": "other", "text": "from a file of another format", "label": "a"}])
+        page.reload()
+        expect(page.get_by_label("Format")).to_have_value("csv")
+        expect(page.locator(".warnings")).to_contain_text("labelsift's own columns")
 
 
 def test_hostile_and_long_texts_among_150_labels_on_a_phone(sh, visit):
     rows = [{"id": i, "text": f"topic{i % 149} word{i % 149} {i}", "label": f"label {i % 149}"} for i in range(600)]
-    text = f"مرحبا بالعالم {HOSTILE} \u202e\ud83d {'x' * 300} {'word ' * 500}"
-    sh.ingest([*rows, {"id": HOSTILE, "text": text, "label": HOSTILE}])
+    text = f"RT @user: {'مرحبا بالعالم ' * 200} {HOSTILE} \u202e\ud83d {'x' * 300}"
+    sh.ingest([*rows, {"id": HOSTILE * 2, "text": text, "label": HOSTILE}])
     with serving(sh) as url:
-        page = visit(url, viewport={"width": 360, "height": 700}, has_touch=True)
+        page = visit(url, **PHONE)
         expect(page.locator("main")).to_contain_text("No scores yet")
         sh("audit", "--repeats", 1, "--folds", 2)
         page.tap("text=Check again")
         page.tap("text=Worst first")
-        while asked(page) != HOSTILE:
-            page.tap("text=Skip")
+        while asked(page) != HOSTILE * 2:
+            press(page, "s")
         assert HOSTILE in page.inner_text(".question .text")
-        assert page.locator(".question .text > div:dir(rtl)").count() == 1
-        expect(page.locator(".choice").first).to_be_in_viewport()
+        assert page.locator(".question .text:dir(rtl)").count() == 1
+        assert page.locator(".question .id").evaluate("id => id.scrollWidth <= id.clientWidth")
+        for width, height in ((700, 320), (844, 390), (360, 700)):
+            page.set_viewport_size({"width": width, "height": height})
+            for button in page.locator(".dock button").all():
+                expect(button).to_be_in_viewport(ratio=0.99)
         for name, part in (("Browse", "li.item"), ("Overview", ".figure"), ("Review", ".question")):
-            page.tap(f"nav >> text={name}")
+            go(page, name)
             page.wait_for_selector(part)
             assert page.evaluate("[document.documentElement.scrollWidth <= innerWidth, window.broken]") == [True, None]
             assert page.locator("main img").count() == 0
@@ -181,26 +358,40 @@ def test_hostile_and_long_texts_among_150_labels_on_a_phone(sh, visit):
         saved(page)
         assert sh.exported()[id_] == "label 73"
 
+        go(page, "Browse")
+        page.locator("li.item input").first.tap()
+        page.tap(".bulk >> text=Drop")
+        expect(page.locator(".notice")).to_contain_text("Dropped")
+        page.locator("li.item input").first.tap()
+        top_of_bar = page.locator(".bulk").bounding_box()["y"]
+        page.wait_for_function(
+            "y => document.querySelector('.notice').getBoundingClientRect().bottom <= y", arg=top_of_bar
+        )
 
-def test_the_picker_toggles_tags(sh, visit):
+
+def test_the_picker_toggles_tags_and_keeps_one_that_is_only_typed(sh, visit):
     words = {"bug": "crash error", "cost": "price fee", "late": "slow delay"}
     sets = [["bug"], ["cost"], ["bug", "late"], []] * 40
-    sh.ingest(
-        [{"id": i, "text": f"{[words[t] for t in tags]} {i}", "label": tags} for i, tags in enumerate(sets)], "--tags"
-    )
+    rows = [{"id": i, "text": f"{[words[tag] for tag in tags]} {i}", "label": tags} for i, tags in enumerate(sets)]
+    rows[0]["label"] = ["bug", "cost"]
+    sh.ingest(rows, "--tags")
     sh("audit", "--repeats", 1)
     with serving(sh) as url:
         page = visit(url)
-        id_ = press(page, "l")
-        page.keyboard.type("cos\nla\n")
+        go(page, "Overview")
+        count = int(page.locator(".confused > span:last-child").first.inner_text())
+        page.locator(".confused").first.click()
+        expect(page.locator("li.item")).to_have_count(count)
+        go(page, "Review")
+        assert press(page, "l") == "0"
+        page.keyboard.type("cos\nla")
         page.keyboard.press("Control+Enter")
         saved(page)
-        assert sh.exported()[id_] == sorted({*sets[int(id_)]} ^ {"cost", "late"})
-        page.click("nav >> text=Browse")
+        assert sh.exported()["0"] == ["bug", "late"]
+        go(page, "Browse")
         page.click("text=Label…")
         page.keyboard.type("late\n")
-        expect(page.locator("li.item .given")).to_have_text(
-            ["bug, late"] * len(sh.rows("top", "-n", 0, "--label", "late"))
-        )
-        page.click("nav >> text=Overview")
+        late = sh.rows("top", "-n", 0, "--label", "late")
+        expect(page.locator("li.item .given")).to_have_text(["bug, late"] * len(late))
+        go(page, "Overview")
         expect(page.get_by_label("Annotators and reviewers").locator("tbody tr")).to_have_count(1)

@@ -256,5 +256,6 @@ def test_browsing_by_split_annotator_and_finding(sh):
             found = [row["id"] for row in sh.rows("findings", "--kind", kind, "-n", 0) if row["id"]]
             assert ids(finding=kind) == list(dict.fromkeys(found))
         (leak,) = all_rows(ask, finding="leak")
-        ask("relabel", examples={leak["id"]: leak["seq"]}, drop=True)
+        ask("relabel", examples={leak["id"]: leak["seq"]}, drop=True, copies=False)
+        assert "leaked" in sh.exported()
         assert ids(finding="leak") == []

@@ -1,17 +1,17 @@
 """The Browse page: lists of examples to search and filter."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import NamedTuple, TypedDict
 
-from labelsift.audit.findings.listing import KINDS
+from labelsift.audit.findings.listing import KINDS, Finding
 from labelsift.base.chunks import chunked
 from labelsift.base.errors import chosen
 from labelsift.belief.beliefs import Beliefs, current_beliefs, require_beliefs
 from labelsift.belief.suspects import Suspect
 from labelsift.labels.recording import batch_numbered
-from labelsift.labels.tags import shown, spelt_out
+from labelsift.labels.tags import shown, spelt_out, tag_set
 from labelsift.labels.verdicts import judged
 from labelsift.review.ranking import Filter, suspects
 from labelsift.review.team import scored_blind
@@ -21,6 +21,8 @@ from labelsift.service.pages.visit import Label, Number, Visit
 
 # Confused pairs are counted, and listed, among this many of the most doubtful examples.
 MOST_DOUBTFUL = 10_000
+# A missing class is a finding about no example in particular.
+BROWSED_FINDINGS = [kind for kind in KINDS if kind != "missing-class"]
 _PAGE_ROWS, _ROWS_AT_ONCE = 50, 500
 # A search reads this many of the most doubtful texts, unless it is asked to read all.
 _MOST_SEARCHED = 100_000
@@ -106,23 +108,50 @@ def _in_batch(visit: Visit, number: int) -> Iterator[_Found]:
     return _with_ids(visit, remarks)
 
 
+def _label_of(shown_label: Label) -> str | None:
+    return tag_set(shown_label) if isinstance(shown_label, list) else shown_label
+
+
+def _torn_between(visit: Visit, overlaps: Sequence[Finding]) -> Iterator[_Found]:
+    """An overlap is between two labels, so its examples are those that have one and might have the other."""
+    view = visit.view
+    pairs = {frozenset(view.name(_label_of(each)) for each in (row["label"], row["other_label"])) for row in overlaps}
+    for suspect in suspects(view, Filter(), _ranked_beliefs(visit)) if pairs else ():
+        if {suspect.label, suspect.alternative} in pairs:
+            yield _Found(suspect, f"{spelt_out(suspect.label)} overlaps with {spelt_out(suspect.alternative)}")
+
+
+def _still_holds(kind: str, own: Suspect, other: _Found | None) -> bool:
+    """Whether a finding about two examples has outlived the changes since it was made."""
+    if not other or other.dropped:
+        return False
+    same_label = own.label == other.suspect.label
+    return {"near-duplicate": same_label, "conflict": not same_label}.get(kind, True)
+
+
 def _of_finding(visit: Visit, asked: str) -> Iterator[_Found]:
-    """The worst first. An overlap is between two labels, so its examples are those that are torn between them."""
-    view, kind = visit.view, chosen({kind: kind for kind in KINDS}, asked, "finding")
-    rows = visit.cached(kind, None, lambda: list(list_findings(view, [kind], _MOST_FINDINGS)))
+    """The worst first. Findings are slow to make, so they are made once a run and checked against the store here."""
+    kind = chosen({kind: kind for kind in BROWSED_FINDINGS}, asked, "finding")
+    findings = visit.cached(kind, None, lambda: list(list_findings(visit.view, [kind], _MOST_FINDINGS)))
     if kind == "overlap":
-        pairs = {frozenset(view.names([row["label"], row["other_label"]])) for row in rows}
-        for suspect in suspects(view, Filter(), _ranked_beliefs(visit)) if pairs else ():
-            if {suspect.label, suspect.alternative} in pairs:
-                yield _Found(suspect, f"{suspect.label} overlaps with {suspect.alternative}")
+        yield from _torn_between(visit, findings)
         return
-    # The other texts are read anew, as the source may have deleted one since the findings were made.
-    others = view.examples.by_id(row["other_id"] for row in rows if row["other_id"])
-    remarks: dict[str, str | None] = {}
-    for row in rows:
-        other = others.get(row["other_id"])
-        remarks.setdefault(row["id"], f"like {other.id}: {other.text[:_TEXT_CHARS]}" if other else row["why"])
-    yield from (found for found in _with_ids(visit, remarks.items()) if not found.dropped)
+    listed = set()
+    for chunk in chunked(findings, _ROWS_AT_ONCE):
+        ids = [(id_, None) for finding in chunk for id_ in (finding["id"], finding["other_id"]) if id_]
+        present: dict[str | None, _Found] = {found.suspect.example.id: found for found in _with_ids(visit, ids)}
+        for finding in chunk:
+            own, other = present.get(finding["id"]), present.get(finding["other_id"])
+            if not own or own.dropped or finding["id"] in listed:
+                continue
+            if finding["other_id"] and not _still_holds(kind, own.suspect, other):
+                continue
+            listed.add(finding["id"])
+            yield own._replace(remark=_likeness(other.suspect) if other else finding["why"])
+
+
+def _likeness(other: Suspect) -> str:
+    return f"like {other.example.id} ({spelt_out(other.label)}): {other.example.text[:_TEXT_CHARS]}"
 
 
 def _listed(visit: Visit, query: Query, only: Filter) -> Iterator[_Found]:

@@ -1,10 +1,11 @@
 """The owner's download of the cleaned data set."""
 
-import re
 from dataclasses import dataclass
 from typing import IO, Literal, TypedDict
 
 from labelsift.base.errors import LabelsiftError
+from labelsift.labels.filters import Where
+from labelsift.report.as_input import AsInput
 from labelsift.service import exporting
 from labelsift.service.pages.visit import NoOptions, Visit
 
@@ -20,7 +21,7 @@ def download_choices(visit: Visit, options: NoOptions) -> DownloadChoices:
 
     def obstacle() -> str | None:
         try:
-            exporting.as_input(visit.view, None, format_=None, changes=False, where=())
+            AsInput(visit.view, Where(), None)
         except LabelsiftError as error:
             return str(error)
         return None
@@ -37,19 +38,13 @@ class Download:
     changes: bool = False
 
 
-def _suffix(name: str) -> str:
-    """A file name's suffix, without that of any compression: the download is never compressed."""
-    found = re.search(r"(\.[a-z0-9]+?)(\.(gz|bz2|xz|zst|zip))?$", name.lower())
-    return found[1] if found else ""
-
-
 def write_download(visit: Visit, asked: Download, file: IO[bytes]) -> str:
     """Write the data to `file`, and return a name to save it under."""
-    view = visit.view
-    if asked.format == "as-input" and not asked.changes:
-        own = exporting.as_input(view, None, format_=None, changes=False, where=())
-        exporting.write_as_input(view, own, file)
-        return f"cleaned{_suffix(own.shape.name)}"
-    format_ = "csv" if asked.format == "as-input" else asked.format
-    exporting.write_table(view, exporting.exported(view, changes=asked.changes, where=()), format_, file)
-    return f"{'changes' if asked.changes else 'cleaned'}.{format_}"
+    if asked.format != "as-input":
+        options = exporting.ExportOptions(asked.format, changes=asked.changes)
+    elif asked.changes:
+        options = exporting.ExportOptions("csv", changes=True)
+    else:
+        options = exporting.ExportOptions(as_input=True)
+    ending = exporting.export(visit.view, file, options)
+    return f"{'changes' if asked.changes else 'cleaned'}{ending}"

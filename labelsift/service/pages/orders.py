@@ -20,6 +20,7 @@ class Order:
     examples: Annotated[dict[str, Number], Meta(min_length=1)]
     to: Label = None
     drop: bool = False
+    copies: bool = True
     settling: bool = False
 
 
@@ -31,7 +32,7 @@ class Ordered(TypedDict):
 
 
 def relabel(visit: Visit, order: Order) -> Ordered:
-    """Relabel or drop examples and their copies in one batch, unless any is no longer as it was shown."""
+    """Relabel or drop examples in one batch, unless any is no longer as it was shown."""
     with visit.served.session.turn_of(visit.name) as view:
         present = view.examples.by_id(order.examples)
         if changed := [id_ for id_, seq in order.examples.items() if id_ not in present or present[id_].seq != seq]:
@@ -39,7 +40,7 @@ def relabel(visit: Visit, order: Order) -> Ordered:
         if order.settling and not set(order.examples) <= {each.id for each in tied_examples(visit, judged(view))}:
             raise OutdatedError("that disagreement has been settled since the page was loaded")
         done = "settled" if order.settling else "dropped" if order.drop else "relabelled"
-        options = RelabelOptions(order.to, order.drop, copies=True, reason=f"{done} by {visit.name}")
+        options = RelabelOptions(order.to, order.drop, copies=order.copies, reason=f"{done} by {visit.name}")
         result = changing.relabel(view, order.examples, options)
     if result.repeated or not result.batch:
         return {"batch": None, "changes": 0}

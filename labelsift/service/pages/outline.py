@@ -3,8 +3,8 @@
 from pathlib import PurePath
 from typing import TypedDict
 
-from labelsift.audit.findings.listing import KINDS
 from labelsift.labels.view import LabelView
+from labelsift.service.pages.browse import BROWSED_FINDINGS
 from labelsift.service.pages.visit import NoOptions, Visit, store_identity
 
 
@@ -37,6 +37,6 @@ def outline(visit: Visit, options: NoOptions) -> Outline:
         "labels_version": labels_version(view),
         "tags": view.store.settings.get().tags,
         "splits": sorted(splits),
-        "findings": list(KINDS),
+        "findings": BROWSED_FINDINGS,
         "audited": bool(view.store.runs.latest()),
     }

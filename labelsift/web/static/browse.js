@@ -91,6 +91,8 @@ async function listing(filters, bulk) {
   const [list, foot] = [el("ol"), el(".row.more")];
   const boxes = () => [...listed.values()].map(({ box }) => box);
   const all = el("input", { type: "checkbox", ariaLabel: "Select all that are shown", onclick: () => tick(boxes(), all.checked) });
+  // A leak or a near-duplicate may be a copy of the very row that is to be kept.
+  const copies = !session.findings.includes(filters.list);
   let lastTicked = null;
   let searchAll = false;
 
@@ -102,12 +104,13 @@ async function listing(filters, bulk) {
     Object.assign(all, { checked: rows.length === listed.size, indeterminate: rows.length > 0 && rows.length < listed.size });
     const order = (what) => {
       bulk.hidden = true;
-      return change(rows, what);
+      return change(rows, { copies, ...what });
     };
     fill(bulk,
-      el("strong", {}, `${number(rows.length)} selected`, el("span.dim", {}, " with their copies")),
+      el("strong", {}, `${number(rows.length)} selected`, copies && el("span.dim", {}, " with their copies")),
       button("Relabel…", () => pick("Relabel as", (to) => order({ to }), { about: rows.length === 1 ? rows[0] : null }), "primary"),
-      button("Drop", () => order({ drop: true })),
+      // One of two conflicting texts is right, so a conflict is for relabelling.
+      filters.list !== "conflict" && button("Drop", () => order({ drop: true })),
       button("Clear", () => tick(boxes(), false), "quiet"),
     ).hidden = !rows.length;
   }

@@ -89,8 +89,8 @@ function topUp() {
   hand.onchange();
 }
 
-export function answer(action, label = null) {
-  const card = hand.cards.shift();
+export function answer(card, action, label = null) {
+  hand.cards = hand.cards.filter((other) => other.id !== card.id);
   const verdict = { id: card.id, seq: card.seq, shown: card.label, action, label };
   const step = { card, verdict, state: "saving", batch: null };
   hand.steps.push(step);

@@ -37,9 +37,8 @@ const undoButton = () => Object.assign(keyed("u", "", back, "Undo"), { disabled:
 function buttons(card) {
   const other = card.sides[1]?.label;
   const choice = (key, kind, verb, label) =>
-    keyed(key, `choice.${kind}`, () => answer("label", label), el("small", {}, verb), el("strong", {}, name(label)));
-  // The question may be another by then, if the hand was fetched afresh while the picker was open.
-  const picked = (label) => hand.cards[0]?.seq === card.seq && answer("label", label);
+    keyed(key, `choice.${kind}`, () => answer(card, "label", label), el("small", {}, verb), el("strong", {}, name(label)));
+  const picked = (label) => answer(card, "label", label);
   const picking = () => pick(session.tags ? "Choose the tags" : "Choose the label", picked, { about: card });
   return [
     el(".pair", {},
@@ -47,8 +46,8 @@ function buttons(card) {
       other && (same(other, card.suggested) ? choice("a", "suggested", "Accept the suggestion", other) : choice("a", "", "Take the next best", other))),
     el(".others", {},
       keyed("l", "", picking, session.tags ? "Edit tags" : "Other label"),
-      keyed("m", "", () => answer("ambiguous"), "Ambiguous"),
-      keyed("d", "", () => answer("drop"), "Drop"),
+      keyed("m", "", () => answer(card, "ambiguous"), "Ambiguous"),
+      keyed("d", "", () => answer(card, "drop"), "Drop"),
       keyed("s", "", skip, "Skip"),
       undoButton()),
   ];
