@@ -4,7 +4,7 @@ Each asks as the page does: a hand of questions, a verdict for each of the first
 fetches ahead and saves behind, so a reviewer notices neither time unless it exceeds the reading of several texts.
 The aim is a median under load of at most five times the idle one. Drawing the question in the browser is not timed.
 
-    scripts/benchmark DATA serve [ROWS...]
+    scripts/benchmark serve FOLDER [ROWS...]
 """
 
 import statistics

@@ -32,7 +32,7 @@ def browser():
 
 @pytest.fixture
 def visit(browser):
-    """Opens an address in a new profile, or `beside` a page. No page may throw, break its policy or ask another host."""
+    """Opens an address in a new profile, or `beside` a page. None may throw, break its policy or ask another host."""
     profiles, faults = [], []
 
     def open_(url, beside=None, **options):

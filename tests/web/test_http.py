@@ -257,5 +257,5 @@ def test_browsing_by_split_annotator_and_finding(sh):
             assert ids(finding=kind) == list(dict.fromkeys(found))
         (leak,) = all_rows(ask, finding="leak")
         ask("relabel", examples={leak["id"]: leak["seq"]}, drop=True, copies=False)
-        assert "leaked" in sh.exported()
+        assert len(sh.exported()) == 200
         assert ids(finding="leak") == []

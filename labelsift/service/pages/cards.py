@@ -1,13 +1,15 @@
 """An example as the pages show it: as a row in a list, or as a card with its evidence."""
 
+import re
 from typing import TypedDict
 
 from labelsift.belief.suspects import Suspect
-from labelsift.labels.tags import shown
+from labelsift.labels.tags import shown, tags_of
 from labelsift.review.explanation import Explainer
 from labelsift.service.pages.visit import Label
 
 _SIMILAR_TEXTS, _SIMILAR_CHARS = 2, 300
+_LIKELY_LABELS = 6
 
 
 class Row(TypedDict):
@@ -34,6 +36,8 @@ class Card(Row):
     """`sides` has the evidence for the example's label and then for the likeliest other, or is empty."""
 
     sides: list[Side]
+    # The labels or tags that the picker lists first.
+    likely: list[str]
 
 
 def row_of(suspect: Suspect, most_chars: int | None = None) -> Row:
@@ -51,8 +55,18 @@ def row_of(suspect: Suspect, most_chars: int | None = None) -> Row:
 
 
 def _is_legible(gram: str, text: str) -> bool:
-    """One or two letters out of a word tell a reader nothing."""
-    return len(gram) > 2 or not (gram.isascii() and gram.isalpha()) or gram in text.lower().split()
+    """Pieces of English words, such as "e c", tell a reader nothing. In other scripts a piece can show the language."""
+    if not gram.isascii():
+        return " " not in gram
+    is_whole = re.search(rf"(?<!\w){re.escape(gram)}(?!\w)", text, re.IGNORECASE)
+    return bool(is_whole) and any(character.isalnum() for character in gram)
+
+
+def _likely_labels(suspect: Suspect, explainer: Explainer) -> list[str]:
+    """By a learner that has not seen the example's own verdict, which may be hidden."""
+    chances = explainer.current.beliefs([suspect.example], held_out=True).get(suspect.example.seq, {})
+    labels = sorted(chances, key=lambda label: -chances[label])
+    return list(dict.fromkeys(tag for label in labels for tag in tags_of(label)))[:_LIKELY_LABELS]
 
 
 def card_of(suspect: Suspect, explainer: Explainer | None) -> Card:
@@ -68,4 +82,4 @@ def card_of(suspect: Suspect, explainer: Explainer | None) -> Card:
             telling = [word for word in words[own] if word not in words[rival] and _is_legible(word, example.text)]
             texts = [present[seq].text[:_SIMILAR_CHARS] for seq in similar[own] if seq in present]
             sides.append({"label": shown(own), "words": telling, "similar": texts[:_SIMILAR_TEXTS]})
-    return {**row_of(suspect), "sides": sides}
+    return {**row_of(suspect), "sides": sides, "likely": _likely_labels(suspect, explainer) if explainer else []}

@@ -4,6 +4,7 @@ import { session } from "./api.js";
 import { button, chip, el, fill, modal, name, same } from "./dom.js";
 import { exampleText } from "./text.js";
 
+const SHORT_LIST = 8;
 const MOVES = { ArrowDown: 1, ArrowUp: -1, PageDown: 8, PageUp: -8 };
 const folded = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
 
@@ -20,7 +21,10 @@ function matching(labels, typed) {
 export function pick(title, done, { about = null, several = session.tags } = {}) {
   const tagsBefore = several ? (about?.label ?? []) : [];
   const ticked = new Set(tagsBefore);
-  const labels = [...new Set([...ticked, ...session.labels])];
+  // In a long list the likeliest come first. In a short one, each label keeps its place.
+  const isLong = session.labels.length > SHORT_LIST;
+  const likely = isLong ? (about?.likely ?? []).filter((label) => label !== about.label) : [];
+  const labels = [...new Set([...ticked, ...likely, ...session.labels])];
   const list = el("ul.options", { id: "options", role: "listbox", ariaLabel: "Labels", ariaMultiSelectable: several, tabIndex: -1 });
   const count = el("span.dim", { role: "status" });
   const chosen = el(".row.chosen", { hidden: !several });
@@ -83,7 +87,7 @@ export function pick(title, done, { about = null, several = session.tags } = {})
     autocomplete: "off", autocapitalize: "off", dir: "auto", onkeydown, oninput: narrow,
   });
   // On a phone, the keyboard would cover a short list that needs no typing.
-  const startsTyping = labels.length > 8 || !matchMedia("(pointer: coarse)").matches;
+  const startsTyping = isLong || !matchMedia("(pointer: coarse)").matches;
   (startsTyping ? field : list).autofocus = true;
   const dialog = modal(title, "picker", el(".stack", {},
     el(".stack.about", {}, el("h2", {}, title), about && exampleText(about)),

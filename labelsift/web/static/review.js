@@ -2,7 +2,7 @@
 
 import { session } from "./api.js";
 import { onReturnToTab } from "./changes.js";
-import { button, el, fill, keepNoticesAbove, loading, name, number, percent, plural, same, state } from "./dom.js";
+import { button, el, fill, keepNoticesAbove, loading, name, number, percent, plural, same, spelt, state } from "./dom.js";
 import { evidence } from "./evidence.js";
 import { answer, askSkippedAgain, back, corrects, fetchAfresh, hand, progress, refill, skip, skippedIds, verdictSteps } from "./hand.js";
 import { pick } from "./picker.js";
@@ -15,9 +15,9 @@ const MODES = {
 };
 const WHYS = {
   doubtful: "Among the most doubtful",
-  informative: "The model is unsure, and will learn from you",
-  random: "Drawn at random, to measure what remains",
-  "second opinion": "A second opinion: the first is hidden from you",
+  informative: "The model is unsure",
+  random: "Drawn at random",
+  "second opinion": "A blind second opinion",
 };
 const LONG_TEXT = 240;
 
@@ -89,7 +89,7 @@ function lastStep() {
   if (!step) return null;
   const { verdict, state: saving, card } = step;
   const did = !verdict ? "Skipped"
-    : { ambiguous: "Marked ambiguous", drop: "Dropped" }[verdict.action] ?? [corrects(step) ? "Changed to " : "Kept ", name(verdict.label)];
+    : { ambiguous: "Marked ambiguous", drop: "Dropped" }[verdict.action] ?? [corrects(step) ? "Changed to " : "Kept ", el("bdi", {}, spelt(verdict.label))];
   return [did, { saving: " · saving…", saved: " · saved", refused: " · not saved" }[saving], " · ", el("bdi", {}, card.text.slice(0, 120))];
 }
 
