@@ -1,16 +1,14 @@
 """The public API. docs/api.md lists the keyword options, which are the command line's flags."""
 
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
-from labelsift import web
 from labelsift.audit.detectors.registry import DETECTOR_NAMES
 from labelsift.audit.findings.duplicates import DEFAULT_SIMILARITY
 from labelsift.audit.findings.listing import FINDING_FIELDS
@@ -28,13 +26,24 @@ from labelsift.frames.arguments import (
     source_of,
     split_options,
 )
+from labelsift.frames.model import Model
 from labelsift.labels.names import label_name
+from labelsift.labels.past import make_snapshot, remove_snapshot, view_as_of
 from labelsift.labels.rules.suggestions import suggest_rules
 from labelsift.labels.view import LabelView
-from labelsift.nightly.job import NightOptions
-from labelsift.nightly.published_model import PREDICTION_FIELDS
+from labelsift.nightly.evaluation import evaluation
+from labelsift.nightly.job import NightOptions, run_night
+from labelsift.nightly.published_model import model_version, published_predictor
+from labelsift.report.difference import DIFFERENCE_FIELDS
 from labelsift.report.people import PEOPLE_FIELDS
-from labelsift.report.summaries import CHANGE_FIELDS, batch_summary, change_row, history_of, run_summary
+from labelsift.report.summaries import (
+    CHANGE_FIELDS,
+    batch_summary,
+    change_row,
+    history_of,
+    night_result_summary,
+    run_summary,
+)
 from labelsift.review.queue import QUESTION_FIELDS
 from labelsift.review.ranking import Filter
 from labelsift.service import (
@@ -53,7 +62,9 @@ from labelsift.service import (
 from labelsift.service.changing import RelabelOptions
 from labelsift.service.findings import list_findings
 from labelsift.service.ingesting import Intake
+from labelsift.service.snapshots import compare, list_snapshots
 from labelsift.stream.options import ReadOptions
+from labelsift.web.server import DEFAULT_HOST, DEFAULT_PORT, DEFAULT_URL, listening
 
 Watch = Callable[[dict[str, Any]], None]
 
@@ -111,6 +122,8 @@ class Dataset:
         self._location = store
         self._stack = ExitStack()
         self._opened: LabelView | None = None
+        # The model that `predict` last used, after the state of the store that it was made from.
+        self._model: tuple[object, Model] | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -167,10 +180,10 @@ class Dataset:
         where: Conditions = (),
     ) -> pd.DataFrame:
         only = Filter.parse(label, suggested, since, conditions(where))
-        return frame_of(auditing.top(self._view(), n, only), SUSPECT_FIELDS)
+        return frame_of(map(Suspect.row, auditing.top(self._view(), n, only)), SUSPECT_FIELDS)
 
     def explain(self, id: Any) -> dict[str, Any]:
-        return auditing.explanation(self._view(), id)
+        return auditing.explanation(self._view(), id).row()
 
     def review(
         self,
@@ -199,16 +212,19 @@ class Dataset:
         self,
         data: Data | None = None,
         *,
-        host: str = web.DEFAULT_HOST,
-        port: int = web.DEFAULT_PORT,
+        host: str = DEFAULT_HOST,
+        port: int = DEFAULT_PORT,
         public_url: str | None = None,
         stop: threading.Event | None = None,
         ready: Callable[[str], object] | None = None,
         **options: Any,
     ) -> None:
-        """Serve the review page until `stop` is set. `data` is ingested and audited first; `ready` gets the address."""
+        """Serve the review page until `stop` is set.
+
+        `data` is ingested and audited first; `ready` gets the owner's address.
+        """
         read = read_options(options)
-        with web.listening(host, port, public_url) as site:
+        with listening(host, port, public_url) as site:
             view = self._view(create=data is not None)
             if data is not None:
                 preparing.prepare(view, source_of(data), read)
@@ -219,7 +235,7 @@ class Dataset:
     def links(self) -> list[dict[str, Any]]:
         return inviting.links(self._view())
 
-    def add_link(self, name: str, *, owner: bool = False, url: str = web.DEFAULT_URL) -> str:
+    def add_link(self, name: str, *, owner: bool = False, url: str = DEFAULT_URL) -> str:
         """A secret link to `serve`, in place of any that this reviewer had."""
         return inviting.add_link(self._view(), name, url, owner=owner)
 
@@ -265,7 +281,7 @@ class Dataset:
 
     def config(self, **settings: Any) -> dict[str, Any]:
         """Store these settings, and return them all."""
-        return stores.config(self._view(), settings)
+        return asdict(stores.config(self._view(), settings))
 
     def nightly(
         self,
@@ -281,18 +297,30 @@ class Dataset:
     ) -> dict[str, Any]:
         """Where the command would exit with 1, the night's `good` is false and its `fault` says why."""
         settings = {"rounds": rounds, "gold": gold and str(gold), "policy": policy}
-        return auditing.nightly(self._view(), NightOptions(settings, full, dry_run, accept, jobs, scheduler))
+        return night_result_summary(
+            run_night(self._view(), NightOptions(settings, full, dry_run, accept, jobs, scheduler))
+        )
 
     def status(self, *, max_event_age: str | None = None, max_night_age: str | None = None) -> dict[str, Any]:
         """Raises if the last event, or the last good night, is older than an age such as `2h`."""
         reporting.require_recent(state := reporting.status(self._view()), max_event_age, max_night_age)
-        return state
+        return dict(state)
 
     def history(self) -> dict[str, Any]:
-        return history_of(self._view())
+        return dict(history_of(self._view()))
+
+    def snapshot(self, name: str | None = None, *, remove: bool = False) -> list[dict[str, Any]]:
+        """Name the data set as it stands, or `remove` that name. Either way, or with no name, return all snapshots."""
+        if name is not None:
+            (remove_snapshot if remove else make_snapshot)(self._view(), name)
+        return list(map(dict, list_snapshots(self._view())))
+
+    def diff(self, old: str | int, new: str | int | None = None) -> pd.DataFrame:
+        """A row for each difference between two snapshots or batches, or since one."""
+        return frame_of(compare(self._view(), old, new).rows(), DIFFERENCE_FIELDS)
 
     def causes(self, by: Sequence[str] = ()) -> dict[str, Any]:
-        return reporting.causes(self._view(), several(by))
+        return dict(reporting.causes(self._view(), several(by)))
 
     def findings(
         self, n: int | None = 20, *, kind: str | Sequence[str] = (), similarity: float = DEFAULT_SIMILARITY
@@ -300,7 +328,7 @@ class Dataset:
         return frame_of(list_findings(self._view(), several(kind), n, similarity), FINDING_FIELDS)
 
     def evaluate(self, gold: str | Path | None = None) -> dict[str, Any]:
-        return auditing.evaluate(self._view(), gold)
+        return dict(evaluation(self._view(), gold))
 
     def annotators(self) -> pd.DataFrame:
         return frame_of(measuring.annotators(self._view()), PEOPLE_FIELDS)
@@ -316,18 +344,24 @@ class Dataset:
         changes: bool = False,
         as_input: bool = False,
         where: Conditions = (),
+        as_of: str | int | None = None,
     ) -> None:
         """Write a file, in the format that its name suggests unless one is given."""
-        exporting.export(self._view(), path, exporting.ExportOptions(format, changes, as_input, conditions(where)))
+        exporting.export(
+            self._view(), path, exporting.ExportOptions(format, changes, as_input, conditions(where), as_of)
+        )
 
-    def to_frame(self, *, changes: bool = False, where: Conditions = ()) -> pd.DataFrame:
+    def to_frame(
+        self, *, changes: bool = False, where: Conditions = (), as_of: str | int | None = None
+    ) -> pd.DataFrame:
         """What `export` writes, in memory."""
-        table = exporting.exported(self._view(), changes=changes, where=conditions(where))
+        view = self._view() if as_of is None else view_as_of(self._view(), as_of)
+        table = exporting.exported(view, changes=changes, where=conditions(where))
         return frame_of((item.row for item in table.items()), table.fields)
 
     def predict(self, data: Data | Sequence[str], **options: Any) -> pd.DataFrame:
-        """Label a frame, a file, or a list of texts."""
-        rows: Any = data
-        if isinstance(data, list | tuple | pd.Series | np.ndarray):
-            rows = [text if isinstance(text, Mapping) else {"text": text} for text in data]
-        return frame_of(auditing.predict(self._view(), source_of(rows), read_options(options)), PREDICTION_FIELDS)
+        """Label a frame, a file, or a list of texts, as `Model.predict` does."""
+        view = self._view()
+        if not self._model or self._model[0] != model_version(view):
+            self._model = (model_version(view), Model(published_predictor(view)))
+        return self._model[1].predict(data, **options)

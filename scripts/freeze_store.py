@@ -12,7 +12,7 @@ from pymongo import MongoClient
 import mongod
 import synthetic
 from labelsift import Dataset
-from labelsift.store.migration import FORMAT_VERSION
+from labelsift.store.migration.upgrade import FORMAT_VERSION
 
 TARGET = Path(__file__).resolve().parent.parent / "tests" / "frozen" / f"format-{FORMAT_VERSION}"
 

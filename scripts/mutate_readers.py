@@ -24,7 +24,7 @@ sys.path.append(str(TESTS))
 
 from exports import EXPORTS  # noqa: E402
 from labelsift.base.errors import BadRecordError, LabelsiftError  # noqa: E402
-from labelsift.stream.decoder import Arrival  # noqa: E402
+from labelsift.stream.decoder import DecodedPost  # noqa: E402
 from labelsift.stream.options import ReadOptions  # noqa: E402
 from labelsift.stream.reading import Reading  # noqa: E402
 from payloads import as_v2, frame, skeet, sse, status, tweet  # noqa: E402
@@ -148,10 +148,10 @@ def results(data, options):
         return None
     assert {number for number, _ in found} == set(numbers) and len(found) >= len(numbers), "a record has no result"
     for _, item in found:
-        if isinstance(item, Arrival):
-            assert all(isinstance(cell, str) for cell in item.row[:3]), item
-            assert all(isinstance(cell, str | None) for cell in (*item.row[4:6], *item.row[11:])), item
-            assert all(isinstance(cell, float | int | None) for cell in (item.row[6], item.row[10])), item
+        if isinstance(item, DecodedPost):
+            assert all(isinstance(cell, str) for cell in (item.id, item.arrival.text, item.arrival.clean)), item
+            assert all(isinstance(cell, str | None) for cell in (*item.row[6:9], item.arrival.annotator)), item
+            assert all(isinstance(cell, float | int | None) for cell in (item.arrival.time, item.arrival.edited)), item
     return found
 
 
@@ -166,7 +166,8 @@ def _check_one_line(data, options, rng):
     def others(found):
         kept = [(number, item) for number, item in found if number != at + 1]
         return [
-            (n, item.row[1:6] if isinstance(item, Arrival) else isinstance(item, BadRecordError)) for n, item in kept
+            (n, item.row[2:8] if isinstance(item, DecodedPost) else isinstance(item, BadRecordError))
+            for n, item in kept
         ]
 
     assert others(after) == others(results(data, options)), f"{lines[at]!r} spoilt another line"

@@ -1,5 +1,6 @@
 """A full audit: from a store's examples to a run."""
 
+import logging
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -9,18 +10,21 @@ import numpy as np
 
 from labelsift import __version__
 from labelsift.audit.detectors.losses import training_losses
-from labelsift.audit.detectors.registry import DETECTORS
+from labelsift.audit.detectors.registry import DETECTORS, Detector
 from labelsift.audit.fold_tree import Engine
 from labelsift.audit.inputs import inputs_for
 from labelsift.audit.options import AuditOptions, repeats_for
-from labelsift.audit.out_of_fold import FoldModels
+from labelsift.audit.out_of_fold import FoldModels, Signals
 from labelsift.audit.summary import summarise, tiny_classes, warn_of
 from labelsift.base.arrays import Array
+from labelsift.base.errors import listing
 from labelsift.base.progress import Progress
-from labelsift.belief.blend import fit_blend
+from labelsift.belief.blend import blend_for
 from labelsift.belief.corpus import Corpus, load_corpus, require_auditable
 from labelsift.belief.scores import DEFAULT_DETECTOR, Scores, paged
 from labelsift.belief.table import table_pages
+from labelsift.labels.held_out import HeldOutSet
+from labelsift.labels.tags import spelt_out
 from labelsift.labels.view import LabelView
 from labelsift.models.contract import Setup
 from labelsift.models.panel import pooled
@@ -28,6 +32,8 @@ from labelsift.models.tags import membership
 from labelsift.store.job_records import Layout, Run
 from labelsift.store.records import Role
 from labelsift.store.settings import Settings
+
+log = logging.getLogger(__name__)
 
 
 def _ranked_by(pages: Iterable[Array], doubt: Array, suggested: Array) -> Iterator[Array]:
@@ -38,6 +44,28 @@ def _ranked_by(pages: Iterable[Array], doubt: Array, suggested: Array) -> Iterat
         yield page
 
 
+def _by_detector(
+    detector: Detector, corpus: Corpus, signals: Signals, seed: int, progress: Progress
+) -> tuple[Array, Array]:
+    """Each example's doubt and suggestion.
+
+    A detector weighs rows against each other, so the test set is judged apart.
+    """
+
+    def judged(rows: Array) -> tuple[Array, Array]:
+        p = (
+            training_losses(corpus.take(rows), seed, progress)
+            if detector.in_training
+            else pooled(signals.by_model).take(rows)
+        )
+        return detector.doubt(p), p.best
+
+    doubt, suggested = judged(np.arange(len(corpus)))
+    if corpus.is_test.any():
+        doubt[~corpus.is_test], suggested[~corpus.is_test] = judged(np.flatnonzero(~corpus.is_test))
+    return doubt, suggested
+
+
 def score_store(
     view: LabelView,
     options: AuditOptions,
@@ -46,6 +74,7 @@ def score_store(
     *,
     keep_models: bool = False,
     corpus: Corpus | None = None,
+    held_out: HeldOutSet | None = None,
 ) -> Scores:
     """Audit every labelled example, and store nothing but new embeddings. The scores have no shortlist yet.
 
@@ -58,29 +87,34 @@ def score_store(
     edition = store.runs.next_edition(replace(view.basis, least=Role.RULE if by_blend else Role.MODEL))
     tag, last_seq, regroupings = edition.tag, store.examples.seqs.get(), store.examples.regroupings.get()
     progress("reading", 0)
-    corpus = corpus or load_corpus(view)
-    require_auditable(corpus, settings.folds)
+    corpus = corpus or load_corpus(view, held_out)
+    all_classes, corpus = corpus.classes, corpus.with_training_classes()
+    if len(corpus) and (unknown := sorted(set(all_classes) - set(corpus.classes))):
+        log.warning(
+            "only the test set has the label %s, so no model knows it, and its rows get no score",
+            listing(map(spelt_out, unknown)),
+        )
+    require_auditable(corpus.take(~corpus.is_test) if corpus.is_test.any() else corpus, settings.folds)
     corpus, classes = corpus if by_blend else corpus.labelled(corpus.current), corpus.classes
     models = fold_models(view, corpus, options, settings, engine, progress)
     if keep_models and repeats_for(settings, len(corpus), len(classes)) == 1:
         models.kept = {}
     signals = models.averaged(corpus, settings, progress)
-    blend = fit_blend(signals.by_model, models.setup.tags).with_annotator_noise(signals.by_model, corpus.placed_votes())
-    counts = np.bincount(corpus.labels, minlength=len(classes))
+    blend = blend_for(corpus, signals.by_model)
+    counts = np.bincount(corpus.labels[~corpus.is_test], minlength=len(classes))
     tiny = tiny_classes(classes, counts)
     table = table_pages(corpus, signals.by_model, blend, signals.barred, signals.supported, tiny)
     if not by_blend:
-        detector = DETECTORS[options.detector]
-        p = training_losses(corpus, settings.seed, progress) if detector.in_training else pooled(signals.by_model)
-        order = np.argsort(corpus.seqs)
-        table = _ranked_by(table, detector.doubt(p)[order], p.best[order])
+        doubt, suggested = _by_detector(DETECTORS[options.detector], corpus, signals, settings.seed, progress)
+        table = _ranked_by(table, *(each[np.argsort(corpus.seqs)] for each in (doubt, suggested)))
     (pages, arrays), repeats, unsupported = paged(tag, table), signals.repeats, corpus.labels[~signals.supported]
+    test_seqs = corpus.seqs[corpus.is_test]
     del corpus, signals  # Most of a large audit's memory.
-    figures = summarise(arrays.values(), options.models, classes)
-    warn_of(unsupported, classes, figures, counts)
+    figures = summarise(arrays.values(), options.models, classes, test_seqs)
+    warn_of(unsupported, classes, counts)
     run = Run(
         edition.number, time.time(), models=list(options.models), detector=options.detector, folds=settings.folds,
-        repeats=repeats, seed=settings.seed, ignore_groups=settings.ignore_groups, estimated_wrong=0, confused=[],
+        repeats=repeats, seed=settings.seed, ignore_groups=settings.ignore_groups, estimated_wrong=None, confused=[],
         versions={"labelsift": __version__, "vowpalwabbit": version("vowpalwabbit")}, **figures,
     )  # fmt: skip
     arrays |= blend.saved(tag)

@@ -11,19 +11,23 @@ from labelsift.belief.corpus import Corpus
 
 @dataclass(frozen=True)
 class Folds:
+    """One split of a corpus."""
+
     count: int
     # The fold whose model scores each example.
     of: Array
-    # A bit for each fold that holds the example or its text, and so may not train on it.
+    # A bit for each fold that holds the example or its text, and so may not train on it. None may on the test set.
     barred: Array
     # The examples in training order.
     order: Array
 
     def training(self, fold: int) -> Array:
+        """The examples that a fold's model learns, in order."""
         rows: Array = self.order[self.barred[self.order] & (1 << fold) == 0]
         return rows
 
     def tested(self, fold: int) -> Array:
+        """The examples that a fold's model scores."""
         return np.flatnonzero(self.of == fold).astype(np.int32)
 
     def of_shard(self, rows: Array) -> "Folds":
@@ -51,6 +55,7 @@ def split_folds(corpus: Corpus, count: int, seed: int, *, ignore_groups: bool = 
         order = np.argsort(texts)
         starts = np.flatnonzero(np.diff(texts[order], prepend=-1))
         barred[order] = np.repeat(np.bitwise_or.reduceat(barred[order], starts), np.diff(starts, append=len(order)))
+    barred[corpus.is_test] = (1 << count) - 1
     return Folds(count, of, barred, training_order(corpus, seed))
 
 
@@ -61,7 +66,7 @@ def in_sample(corpus: Corpus, seed: int) -> Folds:
 
 def require_usable(corpus: Corpus, folds: Folds, *, ignore_groups: bool) -> None:
     """Fail if most examples would be scored by a model that has never seen their label."""
-    if folds.supported(corpus.labels, len(corpus.classes)).mean() >= 0.5:
+    if folds.supported(corpus.labels, len(corpus.classes))[~corpus.is_test].mean() >= 0.5:
         return
     groups = len(np.unique(corpus.group_hashes[corpus.group_hashes != 0]))
     if groups and not ignore_groups:

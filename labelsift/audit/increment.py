@@ -20,7 +20,8 @@ from labelsift.base.arrays import Array, positions_in
 from labelsift.belief.blend import Blend
 from labelsift.belief.corpus import Corpus, load_corpus
 from labelsift.belief.scores import DEFAULT_DETECTOR, Scores, labels_now, paged
-from labelsift.belief.table import copy_keys, table_pages
+from labelsift.belief.table import table_pages
+from labelsift.labels.held_out import HeldOutSet
 from labelsift.labels.tags import is_tag_set
 from labelsift.labels.view import LabelView
 from labelsift.models.panel import Panel
@@ -65,7 +66,13 @@ def _trained_on(known: Array, key: str, hashes: Array) -> Array:
     return result
 
 
-def _scored(view: LabelView, scores: Scores, corpus: Corpus, known: Array, live: Array) -> list[Array]:
+def _was_learnt(known: Array, run: Run) -> Array:
+    """Whether any fold model has trained on each row."""
+    result: Array = ~known["barred"] & ((1 << run.folds) - 1) != 0
+    return result
+
+
+def _scored(view: LabelView, scores: Scores, corpus: Corpus, known: Array) -> list[Array]:
     """Pages for the examples that a fold model may score."""
     run, base = scores.run, scores.layout.base
     of = split_folds(corpus, run.folds, run.seed * 1_000, ignore_groups=run.ignore_groups).of
@@ -86,18 +93,12 @@ def _scored(view: LabelView, scores: Scores, corpus: Corpus, known: Array, live:
         supported[tested] = np.isin(corpus.labels[tested], taught) | is_tag_set(corpus.classes[0])
         results.append(FoldResult(fold, tested, panel.score(rows.take(tested))))
     signals, blend = gathered(results, len(corpus)), Blend.load(scores.array, base, run.models)
-    tiny = tiny_classes(scores.layout.classes, np.bincount(known["classes"][:, 0]))
+    tiny = tiny_classes(scores.layout.classes, np.bincount(known["classes"][_was_learnt(known, run), 0]))
     signals = {name: signals[name] for name in run.models}
-    pages = list(table_pages(corpus, signals, blend, folds.barred, supported, tiny))
-    shared = live[np.isin(live["text_hash"], corpus.text_hashes)]
-    earlier = np.sort(copy_keys(shared["text_hash"], shared["label"], shared["id_hash"]))
-    for page in pages:
-        keys = copy_keys(page["text_hash"], page["label"], page["id_hash"])
-        page["copies"] += np.searchsorted(earlier, keys, "right") - np.searchsorted(earlier, keys)
-    return pages
+    return list(table_pages(corpus, signals, blend, folds.barred, supported, tiny))
 
 
-def extend(view: LabelView, scores: Scores) -> Scores | None:
+def extend(view: LabelView, scores: Scores, held_out: HeldOutSet) -> Scores | None:
     """A new run that adds the newer examples to this one and has no shortlist yet, or None if a full audit is due."""
     view.refresh()
     if not _is_current(view, scores):
@@ -105,16 +106,21 @@ def extend(view: LabelView, scores: Scores) -> Scores | None:
     store, layout = view.store, scores.layout
     # The fold models have learnt nothing since, so undoing what came later leaves these scores right.
     edition, last_seq = store.runs.next_edition(scores.edition.basis), store.examples.seqs.get()
-    corpus = load_corpus(view, start=max(0, layout.last_seq - _OVERLAP))
-    if not set(corpus.classes) <= set(layout.classes):
+    corpus = load_corpus(view, held_out, start=max(0, layout.last_seq - _OVERLAP))
+    if not set(corpus.classes_in_use(~corpus.is_test)) <= set(layout.classes):
         return None
     known = scores.columns("seq", *_KEYS, "barred", "supported", "label", "classes", "signals")
+    if (
+        _was_learnt(known, scores.run) & np.isin(known["seq"], held_out.seqs)
+    ).any():  # It has joined the test set since.
+        return None
     known["label"], _ = labels_now(view, layout.classes, known["seq"])
     corpus, live = corpus.with_classes(layout.classes), known[known["label"] >= 0]
-    corpus = corpus.take(~np.isin(corpus.seqs, known["seq"][known["seq"] >= layout.last_seq - _OVERLAP]))
-    added = _scored(view, scores, corpus, known, live) if len(corpus) else []
+    is_new = ~np.isin(corpus.seqs, known["seq"][known["seq"] >= layout.last_seq - _OVERLAP])
+    corpus = corpus.take(is_new & (corpus.labels >= 0) & (corpus.current >= 0))
+    added = _scored(view, scores, corpus, known) if len(corpus) else []
     pages, arrays = paged(edition.tag, added)
-    figures = summarise([live, *added], scores.run.models, layout.classes)
+    figures = summarise([live, *added], scores.run.models, layout.classes, held_out.seqs)
     run = replace(
         scores.run, number=edition.number, time=time.time(), extends=scores.run.extends or scores.run.number, **figures
     )

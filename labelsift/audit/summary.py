@@ -11,13 +11,12 @@ import numpy as np
 from labelsift.base.arrays import Array
 from labelsift.base.errors import listing
 from labelsift.base.metrics import kappa
+from labelsift.belief.scores import is_near_chance
 from labelsift.belief.table import consensus
 from labelsift.labels.tags import by_tag
 
 log = logging.getLogger(__name__)
 
-# Cohen's kappa of the models with the labels. Shuffled labels give about 0.
-NEAR_CHANCE = 0.1
 _FEW = 10
 
 
@@ -35,14 +34,27 @@ def tiny_classes(classes: Sequence[str], counts: Array) -> Array:
     return np.flatnonzero(np.isin(np.array(classes, object), list(_tiny(_by_name(classes, counts)))))
 
 
-def summarise(pages: Iterable[Array], models: Sequence[str], classes: Sequence[str]) -> dict[str, Any]:
-    """Those of a `Run`'s figures that the table gives, by name."""
-    parts = [(page["label"].copy(), consensus(page, models, len(classes)).best, ~page["supported"]) for page in pages]
-    labels, best, unsupported = map(np.concatenate, zip(*parts, strict=True))
+def summarise(
+    pages: Iterable[Array], models: Sequence[str], classes: Sequence[str], test_seqs: Array
+) -> dict[str, Any]:
+    """Those of a `Run`'s figures that the table gives, by name. All but the count leave out the test set."""
+    parts = [
+        (
+            page["label"].copy(),
+            consensus(page, models, len(classes)).best,
+            ~page["supported"],
+            np.isin(page["seq"], test_seqs),
+        )
+        for page in pages
+    ]
+    labels, best, unsupported, is_test = map(np.concatenate, zip(*parts, strict=True))
+    labels, best = labels[~is_test], best[~is_test]
+    agreement, beyond_chance = float((best == labels).mean()), kappa(labels, best, len(classes))
     return {
-        "examples": len(labels),
-        "agreement": float((best == labels).mean()),
-        "kappa": kappa(labels, best, len(classes)),
+        "examples": len(is_test),
+        "agreement": agreement,
+        "kappa": beyond_chance,
+        "near_chance": is_near_chance(agreement, beyond_chance, len(labels)),
         "unsupported": int(unsupported.sum()),
         "tiny_classes": _tiny(_by_name(classes, np.bincount(labels))),
     }
@@ -59,14 +71,8 @@ def _misspellings(counts: Mapping[str, int]) -> Iterator[tuple[str, str]]:
                 yield rare, common[match]
 
 
-def warn_of(unsupported: Array, classes: Sequence[str], figures: dict[str, Any], counts: Array) -> None:
+def warn_of(unsupported: Array, classes: Sequence[str], counts: Array) -> None:
     """`unsupported` has the labels that no model learnt. Spelling only ever warns: `invalid` is no slip for `valid`."""
-    if figures["kappa"] < NEAR_CHANCE:
-        log.warning(
-            "the model is too close to chance (kappa %.2f) for its ranking to mean much: add examples, or check"
-            " that the text and label columns are the right ones",
-            figures["kappa"],
-        )
     for names in islice(_misspellings(_by_name(classes, counts)), _FEW):
         log.warning("the rare label %r may be a misspelling of %r; `labelsift labels merge` would join them", *names)
     if lonely := [classes[i] for i in np.unique(unsupported)]:

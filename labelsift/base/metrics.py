@@ -1,6 +1,7 @@
 """Figures of rankings, classifiers and samples."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -40,3 +41,17 @@ def wilson(hits: float, trials: float, z: float = 1.96) -> tuple[float, float]:
     centre = (hits + z * z / 2) / (trials + z * z)
     half = z * math.sqrt(hits * (trials - hits) / max(trials, 1e-9) + z * z / 4) / (trials + z * z)
     return max(0.0, centre - half), min(1.0, centre + half)
+
+
+def weighted_macro_f1(truth: Array, predicted: Array, weights: Array) -> float:
+    """Each row counts by its weight. `predicted` has a row for each training, and their counts are pooled."""
+    size = int(max(truth.max(), predicted.max())) + 1
+    actual, right = (np.bincount(truth, weights * each, size) for each in (1, (predicted == truth).mean(0)))
+    claimed = np.mean([np.bincount(each, weights, size) for each in predicted], 0)
+    return float((2 * right / np.maximum(actual + claimed, 1e-9))[actual > 0].mean())
+
+
+def resampled(figure: Callable[[Array], float], rows: int, times: int) -> Array:
+    """A figure of the rows' weights, for each of some seeded bootstrap samples of the rows."""
+    rng = np.random.default_rng(0)
+    return np.array([figure(np.bincount(rng.integers(rows, size=rows), minlength=rows)) for _ in range(times)])

@@ -1,93 +1,107 @@
-"""A run's scores as they are now: under the current labels, and after the verdicts."""
+"""The one belief about each example's true class, from all the evidence.
+
+That is the last audit's models and annotators' votes, the current labels, language models' answers, what the verdicts
+have taught, and the saved rules. Only the first takes an audit; the rest counts from the moment that it is recorded.
+"""
 
 import logging
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from labelsift.base.arrays import Array, positions_in, softmax
-from labelsift.base.errors import StoreUnavailableError
-from labelsift.belief.corpus import Corpus
+from labelsift.belief.cases import NO_ANSWER, Cases
+from labelsift.belief.judge_reliability import Judges
+from labelsift.belief.kept_ranking import keep_ranking, kept_ranking
 from labelsift.belief.posterior import Posterior
+from labelsift.belief.reliability import reviewer_ratings
 from labelsift.belief.sampling import kept_for_measuring
 from labelsift.belief.scores import DEFAULT_DETECTOR, Scores, latest_scores, require_scores
 from labelsift.belief.table import by_rank
-from labelsift.belief.verdict_learner import Cases, VerdictLearner, fit_learner
+from labelsift.belief.verdict_data import VerdictTrainingData
+from labelsift.labels.answers import answers_by_example
 from labelsift.labels.arrays import LabelArrays
-from labelsift.labels.verdicts import judged
+from labelsift.labels.held_out import HeldOutSet, held_out_set
+from labelsift.labels.rules.applying import rules_in_force, ruling
+from labelsift.labels.rules.files import Rule
+from labelsift.labels.verdicts import judged, settlements
 from labelsift.labels.view import LabelView
-from labelsift.store.head import Edition, OvertakenError
-from labelsift.store.records import Example, Role
+from labelsift.models.probabilities import with_class
+from labelsift.store.records import Example
 
 log = logging.getLogger(__name__)
 
-# Fitting takes longer with every verdict and must stay interactive, so only the latest ones count.
-_MOST_VERDICTS = 3_000
-_CHECK_FOLDS = 5
+# Fitting takes longer with every verdict and answer, and must stay interactive, so only the latest ones count.
+_MOST_VERDICTS, _MOST_ANSWERS = 3_000, 10_000
 # Few enough to stay in the processor's cache.
 _ROWS_AT_ONCE = 4_096
+# How far a class that is ruled out lies below every other, in logits.
+_RULED_OUT = 30
 _RANKED = np.dtype([
-    ("seq", "<i8"), ("id_hash", "<i8"), ("copies", "<i4"), ("supported", "?"), ("doubt", "<f4"), ("label", "<i2"),
-    ("suggested", "<i2"), ("alternative", "<i2"),
+    ("seq", "<i8"), ("id_hash", "<i8"), ("supported", "?"), ("doubt", "<f4"), ("label", "<i2"), ("suggested", "<i2"),
+    ("alternative", "<i2"),
 ])  # fmt: skip
 
 
 @dataclass(frozen=True)
 class Rescored:
+    """Some examples with the present belief about each."""
+
     # The run's rows, and a `_RANKED` row for each. A label that the run does not know is -1.
     rows: Array
     now: Array
+    cases: Cases
+    # What the verdicts have added to the cases' logits.
+    learnt: Array | float
     belief: Posterior
 
+    def take(self, chosen: Array) -> "Rescored":
+        """Those that the mask marks."""
+        learnt = self.learnt[chosen] if isinstance(self.learnt, np.ndarray) else self.learnt
+        belief = Posterior(self.belief.classes[chosen], self.belief.logits[chosen])
+        return Rescored(self.rows[chosen], self.now[chosen], self.cases.take(np.flatnonzero(chosen)), learnt, belief)
 
-@dataclass(frozen=True)
-class VerdictTrainingData:
-    """The examples that reviewers labelled, as they were before, and the reviewers' classes."""
 
-    seqs: Array
-    cases: Cases
-    truth: Array
+class _Reviewed(NamedTuple):
+    """The examples whose verdicts may teach."""
+
+    rows: Array
+    # The label in question, and the label that was chosen.
+    before: Array
+    after: Array
+    texts: Sequence[str]
     slips: Array
-
-    @cached_property
-    def learner(self) -> VerdictLearner:
-        return fit_learner(self.cases, self.truth, self.slips)
-
-    @cached_property
-    def _fold_learners(self) -> list[VerdictLearner]:
-        others = [np.flatnonzero(np.arange(len(self.truth)) % _CHECK_FOLDS != fold) for fold in range(_CHECK_FOLDS)]
-        return [fit_learner(self.cases.take(rows), self.truth[rows], self.slips[rows]) for rows in others]
-
-    def held_out(self, seqs: Array, cases: Cases) -> Array:
-        """Like `learner.learnt`, with each example judged by a learner that has not seen its verdict."""
-        learnt, places = self.learner.learnt(cases), positions_in(self.seqs, seqs)
-        for fold in range(_CHECK_FOLDS):
-            if len(own := np.flatnonzero((places >= 0) & (places % _CHECK_FOLDS == fold))):
-                learnt[own] = self._fold_learners[fold].learnt(cases.take(own)) if len(self.truth) > 1 else 0
-        return learnt
 
 
 class Beliefs:
-    def __init__(self, view: LabelView, scores: Scores) -> None:
-        self.view = view
-        self.scores = scores
+    """Of the examples that one run has scored, as one view of the store has them."""
+
+    def __init__(
+        self, view: LabelView, scores: Scores, held_out: HeldOutSet | None = None, rules: Sequence[Rule] | None = None
+    ) -> None:
+        """By default, the test set and the rules are the store's own."""
+        self.view, self.scores = view, scores
+        self.held_out = held_out or held_out_set(view)
+        self._rules = [rule for rule in (rules_in_force(view) if rules is None else rules) if rule.rules_out]
         classes = scores.layout.classes
         self.names = view.names(classes)
         # Classes that were merged after the run all go by one of them: the one that kept its name, if any did.
         self.number = {name: place for place, name in enumerate(self.names)}
         self.number |= {name: place for place, name in enumerate(classes) if self.names[place] == name}
         self._merged = np.array([*map(self.number.__getitem__, self.names), -1], np.int16)
+        self._retired = [place for place, name in enumerate(self.names) if view.is_retired(name)]
 
-    def _cases(self, rows: Array, labels: Array, texts: Sequence[str]) -> Cases:
-        # An example of a merged class keeps the noise of the class that it was audited under.
-        audited = rows["classes"][:, 0]
-        claimed = np.where(self._merged[audited] == labels, audited, labels)
-        return Cases(self.scores.noise, rows["classes"], rows["evidence"], self.scores.signals(rows), claimed, texts)
+    def with_scores(self, scores: Scores) -> "Beliefs":
+        """The same evidence beside another run's."""
+        return Beliefs(self.view, scores, self.held_out, self._rules)
+
+    def in_view(self, view: LabelView) -> "Beliefs":
+        """The same run beside another view's labels."""
+        return Beliefs(view, self.scores, self.held_out, self._rules)
 
     def rows(self, seqs: Array) -> Array:
         """Like `Scores.rows`, reading no page for an example that is on the shortlist."""
@@ -99,70 +113,136 @@ class Beliefs:
         return result
 
     @cached_property
-    def verdict_data(self) -> VerdictTrainingData | None:
-        """Some verdicts teach nothing, so that they can measure what the others have taught."""
+    def answers(self) -> dict[str, dict[int, str | None]]:
+        """By the language model's name, and then by seq. None is an abstention."""
+        return answers_by_example(self.view)
+
+    @cached_property
+    def _answer_table(self) -> tuple[Array, Array]:
+        """The seqs that have any answer, and for each the class that each judge named. A last row has no answers."""
+        seqs = sorted({seq for own in self.answers.values() for seq in own})
+        named = [
+            [self.number.get(own.get(seq) or "", NO_ANSWER) for own in self.answers.values()] for seq in [*seqs, -1]
+        ]
+        return np.array(seqs, np.int64), np.array(named, np.int16).reshape(len(seqs) + 1, len(self.answers))
+
+    def _plain_cases(self, rows: Array, labels: Array, texts: Sequence[str]) -> Cases:
+        """The answers are there, and add nothing yet."""
+        # An example of a merged class keeps the noise of the class that it was audited under.
+        audited, classes, evidence = rows["classes"][:, 0], rows["classes"], rows["evidence"]
+        claimed = np.where(self._merged[audited] == labels, audited, labels)
+        answers = self._answer_table[1][positions_in(self._answer_table[0], rows["seq"])]
+        answers = np.where((answers == labels[:, None]) & (answers != NO_ANSWER), claimed[:, None], answers)
+        for named in answers.T:  # Among many classes, a judge may name one that the models did not think of.
+            classes = with_class(classes, named, -3) if classes.shape[1] < len(self.names) else classes
+        if classes is not rows["classes"]:
+            evidence = np.where(classes == rows["classes"], evidence, evidence.min(1, keepdims=True))
+        signals = self.scores.signals(rows)
+        return Cases(self.scores.noise, classes, evidence, signals, claimed, texts, answers, np.zeros_like(evidence))
+
+    def _cases(self, rows: Array, labels: Array, texts: Sequence[str]) -> Cases:
+        cases = self._plain_cases(rows, labels, texts)
+        return replace(cases, from_judges=self.judges.evidence(cases)) if self.judges else cases
+
+    @cached_property
+    def _reviewed(self) -> _Reviewed | None:
+        """Verdicts on the test set teach nothing, nor do those that are kept to measure what the others teach."""
         view = self.view
-        said = [each for each in judged(view, _MOST_VERDICTS).values() if each.seen and each.action == "label"]
-        drawn = kept_for_measuring(view) if said else set()
-        said = [each for each in said if each.id not in drawn][-_MOST_VERDICTS:]
-        examples = view.examples.by_id(each.id for each in said) if said else {}
-        rates = self.scores.layout.slips
-        by_seq = {
-            example.seq: (
-                example.clean,
-                min(rates.get(name or "", 0) for name in each.reviewers),
-                view.given(example) or each.in_question,
-                each.label,
-            )
-            for each in said
-            if (example := examples.get(each.id)) and example.text_hash == each.text_hash
-        }
+        said = {id_: each for id_, each in judged(view, _MOST_VERDICTS).items() if each.seen}
+        if not said:
+            return None
+        drawn, settled, examples = kept_for_measuring(view), settlements(view, said.values()), view.examples.by_id(said)
+        tested = {id_ for id_, example in examples.items() if self.held_out.holds(example)}
+        said = {id_: each for id_, each in said.items() if id_ in examples and id_ not in tested}
+        accuracies = {name: rating.accuracy for name, rating in reviewer_ratings(view, said).items()}
+        by_seq = {}
+        for id_, each in list(said.items())[-_MOST_VERDICTS:]:
+            example, label = examples[id_], view.name(settled[id_].judgement.label) if id_ in settled else each.label
+            if label and id_ not in drawn and each.is_on(example):
+                slips = 0 if id_ in settled else min(1 - (accuracies.get(name) or 1) for name in each.reviewers)
+                by_seq[example.seq] = (example.clean, slips, view.given(example) or each.in_question, label)
         if not len(rows := self.rows(np.array(list(by_seq), np.int64))):
             return None
-        texts, slips, *named = zip(*(by_seq[seq] for seq in rows["seq"].tolist()), strict=True)
+        texts, slip_rates, *named = zip(*(by_seq[seq] for seq in rows["seq"].tolist()), strict=True)
         before, after = (np.array([self.number.get(label, -1) for label in each], np.int16) for each in named)
-        cases = self._cases(rows, before, texts)
-        usable, truth = np.flatnonzero(cases.is_label.any(1)), np.where(before == after, cases.labels, after)
-        verdict_data = VerdictTrainingData(
-            rows["seq"][usable], cases.take(usable), truth[usable], np.array(slips)[usable]
-        )
-        return verdict_data if len(usable) else None
+        return _Reviewed(rows, before, after, texts, np.array(slip_rates))
 
-    def _rescored(self, rows: Array, arrays: LabelArrays, wanted: Array, held_out: bool = False) -> Rescored:
+    @cached_property
+    def judges(self) -> Judges | None:
+        """How far each language model can be believed, in the order of `answers`. None if there are no answers."""
+        if not self.answers or self.scores.run.detector != DEFAULT_DETECTOR:
+            return None
+        seqs = np.setdiff1d(self._answer_table[0], self.held_out.seqs)[-_MOST_ANSWERS:]
+        rows = self.rows(seqs)
+        labels, truth = np.full((2, len(rows)), -1, np.int16)
+        for arrays in self.view.arrays(seqs=rows["seq"].tolist()):
+            is_open = ~arrays.reviewed
+            labels[positions_in(rows["seq"], arrays.seqs[is_open])] = arrays.numbered(self.number)[2][is_open]
+        if reviewed := self._reviewed:
+            places = positions_in(rows["seq"], reviewed.rows["seq"])
+            labels[places[places >= 0]], truth[places[places >= 0]] = (
+                reviewed.before[places >= 0],
+                reviewed.after[places >= 0],
+            )
+        cases = self._plain_cases(rows, labels, ())
+        usable = np.flatnonzero(cases.is_label.any(1))
+        return Judges.fit(cases.take(usable), np.where(truth == labels, cases.labels, truth)[usable])
+
+    @cached_property
+    def verdict_data(self) -> VerdictTrainingData | None:
+        """None if no verdict teaches anything."""
+        if not (reviewed := self._reviewed):
+            return None
+        cases = self._cases(reviewed.rows, reviewed.before, reviewed.texts)
+        truth = np.where(reviewed.before == reviewed.after, cases.labels, reviewed.after)
+        if not len(usable := np.flatnonzero(cases.is_label.any(1))):
+            return None
+        return VerdictTrainingData(
+            reviewed.rows["seq"][usable], cases.take(usable), truth[usable], reviewed.slips[usable]
+        )
+
+    def _within_the_rules(self, belief: Posterior, seqs: Array, labels: Array, is_open: Array) -> Posterior:
+        """No retired class is believed in, nor one that a `not` rule rules out. A person outranks a rule."""
+        if not (self._rules or self._retired):
+            return belief
+        barred = np.isin(belief.classes, self._retired)
+        named = [self.number.get(name, -1) for rule in self._rules for name in self.view.names(rule.rules_out)]
+        at_stake = np.flatnonzero(is_open & (np.isin(labels, named) | np.isin(belief.alternative(labels), named)))
+        examples = self.view.examples.by_seq(seqs[at_stake].tolist())
+        for row in at_stake.tolist():
+            example = examples.get(int(seqs[row]))
+            for name in ruling(self.view, self._rules, example).ruled_out if example else ():
+                barred[row] |= belief.classes[row] == self.number.get(name, -1)
+        return replace(belief, logits=np.where(barred, belief.logits.min(1, keepdims=True) - _RULED_OUT, belief.logits))
+
+    def _rescored(self, rows: Array, arrays: LabelArrays, wanted: Array, blind: bool = False) -> Rescored:
         """For the `wanted` of the arrays' examples that have one of the rows."""
         places = positions_in(rows["seq"], arrays.seqs)
         chosen = np.flatnonzero(wanted & (places >= 0))
         rows, (_, current, taught) = rows[places[chosen]], arrays.numbered(self.number)
         by_blend = self.scores.run.detector == DEFAULT_DETECTOR
-        verdict_data = self.verdict_data if by_blend and len(rows) else None
-        cases = self._cases(
-            rows, taught[chosen], [arrays.columns[0][i] for i in chosen.tolist()] if verdict_data else ()
-        )
-        learnt = (
-            0
-            if not verdict_data
-            else verdict_data.held_out(rows["seq"], cases)
-            if held_out
-            else verdict_data.learner.learnt(cases)
-        )
-        belief, label = replace(cases.believed(learnt), classes=self._merged[cases.classes]), current[chosen]
+        data = self.verdict_data if by_blend and len(rows) else None
+        cases = self._cases(rows, taught[chosen], [arrays.columns[0][i] for i in chosen.tolist()] if data else ())
+        learnt = 0 if not data else data.learnt_blind(rows["seq"], cases) if blind else data.learner.learnt(cases)
+        unbound, label = replace(cases.believed(learnt), classes=self._merged[cases.classes]), current[chosen]
+        belief = self._within_the_rules(unbound, rows["seq"], label, ~arrays.reviewed[chosen])
         now = np.zeros(len(rows), _RANKED)
-        for name in ("seq", "id_hash", "copies", "supported"):
+        for name in ("seq", "id_hash", "supported"):
             now[name] = rows[name]
         now["label"], now["doubt"] = label, belief.doubt(label)
         now["suggested"], now["alternative"] = belief.best, belief.alternative(label)
-        if not by_blend:
-            unchanged = label == self._merged[rows["label"]]
-            now["doubt"][unchanged], now["suggested"][unchanged] = (
-                rows["doubt"][unchanged],
-                self._merged[rows["suggested"][unchanged]],
+        if not by_blend:  # Another detector's score stands while the label does, and no rule speaks.
+            stands = (label == self._merged[rows["label"]]) & (belief.logits == unbound.logits).all(1)
+            now["doubt"][stands], now["suggested"][stands] = (
+                rows["doubt"][stands],
+                self._merged[rows["suggested"][stands]],
             )
-        return Rescored(rows, now, belief)
+        return Rescored(rows, now, cases, learnt, belief)
 
-    def of_examples(self, examples: Sequence[Example], *, held_out: bool = False) -> Rescored:
-        """Those that the run scored, and that are not dropped."""
+    def of_examples(self, examples: Sequence[Example], *, blind: bool = False) -> Rescored:
+        """Those that the run scored, and that are not dropped. With `blind`, each one's own verdict teaches nothing."""
         arrays = self.view.arrays_of(examples, ["clean"])
-        return self._rescored(self.rows(arrays.seqs), arrays, np.ones(len(arrays.seqs), bool), held_out)
+        return self._rescored(self.rows(arrays.seqs), arrays, np.ones(len(arrays.seqs), bool), blind)
 
     def open_among(self, rows: Array) -> Iterator[Rescored]:
         """Chunks of those rows whose example is still there, and has not been reviewed or dropped."""
@@ -171,24 +251,15 @@ class Beliefs:
                 yield self._rescored(rows.take(part), arrays, ~arrays.reviewed)
 
     def rank(self, rows: Array) -> Array:
-        ranked = np.concatenate(
-            [np.zeros(0, _RANKED), *(part.now[part.now["label"] >= 0] for part in self.open_among(rows))]
-        )
+        """A `_RANKED` row for each of these rows' open examples, the most doubtful first."""
+        parts = (part.now[part.now["label"] >= 0] for part in self.open_among(rows))
+        ranked = np.concatenate([np.zeros(0, _RANKED), *parts])
         result: Array = ranked.take(by_rank(ranked))
         return result
 
-    def _kept_ranking(self) -> Edition | None:
-        rankings = self.view.store.rankings
-        edition = None if self.view.staged else rankings.latest()
-        fits = edition and edition.basis.revision == self.view.basis.revision
-        return edition if edition and fits and rankings.record(edition) == self.scores.edition.tag else None
-
     @cached_property
     def _kept(self) -> Array | None:
-        with suppress(OvertakenError):
-            if edition := self._kept_ranking():
-                return self.view.store.rankings.array(f"{edition.tag}/rows")
-        return None
+        return kept_ranking(self.view, self.scores)
 
     @cached_property
     def ranked(self) -> Array:
@@ -205,45 +276,28 @@ class Beliefs:
 
     def keep_ranking(self) -> None:
         """For writers, so that the readers after them find the work done. It is no loss if this fails."""
-        store = self.view.store
-        with suppress(OvertakenError, StoreUnavailableError):
-            if not self._kept_ranking():
-                edition = store.rankings.next_edition(self.view.basis)
-                parts = {f"{edition.tag}/rows": self.ranked}
-                store.publish(editions=[store.rankings.write(edition, self.scores.edition.tag, parts)])
+        if self._kept is None:
+            keep_ranking(self.view, self.scores, self.ranked)
 
-    @cached_property
-    def _overruled(self) -> list[int]:
-        """The seqs of the examples on which the model's word was taken, and then undone."""
-        view = self.view
-        batches = [each for each in view.store.ledger.batches().values() if each.undone and each.author == Role.MODEL]
-        return [seq for (seq,) in view.examples.columns_of("id", [c.id for c in view.changes_in(batches)], ["seq"])]
+    @property
+    def is_blind_guess(self) -> bool:
+        """Whether the models are no better than the classes' frequencies, and no language model makes up for it."""
+        return self.scores.run.near_chance and not self.answers
 
-    def likeliest(self, corpus: Corpus) -> Corpus:
-        """With the suggested class in place of each label that is as it was given, unless an undo made it so."""
-        if self.scores.run.detector != DEFAULT_DETECTOR:
-            return corpus
-        number = {name: place for place, name in enumerate(corpus.classes)}
-        ranked = self.ranked[self.ranked["supported"]]
-        suggested = np.append(np.array([number.get(name, -1) for name in self.names])[ranked["suggested"]], -1)
-        suggested = suggested[positions_in(ranked["seq"], corpus.seqs)]
-        is_open = (suggested >= 0) & (corpus.labels == corpus.given) & ~np.isin(corpus.seqs, self._overruled)
-        return corpus.labelled(np.where(is_open, suggested, corpus.labels).astype(np.int16))
-
-    def beliefs(self, examples: Sequence[Example], *, held_out: bool = False) -> dict[int, dict[str | None, float]]:
+    def chances(self, examples: Sequence[Example]) -> dict[int, dict[str, float]]:
         """By seq, the chance of each class that is worth naming."""
-        found, beliefs = self.of_examples(examples, held_out=held_out), defaultdict[int, Any](Counter)
-        chances = softmax(found.belief.logits)
+        found, by_seq = self.of_examples(examples), defaultdict[int, dict[str, float]](lambda: defaultdict(float))
+        chances, seqs = softmax(found.belief.logits), found.now["seq"].tolist()
         for row, column in np.argwhere(chances > 1e-3).tolist():
-            beliefs[int(found.now["seq"][row])][self.names[found.belief.classes[row, column]]] += float(
-                chances[row, column]
-            )
-        return beliefs
+            by_seq[seqs[row]][self.names[found.belief.classes[row, column]]] += float(chances[row, column])
+        return by_seq
 
     def preferences(self, examples: Sequence[Example]) -> dict[int, list[str]]:
+        """By seq, the classes from the most probable down."""
         found = self.of_examples(examples)
         ordered = np.take_along_axis(found.belief.classes, np.argsort(-found.belief.logits), 1).tolist()
-        return {seq: [self.names[i] for i in row] for seq, row in zip(found.now["seq"].tolist(), ordered, strict=True)}
+        names = ([self.names[i] for i in row if i not in self._retired] for row in ordered)
+        return dict(zip(found.now["seq"].tolist(), names, strict=True))
 
 
 def current_beliefs(view: LabelView) -> Beliefs | None:
@@ -253,10 +307,12 @@ def current_beliefs(view: LabelView) -> Beliefs | None:
 
 
 def require_beliefs(view: LabelView) -> Beliefs:
+    """Of the latest run. Raises if there is none."""
     return Beliefs(view, require_scores(view.store))
 
 
 def warn_if_stale(view: LabelView) -> None:
+    """Say so if the latest run learnt from a batch that has been undone since."""
     if (run := view.store.runs.latest()) and (undone := view.store.head.state.undone_under(run)):
         log.warning(
             "the scores are stale: they learnt from batch %d, which was undone; run `labelsift audit`", undone[0]

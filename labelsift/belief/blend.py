@@ -8,11 +8,14 @@ import numpy as np
 from labelsift.base.arrays import Array
 from labelsift.base.metrics import kappa
 from labelsift.belief.annotator_noise import AnnotatorNoise, Votes, fit_annotator_noise
+from labelsift.belief.corpus import Corpus
 from labelsift.belief.noise import fit_noise
+from labelsift.belief.posterior import posterior
 from labelsift.belief.tag_noise import tag_noise
 from labelsift.models.panel import pooled
 from labelsift.models.probabilities import Probabilities, candidates
 from labelsift.models.registry import MODELS
+from labelsift.models.tags import membership
 
 # The noise matrices are fitted on a sample, so that their cost does not grow with the store.
 _NOISE_SAMPLE, _NOISE_SAMPLE_PER_CLASS = 30_000, 100
@@ -25,10 +28,15 @@ _KAPPAS = (0.8, 1.0)
 # The log-odds that a label gains, so that the scores come near the rates of the benchmark sets: where the classes
 # are inseparable, and for each e-fold of the classes beyond eight. The models' doubt is then mostly their own.
 _TRUST_IF_INSEPARABLE, _TRUST_BY_CLASSES, _FEW_CLASSES = 0.6, 1.3, 8
+# A class is rare beside one that is this many times as large. Between these sizes it comes to be learnt, and until
+# then this share of its examples goes undoubted. One that is smaller still is a tiny class, which table.py deals with.
+_RARE_BESIDE, _LEARNT_FROM, _UNDOUBTED_SHARE, _TOO_FEW = 5, (75, 200), 0.8, 10
 
 
 @dataclass(frozen=True)
 class Blend:
+    """How an audit weighs its models, its labels and their annotators."""
+
     weights: dict[str, float]
     # For the models that have a noise matrix: the shift of each class's logit, and last their scale.
     calibrations: dict[str, Array]
@@ -49,6 +57,7 @@ class Blend:
         )
 
     def with_annotator_noise(self, signals: Mapping[str, Probabilities], votes: Votes) -> "Blend":
+        """With a noise matrix for each annotator, if there are several."""
         if len(np.unique((votes := votes.within(slice(0, _VOTES_SAMPLE))).annotators)) < 2:
             return self
         sample = {name: p.take(slice(_VOTES_SAMPLE)) for name, p in signals.items()}
@@ -56,7 +65,30 @@ class Blend:
         evidence = self.evidence(classes, {name: p.at(classes) for name, p in sample.items()})
         return replace(self, annotator_noise=fit_annotator_noise(votes, classes, evidence, len(self.noise)))
 
+    def fair_to_rare_classes(self, signals: Mapping[str, Probabilities], counts: Array) -> "Blend":
+        """With each rare class's label trusted so much more that a usual example of it is not doubted.
+
+        Models cannot learn a class from a few dozen examples, and so doubt nearly all of them. That says nothing of
+        any one. A class with hundreds of examples has been learnt, and if most are doubted they may well be wrong.
+        """
+        labels, noise = next(iter(signals.values())).labels, self.noise.copy()
+        unlearnt = (
+            np.interp(counts, _LEARNT_FROM, (1, 0)) * (counts * _RARE_BESIDE <= counts.max()) * (counts >= _TOO_FEW)
+        )
+        rows = np.flatnonzero(unlearnt[labels])
+        if not len(rows):
+            return self
+        rare = {name: p.take(rows) for name, p in signals.items()}
+        classes = candidates(list(rare.values()))
+        evidence = self.evidence(classes, {name: p.at(classes) for name, p in rare.items()})
+        doubt = posterior(classes, evidence, noise, labels[rows]).doubt(labels[rows])
+        for label in np.unique(labels[rows]).tolist():
+            usual = np.quantile(doubt[labels[rows] == label], _UNDOUBTED_SHARE)
+            noise[label, label] += unlearnt[label] * max(usual, 0)
+        return replace(self, noise=noise)
+
     def saved(self, tag: str) -> dict[str, Array]:
+        """The arrays that `load` needs, by their names in a run."""
         arrays = {"noise": self.noise, "weights": np.array(list(self.weights.values()))}
         arrays |= {f"calibration {name}": each for name, each in self.calibrations.items()}
         arrays |= {
@@ -67,6 +99,7 @@ class Blend:
 
     @staticmethod
     def load(array: Callable[[str], Array], tag: str, models: Sequence[str]) -> "Blend":
+        """From what `saved` gave."""
         calibrations = {name: array(f"{tag}/calibration {name}") for name in models if MODELS[name].noise_matrix}
         weights = dict(zip(models, array(f"{tag}/weights").tolist(), strict=True))
         annotator_noise = AnnotatorNoise(array(f"{tag}/habit keys"), array(f"{tag}/habit counts"))
@@ -106,3 +139,13 @@ def fit_blend(signals: Mapping[str, Probabilities], tags: Array | None = None) -
     for name, fit in fits.items():
         noise += weights[name] * np.log(fit.matrix)
     return Blend(weights, {name: np.append(fit.shifts, np.float32(fit.scale)) for name, fit in fits.items()}, noise)
+
+
+def blend_for(corpus: Corpus, signals: Mapping[str, Probabilities]) -> Blend:
+    """An audit's blend, fitted without the test set."""
+    if corpus.is_test.any():
+        signals, corpus = {name: p.take(~corpus.is_test) for name, p in signals.items()}, corpus.take(~corpus.is_test)
+    tags = membership(corpus.classes)
+    blend = fit_blend(signals, tags).with_annotator_noise(signals, corpus.placed_votes())
+    counts = np.bincount(corpus.labels, minlength=len(corpus.classes))
+    return blend if tags is not None else blend.fair_to_rare_classes(signals, counts)

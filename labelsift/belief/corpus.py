@@ -12,6 +12,7 @@ from labelsift.base.strings import stable_hash
 from labelsift.belief.annotator_noise import Votes
 from labelsift.features.texts import Texts
 from labelsift.labels.arrays import LabelArrays
+from labelsift.labels.held_out import HeldOutSet, held_out_set
 from labelsift.labels.tags import is_tag_set, tag_set, tags_of
 from labelsift.labels.versions import cast_votes
 from labelsift.labels.view import LabelView
@@ -22,6 +23,8 @@ _COLUMNS = ("id", "clean", "text_hash", "group", "annotator", "votes", "given")
 
 @dataclass(frozen=True)
 class Corpus:
+    """Each array has an entry for each example."""
+
     classes: tuple[str, ...]
     # By seq, and also of examples that `take` has left out.
     votes: Votes
@@ -34,21 +37,27 @@ class Corpus:
     labels: Array
     current: Array
     given: Array  # -1 for none, or for a label that no example has any more
+    # Whether each is in the test set. Such a row is scored, and its label teaches nothing.
+    is_test: Array
 
     def __len__(self) -> int:
         return len(self.seqs)
 
     def take(self, rows: Array | slice) -> "Corpus":
+        """Some of the examples."""
         arrays = {field.name: getattr(self, field.name)[rows] for field in fields(self)[3:]}
         return Corpus(self.classes, self.votes, self.texts.take(rows), **arrays)
 
     def rows(self, inputs: Mapping[str, Array] = {}) -> Rows:
+        """As the models take them."""
         return Rows(self.texts, self.labels, len(self.classes), inputs)
 
     def hashed_if_few(self) -> "Corpus":
+        """With the texts' n-grams hashed once and for all, unless they would take too much memory."""
         return replace(self, texts=self.texts.hashed_if_few())
 
     def labelled(self, labels: Array) -> "Corpus":
+        """With other labels, which are also what models learn."""
         return replace(self, labels=labels, current=labels)
 
     def with_classes(self, classes: Sequence[str]) -> "Corpus":
@@ -58,6 +67,22 @@ class Corpus:
         arrays = {name: moved[getattr(self, name)] for name in ("labels", "current", "given")}
         votes = self.votes._replace(labels=moved[self.votes.labels])
         return replace(self, classes=tuple(classes), votes=votes, **arrays)
+
+    def classes_in_use(self, rows: Array | slice = slice(None)) -> list[str]:
+        """The sorted labels of these examples. With tags, also each single tag and none, which can be suggested."""
+        used = {
+            self.classes[i] for each in (self.labels, self.current) for i in np.flatnonzero(np.bincount(each[rows]))
+        }
+        if any(map(is_tag_set, used)):
+            used |= {tag_set([]), *(tag_set([tag]) for name in used for tag in tags_of(name))}
+        return sorted(used)
+
+    def with_training_classes(self) -> "Corpus":
+        """Without the classes that only the test set has, and their rows, since those would change every model."""
+        if not self.is_test.any():
+            return self
+        corpus = self.with_classes(self.classes_in_use(~self.is_test))
+        return corpus.take((corpus.labels >= 0) & (corpus.current >= 0))
 
     def placed_votes(self) -> Votes:
         """By position. Those on a label that a person or a rule has corrected are no longer evidence."""
@@ -79,8 +104,18 @@ def _votes_in(view: LabelView, chunk: LabelArrays, numbers: dict[str, int]) -> A
     return np.array(cast, np.int64).reshape(-1, 3)
 
 
-def load_corpus(view: LabelView, *, start: int = 0, seqs: Array | None = None, as_given: bool = False) -> Corpus:
-    """Every labelled example that is not dropped: from `seq` = `start` on, or with one of these `seqs`."""
+def load_corpus(
+    view: LabelView,
+    held_out: HeldOutSet | None = None,
+    *,
+    start: int = 0,
+    seqs: Array | None = None,
+    as_given: bool = False,
+) -> Corpus:
+    """Every labelled example that is not dropped: from `seq` = `start` on, or with one of these `seqs`.
+
+    `held_out` is the store's own test set by default.
+    """
     numbers: dict[str, int] = {}
     # Each column grows in place: thousands of small arrays would leave as much memory again in holes.
     kinds = [*repeat(np.int64, 4), *repeat(np.int16, 3)]
@@ -103,16 +138,17 @@ def load_corpus(view: LabelView, *, start: int = 0, seqs: Array | None = None, a
     cast = Votes(*np.concatenate(votes).T)
     order = np.argsort(np.frombuffer(parts[1], np.int64))
     columns = [np.frombuffer(parts.pop(0), kind)[order] for kind in kinds]
-    corpus = Corpus(tuple(numbers), cast, spilled.take(order), *columns)
-    classes = {corpus.classes[i] for each in (corpus.labels, corpus.current) for i in np.flatnonzero(np.bincount(each))}
-    if any(map(is_tag_set, classes)):  # Any one tag, or none, can be suggested.
-        classes |= {tag_set([]), *(tag_set([tag]) for name in classes for tag in tags_of(name))}
-    return corpus.with_classes(sorted(classes))
+    is_test = np.isin(columns[0], (held_out or held_out_set(view)).seqs)
+    corpus = Corpus(tuple(numbers), cast, spilled.take(order), *[*columns, is_test])
+    return corpus.with_classes(corpus.classes_in_use())
 
 
 def require_auditable(corpus: Corpus, folds: int) -> None:
+    """Raises unless there is enough to train on."""
     if not len(corpus):
-        raise LabelsiftError("there is no labelled example to audit: ingest some, naming their label with --label")
+        raise LabelsiftError(
+            "there is no labelled example to audit outside the test set: ingest some, naming their label with --label"
+        )
     if len(corpus.classes) < 2:
         raise LabelsiftError(f"there is only one label, {corpus.classes[0]!r}, and an audit needs two: check --label")
     if len(corpus) < folds:

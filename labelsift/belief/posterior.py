@@ -16,6 +16,7 @@ class Posterior:
 
     @property
     def best(self) -> Array:
+        """The most probable class."""
         return picked(self.classes, self.logits.argmax(1))
 
     @property
@@ -24,10 +25,14 @@ class Posterior:
         result: Array = softmax(self.logits).max(1)
         return result
 
+    def chance_of(self, labels: Array) -> Array:
+        """The probability of each example's label."""
+        result: Array = np.where(self.classes == labels[:, None], softmax(self.logits), 0).sum(1)
+        return result
+
     def lead(self, labels: Array) -> Array:
         """By how much the best class is more probable than the label: what taking it gains, in right labels."""
-        belief = softmax(self.logits)
-        result: Array = belief.max(1) - np.where(self.classes == labels[:, None], belief, 0).sum(1)
+        result: Array = self.confidence - self.chance_of(labels)
         return result
 
     def alternative(self, labels: Array) -> Array:

@@ -1,72 +1,118 @@
-"""How often each reviewer slips, by the other reviewers of the same examples and by the models."""
+"""How far each party can be believed: annotators, reviewers and language models.
 
-import math
+A party's accuracy is the share of its labels that are the true class. The parties differ only in what may tell the
+truth about them. Annotators and language models were shown nothing, so the whole belief may. Reviewers were shown a
+label and a suggestion, and to agree with those is no evidence. They are held only against the owner's settlements, the
+gold file, and other reviewers' blind verdicts on the same examples.
+"""
+
 from collections import Counter, defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from labelsift.belief.beliefs import Beliefs
-from labelsift.belief.scores import Scores
-from labelsift.labels.resolver import last_words
-from labelsift.labels.verdicts import judged
+from labelsift.belief.blind_overlap import BlindVerdict, SharedQuestion, measure_reviewers
+from labelsift.labels.resolver import Entry, text_key
+from labelsift.labels.verdicts import Judged, settlements
 from labelsift.labels.view import LabelView
+from labelsift.store.records import Example
 
-# What is assumed of a reviewer before any verdict: one slip in twenty.
-_PRIOR_SLIPS, _PRIOR_VERDICTS = 0.5, 10
-# The chance that the models are wrong however sure they are.
-_SURPRISE = 0.05
-_STEPS = 30
+# On fewer labels than this, no accuracy is given.
+FEWEST_CHECKED = 10
+# A reviewer who keeps, or accepts, this share of at least so many questions is no witness to anything.
+_RUBBER_STAMP_SHARE, _RUBBER_STAMP_VERDICTS = 0.95, 10
 
 
 @dataclass(frozen=True)
-class ReviewerRecord:
-    verdicts: int
-    accuracy: float | None
-    # (what they said, what was probably true)
-    slips: Counter[tuple[str, str]]
+class Rating:
+    """One party's record."""
+
+    labels: int
+    # How many of them there is anything to hold against.
+    checked: int = 0
+    accuracy: float | None = None
+    # A 95% interval, where the accuracy is measured and not estimated by the models.
+    low: float | None = None
+    high: float | None = None
+    # The expected count of each (what they said, what was true).
+    mistakes: Mapping[tuple[str, str], float] = field(default_factory=dict)
+    # Of a reviewer's verdicts, the shares that kept the label and that took the suggestion.
+    keeps: float | None = None
+    accepts: float | None = None
 
 
-def _truths(
-    belief: Mapping[Any, float], said: Mapping[str, str], rates: Mapping[str, float], size: int
-) -> dict[str, float]:
-    chances = {}
-    for true in {*belief, *said.values()}:
-        chance = (1 - _SURPRISE) * belief.get(true, 0) + _SURPRISE / size
-        chances[true] = chance * math.prod(
-            1 - rates[name] if label == true else rates[name] / (size - 1) for name, label in said.items()
+class RatingTally:
+    """Adds up one party's labels, each with the chance of every class being the true one."""
+
+    def __init__(self) -> None:
+        self._labels = self._checked = 0
+        self._mistakes: dict[tuple[str, str], float] = defaultdict(float)
+
+    def add(self, said: str | None, truth: Mapping[str, float]) -> None:
+        """`truth` is empty if nothing is known of it, and `said` is None for an answer that is no label."""
+        self._labels += 1
+        if said and truth:
+            self._checked += 1
+            for true, chance in truth.items():
+                self._mistakes[said, true] += chance * (true != said)
+
+    def rating(self) -> Rating:
+        """With no accuracy until enough labels have been checked."""
+        if self._checked < FEWEST_CHECKED:
+            return Rating(self._labels, self._checked)
+        return Rating(
+            self._labels, self._checked, 1 - sum(self._mistakes.values()) / self._checked, mistakes=self._mistakes
         )
-    total = sum(chances.values())
-    return {true: chance / total for true, chance in chances.items()}
 
 
-def reviewer_records(view: LabelView, current: Beliefs | None) -> dict[str, ReviewerRecord]:
-    """By EM. Each example's belief comes from a learner that has not seen its verdict."""
-    seen = {id_: each for id_, each in judged(view).items() if each.seen}
-    examples = [view.unjudged(e, seen[e.id].in_question) for e in view.examples.find("id", seen)]
-    history, beliefs = view.history(seen), current.beliefs(examples, held_out=True) if current else {}
-    cases = []
-    for example in (example for example in examples if example.text_hash == seen[example.id].text_hash):
-        words = last_words(entry for entry in history[example.id] if entry.batch.kind == "verdict")
-        said = {name: label for name, change in words.items() if name and (label := view.name(change.label))}
-        if example.seq in beliefs or len(said) > 1:
-            cases.append((beliefs.get(example.seq, {}), said))
-    counts, size = Counter(name for each in seen.values() for name in each.reviewers if name), len(view.counts().labels)
-    tested, rates = Counter(name for _, said in cases for name in said), dict.fromkeys(counts, 0.1)
-    for _ in range(_STEPS):
-        slips: dict[str, Any] = defaultdict(Counter)
-        for belief, said in cases:
-            truths = _truths(belief, said, rates, max(2, size))
-            for name, label in said.items():
-                slips[name].update({(label, true): chance for true, chance in truths.items() if true != label})
-        rates = {name: (slips[name].total() + _PRIOR_SLIPS) / (tested[name] + _PRIOR_VERDICTS) for name in counts}
+def _blind_verdicts(view: LabelView, each: Judged, settlement: Entry | None) -> dict[str, BlindVerdict]:
+    """By reviewer, those that name a label, and came before the settlement and without sight of another's verdict."""
+    verdicts = {}
+    for name, (verdict, batch, _) in each.verdicts.items():
+        label, saw_another = view.name(verdict.label), view.name(verdict.shown) not in (None, each.in_question)
+        if label and not (verdict.copy or saw_another or (settlement and settlement.batch.number < batch.number)):
+            verdicts[name] = BlindVerdict(label, view.name(verdict.suggested))
+    return verdicts
+
+
+def _habits(view: LabelView, said: Iterable[Judged]) -> dict[str, tuple[int, float, float, bool]]:
+    """By reviewer: how many verdicts, the shares of keeps and of accepts, and whether they are a rubber stamp."""
+    tallies: dict[str, Counter[str]] = defaultdict(Counter)
+    for each in said:
+        for name, (verdict, _, _) in each.verdicts.items():
+            label, shown = view.name(verdict.label), view.name(verdict.shown) or each.in_question
+            as_suggested = label is not None and label == view.name(verdict.suggested)
+            if not verdict.copy:
+                tallies[name].update(
+                    all=1, keeps=label == shown, accepts=as_suggested and label != shown, echoes=as_suggested
+                )
     return {
-        name: ReviewerRecord(n, 1 - rates[name] if tested[name] else None, slips[name]) for name, n in counts.items()
+        name: (
+            n["all"],
+            n["keeps"] / n["all"],
+            n["accepts"] / n["all"],
+            n["all"] >= _RUBBER_STAMP_VERDICTS and max(n["keeps"], n["echoes"]) >= _RUBBER_STAMP_SHARE * n["all"],
+        )
+        for name, n in tallies.items()
     }
 
 
-def with_reviewers(view: LabelView, scores: Scores) -> Beliefs:
-    """A new run, in which each verdict counts as far as its reviewer can be trusted."""
-    records = reviewer_records(view, Beliefs(view, scores))
-    slips = {name: 1 - record.accuracy for name, record in records.items() if record.accuracy is not None}
-    return Beliefs(view, replace(scores, layout=replace(scores.layout, slips=slips)))
+def reviewer_ratings(view: LabelView, said: Mapping[str, Judged], gold: Sequence[Example] = ()) -> dict[str, Rating]:
+    """By name, from these verdicts. `gold` has rows whose labels are known to be right."""
+    seen = [each for each in said.values() if each.seen]
+    habits, settled = _habits(view, seen), settlements(view, seen)
+    witnesses = {name for name, (*_, is_rubber_stamp) in habits.items() if not is_rubber_stamp}
+    gold_labels, questions = {text_key(row): view.given(row) for row in gold}, []
+    for each in seen:
+        order = settled.get(each.id)
+        known = (order and view.name(order.judgement.label)) or gold_labels.get(each.text_key)
+        verdicts = _blind_verdicts(view, each, order) if known or len(each.verdicts) > 1 else {}
+        if len(verdicts) > (0 if known else 1):
+            questions.append(SharedQuestion(each.in_question, verdicts, known))
+    measured = measure_reviewers(questions, witnesses, len(view.counts().labels)) if questions else {}
+    ratings = {}
+    for name, (count, keeps, accepts, _) in habits.items():
+        rating, found = Rating(count, keeps=keeps, accepts=accepts), measured.get(name)
+        if found and found.checked >= FEWEST_CHECKED:
+            rating = replace(rating, accuracy=found.accuracy, low=found.low, high=found.high, mistakes=found.mistakes)
+        ratings[name] = replace(rating, checked=found.checked if found else 0)
+    return ratings

@@ -18,14 +18,14 @@ _ANSWERED = 0.8
 _LAST, _FEW_HITS = 20, 2
 
 
-def _deals(view: LabelView) -> dict[float, RandomDraws]:
+def _draws(view: LabelView) -> dict[float, RandomDraws]:
     """Oldest first."""
-    deals = view.store.deals.read()
-    return {float(key): deals[key] for key in sorted(deals, key=float)}
+    all_draws = view.store.random_draws.read()
+    return {float(key): all_draws[key] for key in sorted(all_draws, key=float)}
 
 
 def asked_at_random(view: LabelView) -> set[str]:
-    return {id_ for deal in _deals(view).values() for id_, _, asked in deal.draws if asked}
+    return {id_ for drawn in _draws(view).values() for id_, _, asked in drawn.draws if asked}
 
 
 def kept_for_measuring(view: LabelView) -> set[str]:
@@ -49,48 +49,52 @@ def random_examples(view: LabelView, count: int, passed_over: Collection[str]) -
     Draws are from all examples. One that has a verdict already joins the sample without being asked
     again; leaving it out would bias the sample, since doubtful examples are reviewed first.
     """
-    deals = _deals(view)
-    drawn = {seq: id_ for deal in deals.values() for id_, seq, _ in deal.draws}
-    waiting = view.examples.by_seq(seq for seq, id_ in drawn.items() if id_ not in passed_over)
-    asked = [e for seq in drawn if (e := waiting.get(seq)) and not e.dropped and not e.reviewed][:count]
+    all_draws = _draws(view)
+    earlier = {seq: id_ for drawn in all_draws.values() for id_, seq, _ in drawn.draws}
+    waiting = view.examples.by_seq(seq for seq, id_ in earlier.items() if id_ not in passed_over)
+    asked = [e for seq in earlier if (e := waiting.get(seq)) and not e.dropped and not e.reviewed][:count]
     last_seq, sizes = view.examples.seqs.get(), view.labelled_by_block()
     population = sum(sizes.values())
     new: dict[int, tuple[str, int, bool]] = {}
     for attempt in range(20):
         if len(asked) >= count or not population:
             break
-        rng = np.random.default_rng([view.store.settings.get().seed, len(drawn), attempt])
+        rng = np.random.default_rng([view.store.settings.get().seed, len(earlier), attempt])
         seqs = _uniform(view, sizes, (count - len(asked)) * (1 + attempt**2), rng)
         examples = view.examples.by_seq(seqs)
         for example in (examples[seq] for seq in seqs if seq in examples):
-            if len(asked) < count and example.seq not in drawn and example.seq not in new:
+            if len(asked) < count and example.seq not in earlier and example.seq not in new:
                 new[example.seq] = (example.id, example.seq, not example.reviewed)
                 asked += [] if example.reviewed or example.id in passed_over else [example]
     if new:
         # Reviewers who ask at once make the same draws, which must count once: the first to file them wins.
-        deal, key = RandomDraws(last_seq, population, list(new.values())), int(max(deals, default=0)) + 1
-        if view.store.deals.modify(key, lambda filed: filed or deal) != deal:
+        these, key = RandomDraws(last_seq, population, list(new.values())), int(max(all_draws, default=0)) + 1
+        if view.store.random_draws.modify(key, lambda filed: filed or these) != these:
             return random_examples(view, count, passed_over)
     return asked
 
 
 def fair_sample(view: LabelView) -> list[RandomDraws]:
-    """Each deal up to where its reviewer stopped, with only the draws that have an answer."""
-    deals = _deals(view).values()
-    present = view.examples.by_seq(seq for deal in deals for _, seq, _ in deal.draws)
+    """The draws that have an answer and may be counted.
+
+    Random questions are asked in a fixed order. Only those up to a reviewer's last answer are counted, so leaving the
+    rest unanswered does not bias the estimate.
+    """
+    all_draws = _draws(view).values()
+    present = view.examples.by_seq(seq for drawn in all_draws for _, seq, _ in drawn.draws)
     fair = []
-    for deal in deals:
+    for drawn in all_draws:
         draws = [
             draw
-            for draw in deal.draws
+            for draw in drawn.draws
             if draw[1] in present and (present[draw[1]].reviewed or not present[draw[1]].dropped)
         ]
         asked = np.array([was_asked for _, _, was_asked in draws], bool)
         answered = asked & np.array([present[seq].reviewed for _, seq, _ in draws], bool)
         ends = np.flatnonzero(answered & (np.cumsum(answered) >= _ANSWERED * np.cumsum(asked)))
         end = len(draws) if (answered == asked).all() else ends.max(initial=-1) + 1
-        fair.append(replace(deal, draws=[draw for draw in draws[:end] if present[draw[1]].reviewed]))
-    return [deal for deal in fair if deal.draws]
+        fair.append(replace(drawn, draws=[draw for draw in draws[:end] if present[draw[1]].reviewed]))
+    return [drawn for drawn in fair if drawn.draws]
 
 
 def hits(view: LabelView, said: Mapping[str, Judged]) -> list[bool]:

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from labelsift.base.arrays import Array, positions_in, sigmoid
+from labelsift.base.arrays import Array, positions_in
 from labelsift.base.errors import LabelsiftError
 from labelsift.base.spill import Spill
-from labelsift.belief.posterior import posterior
 from labelsift.belief.table import by_rank
+from labelsift.labels.held_out import held_out_set
 from labelsift.labels.view import LabelView
 from labelsift.store.head import Edition
 from labelsift.store.job_records import Layout, Run
@@ -23,6 +23,9 @@ from labelsift.store.repositories import Store
 SHORTLIST = 100_000
 # The ranking by the posterior. Only that one learns from verdicts and judges.
 DEFAULT_DETECTOR = "blend"
+# Cohen's kappa of the models with the labels is about 0 for shuffled labels. It must reach the first of these, and on
+# a small set also so many standard errors, unless it reaches the last.
+LEAST_KAPPA, _STANDARD_ERRORS, _SURE_KAPPA = 0.1, 1.65, 0.4
 
 
 def _holds(seqs: Array, page: Array) -> Array:
@@ -33,6 +36,19 @@ def _holds(seqs: Array, page: Array) -> Array:
 
 def _among(page: Array, seqs: Array | None) -> Array:
     return page if seqs is None else page.compress(_holds(seqs, page))
+
+
+def _most_doubtful(best: Array, page: Array) -> Array:
+    """`best` is in rank order, and so is the result."""
+    both = np.concatenate([best, page[page["doubt"] >= best["doubt"][-1]] if len(best) == SHORTLIST else page])
+    return both.take(by_rank(both)[:SHORTLIST])
+
+
+def is_near_chance(agreement: float, kappa: float, examples: int) -> bool:
+    """Whether models that agree so far with the labels are no better than guessing by the classes' frequencies."""
+    by_chance = np.clip((agreement - kappa) / max(1 - kappa, 1e-9), 0, 1 - 1e-9)
+    standard_error = np.sqrt(by_chance / (1 - by_chance) / max(examples, 1))
+    return bool(kappa < max(LEAST_KAPPA, min(_STANDARD_ERRORS * standard_error, _SURE_KAPPA)))
 
 
 @dataclass(frozen=True)
@@ -46,14 +62,17 @@ class Scores:
     unwritten: ChainMap[str, Array] = field(default_factory=ChainMap)
 
     def array(self, name: str) -> Array:
+        """One of its parts."""
         return self.unwritten[name] if name in self.unwritten else self.store.runs.array(name)
 
     @cached_property
     def noise(self) -> Array:
+        """The blend's log-likelihood of each (true class, label)."""
         return self.array(f"{self.layout.base}/noise").astype(np.float32)
 
     @cached_property
     def shortlist(self) -> Array:
+        """The most doubtful rows, in rank order."""
         return self.array(f"{self.edition.tag}/shortlist")
 
     @cached_property
@@ -82,6 +101,7 @@ class Scores:
         return self.store.head.state.undone_under(self.edition)
 
     def pages(self) -> Iterator[Array]:
+        """All rows, in order of arrival."""
         return (self.array(name) for name, _, _ in self.layout.pages)
 
     def columns(self, *names: str) -> Array:
@@ -102,32 +122,33 @@ class Scores:
         result: Array = found[places[places >= 0]]
         return result
 
-    def beyond_shortlist(self, among: Array | None = None) -> list[tuple[int, int, float]]:
-        """`Layout.beyond`, of all rows or of those whose seq is in the sorted `among`."""
-        size = len(self.layout.classes)
-        sums, listed = Counter[int](), np.sort(self.shortlist["seq"])
+    def _doubted_beyond_shortlist(self, among: Array | None) -> list[tuple[int, int, int]]:
+        """`Layout.doubted_beyond`, of all rows or of those whose seq is in the sorted `among`."""
+        counts, listed = Counter[tuple[int, int]](), np.sort(self.shortlist["seq"])
         for page in self.pages() if self.run.examples > len(self.shortlist) else ():
-            page = _among(page.compress(~_holds(listed, page)), among)
-            other = posterior(page["classes"], page["evidence"], self.noise, page["classes"][:, 0]).alternative(
-                page["label"]
-            )
-            cells, which = np.unique(page["label"].astype(np.int64) * size + other, return_inverse=True)
-            sums.update(dict(zip(cells.tolist(), np.bincount(which, sigmoid(page["doubt"])).tolist(), strict=True)))
-        return [(*divmod(cell, size), total) for cell, total in sums.items()]
+            page = _among(page.compress(~_holds(listed, page) & (page["doubt"] > 0)), among)
+            counts.update(zip(page["label"].tolist(), page["suggested"].tolist(), strict=True))
+        return [(*pair, count) for pair, count in counts.items()]
 
     def with_shortlist(self, view: LabelView) -> "Scores":
-        """With a new shortlist, in which examples that were settled or deleted since take no room."""
+        """With a new shortlist, in which examples that were settled or deleted since take no room.
+
+        The test set has a list of its own, so that its labels do not decide which other rows are on one.
+        """
         among = None
-        changed = view.basis.last_batch or view.staged or self.run.extends
+        changed = view.basis.revision or view.staged or self.run.extends
         if changed and len(keys := self.columns("seq", "label")) > SHORTLIST:
             labels, reviewed = labels_now(view, self.layout.classes, keys["seq"])
             among = np.sort(keys["seq"][(labels == keys["label"]) & ~reviewed])
-        best = next(self.pages())[:0]
+        training = tested = next(self.pages())[:0]
+        test_seqs = held_out_set(view).seqs
         for page in (_among(page, among) for page in self.pages()):
-            best = np.concatenate([best, page[page["doubt"] >= best["doubt"][-1]] if len(best) == SHORTLIST else page])
-            best = best.take(by_rank(best)[:SHORTLIST])
-        listed = replace(self, unwritten=self.unwritten.new_child({f"{self.edition.tag}/shortlist": best}))
-        return replace(listed, layout=replace(self.layout, beyond=listed.beyond_shortlist(among)))
+            is_test = _holds(test_seqs, page)
+            training, tested = _most_doubtful(training, page[~is_test]), _most_doubtful(tested, page[is_test])
+        best = np.concatenate([training, tested])
+        shortlist = best.take(by_rank(best)) if len(tested) else best
+        listed = replace(self, unwritten=self.unwritten.new_child({f"{self.edition.tag}/shortlist": shortlist}))
+        return replace(listed, layout=replace(self.layout, doubted_beyond=listed._doubted_beyond_shortlist(among)))
 
     def written(self) -> Edition:
         """Stored, and yet to be published."""

@@ -13,6 +13,8 @@ SUSPECT_FIELDS = ("id", "text", "label", "given_label", "suggested", "score", "c
 
 @dataclass(frozen=True)
 class Suspect:
+    """An example with the present belief about it."""
+
     example: Example
     label: str | None
     # The most probable label, which is the label itself where there is little doubt.
@@ -28,12 +30,16 @@ class Suspect:
 
     @staticmethod
     def of(view: LabelView, example: Example, suggested: str | None, score: float | None, **rest: Any) -> "Suspect":
+        """With the labels' present names."""
         return Suspect(example, view.label(example), view.name(suggested), score, **rest)
 
     def row(self) -> dict[str, Any]:
+        """The `SUSPECT_FIELDS`, with `text_pair` for a pair, and with tags those that seem missing or wrong."""
         example, score = self.example, None if self.score is None else round(self.score, 10)
         values = (example.id, example.text, *map(shown, (self.label, example.given, self.suggested)), score)
         row = dict(zip(SUSPECT_FIELDS, (*values, self.copies, self.supported, self.provisional), strict=True))
+        if example.text_pair:
+            row = {"id": example.id, "text": example.text, "text_pair": example.text_pair} | row
         if is_tag_set(self.label) and self.alternative:
             has, should = set(tags_of(self.label)), set(tags_of(self.alternative))
             row |= {"missing_tags": sorted(should - has), "wrong_tags": sorted(has - should)}

@@ -4,14 +4,17 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from labelsift.base.arrays import Array, logit, positions_in, scrambled
+from labelsift.base.arrays import Array, logit
 from labelsift.belief.blend import Blend
 from labelsift.belief.corpus import Corpus
+from labelsift.belief.missing_classes import in_missing_class
 from labelsift.belief.posterior import posterior
 from labelsift.models.panel import pooled
 from labelsift.models.probabilities import Probabilities, candidates, with_class
 
 PAGE_ROWS = 65_536
+# The least log-odds against the label of a text in a script that no class covers. It is a score of 0.98.
+_MISSING_CLASS_DOUBT = 4.0
 
 
 def _row_type(kept: int, signals: int) -> np.dtype[np.void]:
@@ -19,7 +22,6 @@ def _row_type(kept: int, signals: int) -> np.dtype[np.void]:
     return np.dtype([
         ("seq", "<i8"), ("id_hash", "<i8"), ("text_hash", "<i8"), ("group_hash", "<i8"),
         ("barred", "<i4"),  # The folds of the last split that did not train on the example.
-        ("copies", "<i4"),  # Counting itself.
         ("supported", "?"),
         ("label", "<i2"),  # Current at the time of the run.
         ("suggested", "<i2"),
@@ -28,23 +30,6 @@ def _row_type(kept: int, signals: int) -> np.dtype[np.void]:
         ("evidence", "<f4", (kept,)),
         ("signals", "<f2", (signals, kept)),  # Each model's log-probabilities.
     ])  # fmt: skip
-
-
-def copy_keys(text_hashes: Array, labels: Array, id_hashes: Array) -> Array:
-    """Equal for copies, and only for them."""
-    keys = scrambled(np.where(text_hashes != 0, text_hashes, id_hashes), 0)
-    keys += labels.astype(np.uint64)
-    return keys
-
-
-def _copies(corpus: Corpus) -> Array:
-    """`np.unique` would take twice the memory."""
-    keys = copy_keys(corpus.text_hashes, corpus.current, corpus.id_hashes)
-    ordered = np.sort(keys)
-    repeated, further = np.unique(ordered[1:][ordered[1:] == ordered[:-1]], return_counts=True)
-    del ordered
-    counts = np.append(further + 1, 1).astype(np.int32)
-    return np.concatenate([counts[positions_in(repeated, part)] for part in np.array_split(keys, 8)])
 
 
 def _other_class_doubt(logs: Sequence[Array]) -> Array:
@@ -58,8 +43,9 @@ def table_pages(
     corpus: Corpus, signals: Mapping[str, Probabilities], blend: Blend, barred: Array, supported: Array, tiny: Array
 ) -> Iterator[Array]:
     """Rows in order of arrival, scored by the default ranking. `tiny` has the numbers of the tiny classes."""
-    votes, copies, order = corpus.placed_votes(), _copies(corpus), np.argsort(corpus.seqs)
+    votes, order = corpus.placed_votes(), np.argsort(corpus.seqs)
     votes = votes._replace(of=np.argsort(order)[votes.of]) if len(votes.of) else votes
+    classless = in_missing_class(corpus, ~corpus.is_test)
     for start in range(0, len(order), PAGE_ROWS):
         rows = order[start : start + PAGE_ROWS]
         own, some = corpus.take(rows), {name: signal.take(rows) for name, signal in signals.items()}
@@ -67,7 +53,7 @@ def table_pages(
         page = np.zeros(len(rows), _row_type(classes.shape[1], len(signals)))
         page["seq"], page["id_hash"], page["label"] = own.seqs, own.id_hashes, own.current
         page["text_hash"], page["group_hash"] = own.text_hashes, own.group_hashes
-        page["barred"], page["supported"], page["copies"] = barred[rows], supported[rows], copies[rows]
+        page["barred"], page["supported"] = barred[rows], supported[rows]
         logs = {name: signal.at(classes) for name, signal in some.items()}
         evidence = blend.evidence(classes, logs, votes.within(slice(start, start + PAGE_ROWS)))
         # The models cannot recognise a class that they have hardly seen, so its absence from their answer says
@@ -76,7 +62,11 @@ def table_pages(
         doubt = posterior(classes[few], evidence[few], blend.noise, classes[few, 0]).doubt(classes[few, 0])
         excess = doubt - _other_class_doubt([each[few] for each in logs.values()])
         evidence[few, 0] += np.where(page["supported"][few], np.maximum(excess, 0), excess)
+        lost = np.flatnonzero(classless[rows])
+        doubt = posterior(classes[lost], evidence[lost], blend.noise, classes[lost, 0]).doubt(classes[lost, 0])
+        evidence[lost, 0] -= np.maximum(_MISSING_CLASS_DOUBT - doubt, 0)
         belief = posterior(classes, evidence, blend.noise, classes[:, 0])
+        page["supported"][lost] = False  # No class that could be suggested is right for them either.
         page["classes"], page["evidence"], page["signals"] = (classes, evidence, np.stack(list(logs.values()), 1))
         page["doubt"], page["suggested"] = belief.doubt(own.current), belief.best
         yield page

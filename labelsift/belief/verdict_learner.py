@@ -6,18 +6,18 @@ corrections to those, each pulled toward zero, so a few verdicts move little and
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from labelsift.base.arrays import Array, log_softmax, scrambled, softmax
-from labelsift.belief.posterior import Posterior, posterior
+from labelsift.belief.cases import Cases
 
 # The prior standard deviation of each kind of term, chosen with a simulated reviewer on the seven noisy
 # benchmark sets.
 _PRIORS = {
     "sharpness": 0.2, "label": 1.0, "label by length": 0.3, "class": 0.5, "class by length": 0.2, "pair": 0.5,
     "signal": 0.2, "signal by label": 0.2, "signal by class": 1.5, "word by class": 1.2, "word by label": 0.7,
+    "answer": 1.0, "answer by label": 0.5,
 }  # fmt: skip
 _LOWEST_SIGNAL = -8
 # The chance of a verdict that nothing could have foretold. Without it, one such verdict flattens every belief:
@@ -30,38 +30,6 @@ _PAIR_SLOTS = 1 << 20
 _TYPICAL_LOG_LENGTH = 4.0
 _CHARS_READ = 500
 _FIRST_BYTES = np.array([256**count - 1 for count in range(9)], np.uint64)
-
-
-@dataclass(frozen=True)
-class Cases:
-    """Examples as the learner sees them. Arrays are (examples, candidate classes) unless noted."""
-
-    noise: Array  # (true class, label)
-    classes: Array
-    evidence: Array
-    signals: Array  # (examples, models, candidate classes)
-    labels: Array  # (examples,) The label in question.
-    texts: Sequence[str]
-
-    def take(self, rows: Array) -> "Cases":
-        texts = [self.texts[row] for row in rows.tolist()]
-        return Cases(self.noise, self.classes[rows], self.evidence[rows], self.signals[rows], self.labels[rows], texts)
-
-    def believed(self, learnt: Array | float = 0) -> Posterior:
-        return posterior(self.classes, self.evidence, self.noise, self.labels, learnt)
-
-    @property
-    def size(self) -> int:
-        return len(self.noise)
-
-    @cached_property
-    def logits(self) -> Array:
-        return self.believed().logits
-
-    @property
-    def is_label(self) -> Array:
-        result: Array = self.classes == self.labels[:, None]
-        return result
 
 
 def _terms(cases: Cases) -> Iterator[tuple[int, Array, Array]]:
@@ -85,6 +53,12 @@ def _terms(cases: Cases) -> Iterator[tuple[int, Array, Array]]:
         yield 1, only, _PRIORS["signal"] * signal
         yield size, labels, _PRIORS["signal by label"] * signal * known
         yield size, classes, _PRIORS["signal by class"] * np.exp(signal)
+    for answers in cases.answers.T:
+        is_answer = cases.classes == answers[:, None]
+        # An answer that disputes the label, and one that bears it out, are each worth what the verdicts show.
+        for values in (is_answer & ~cases.is_label, is_answer & cases.is_label):
+            yield 1, only, _PRIORS["answer"] * values
+            yield size, labels, _PRIORS["answer by label"] * values * known
 
 
 def _words(texts: Sequence[str]) -> tuple[Array, Array]:
@@ -115,6 +89,8 @@ def _occurrences(texts: Sequence[str], vocabulary: Array) -> tuple[Array, Array,
 
 @dataclass(frozen=True)
 class VerdictLearner:
+    """The fitted corrections."""
+
     term_weights: list[Array]
     # The sorted keys of the words that the verdicts' texts have. It is never empty.
     vocabulary: Array

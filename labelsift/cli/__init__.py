@@ -28,6 +28,7 @@ from labelsift.cli import (
     reviewing,
     scheduled,
     serving,
+    snapshots,
 )
 from labelsift.cli.terminal import safe, show_notes, silence
 
@@ -129,6 +130,7 @@ for _module in (
     scheduled,
     reporting,
     exporting,
+    snapshots,
     predicting,
 ):
     for _command in _module.COMMANDS:

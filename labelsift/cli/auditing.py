@@ -9,9 +9,11 @@ import click
 from labelsift.audit.detectors.registry import DETECTOR_NAMES
 from labelsift.audit.simulation.planting import NOISES
 from labelsift.audit.simulation.trials import Plan
+from labelsift.belief.suspects import Suspect
 from labelsift.cli import options
 from labelsift.cli.terminal import note, plural, progress_bar, say, show_json, show_rows, show_suspects, show_table
 from labelsift.labels.tags import spelt_out
+from labelsift.nightly.trusted import FEWEST_ROWS
 from labelsift.report.summaries import run_summary
 from labelsift.review.wrong_labels import WrongLabels
 from labelsift.service import auditing, checking
@@ -22,10 +24,9 @@ LIST_FORMATS = ("table", "jsonl", "csv", "ids")
 
 def describe_run(run: Run, wrong: WrongLabels, line: Callable[[str], None]) -> None:
     """Sum up an audit, passing each line to `line`."""
-    line(f"{plural(run.examples, 'example')} audited; out-of-fold agreement with their labels: {run.agreement:.1%}")
-    line(f"estimated wrong labels: {wrong.count:,} ({wrong.count / run.examples:.1%}); {wrong.basis}")
-    if wrong.unguided:
-        line("until there are verdicts, a score is only a rank: errors that the models have learnt score too low")
+    agreement = f"; out-of-fold agreement with their labels: {run.agreement:.1%}" * (run.examples >= FEWEST_ROWS)
+    line(f"{plural(run.examples, 'example')} audited{agreement}")
+    line(str(wrong))
     if tiny := [f"{label} ({count})" for label, count in run.tiny_classes.items()]:
         line(
             f"tiny classes, to check by eye: {', '.join(tiny[:20])}"
@@ -72,7 +73,7 @@ def top(count: int, format_: str, **flags: Any) -> None:
     labelsift top -n 50 --label en --suggested ja
     """
 
-    found = auditing.top(options.opened(), count, options.filter_of(flags))
+    found = map(Suspect.row, auditing.top(options.opened(), count, options.filter_of(flags)))
     if not (first := list(islice(found, 1))):
         note("no unreviewed example matches" + "; --since goes by a post's own time" * bool(flags["since"]))
     show_suspects(chain(first, found), format_)
@@ -88,7 +89,7 @@ def explain(id_: str, format_: str) -> None:
     labelsift explain 4711
     """
 
-    why = auditing.explanation(options.opened(), id_)
+    why = auditing.explanation(options.opened(), id_).row()
     if format_ == "json":
         show_json(why)
         return
@@ -98,15 +99,18 @@ def explain(id_: str, format_: str) -> None:
     facts = {
         "id": why["id"],
         "text": why["text"],
+        "second text": why.get("text_pair"),
         "label": f"{label or 'none'}{given}{', dropped' * why['dropped']}",
         "suggested": spelt_out(why["suggested"]),
         f"{unless}missing tags": ", ".join(why.get("missing_tags", ())),
         f"{unless}wrong tags": ", ".join(why.get("wrong_tags", ())),
         "score": "none yet; run `labelsift audit`" if why["score"] is None else f"{why['score']:.3f}",
         "note": None if why["supported"] else "its label has too few other examples to be learnt",
+        "decided by": why["decided_by"] != "source" and why["decided_by"] + ", as ambiguous" * why["ambiguous"],
         "group": why["group"],
         "split": why["split"],
         "votes": ", ".join(f"{annotator}: {spelt_out(vote)}" for annotator, vote in why["votes"].items()),
+        "answers": ", ".join(f"{name}: {spelt_out(label) or 'no label'}" for name, label in why["answers"].items()),
         f"toward {other}": "  ".join(f"'{gram}'" for gram in why["pulls"]),
     }
     show_table(
@@ -125,9 +129,9 @@ def explain(id_: str, format_: str) -> None:
             why["same_text"], ["label", "id"], title=f"{plural(why['same_text_count'], 'other example')} with this text"
         )
     if why["history"]:
-        show_table(
-            why["history"], ["batch", "time", "by", "action", "previous", "label", "undone", "reason"], title="History"
-        )
+        notes = ["note"] * any(row["note"] for row in why["history"])
+        columns = ["batch", "time", "by", "action", "previous", "label", "undone", "reason", *notes]
+        show_table(why["history"], columns, title="History")
 
 
 @click.command()

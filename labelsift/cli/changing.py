@@ -15,6 +15,9 @@ from labelsift.report.summaries import CHANGE_FIELDS, change_row
 from labelsift.service import changing, exporting, reporting
 from labelsift.service.changing import RelabelOptions
 
+# What the size of a batch counts, where that is not changes.
+_UNITS = {"ingest": "record", "judge": "answer", "rename": "example", "retire": "example"}
+
 
 def _ids_from_stdin() -> list[str]:
     if sys.stdin.isatty():
@@ -54,7 +57,7 @@ def relabel(
     ids, view = [] if top or rules else _ids_from_stdin(), options.opened()
     done = changing.relabel(view, ids, asked)
     rows = list(map(change_row, done.changes))
-    show_kinds(rows) if format_ == "table" else show_rows(rows, CHANGE_FIELDS[1:], format_)
+    show_kinds(rows) if format_ == "table" else show_rows(rows, CHANGE_FIELDS[1:-1], format_)
     if batch := done.batch:
         made = f"{plural(len(rows), 'change')}{', made already' * done.repeated}"
         note(f"batch {batch.number}: {made}; `labelsift undo {batch.number}` takes it back")
@@ -70,7 +73,7 @@ def relabel(
 @click.argument("batch")
 @options.dry_run
 def undo(batch: str, dry_run: bool) -> None:
-    """Take back a batch, or a range of them. No job will make those changes again.
+    """Take back a batch, such as an ingested file, or a range of them. No job will make those changes again.
 
     \b
     labelsift undo 12
@@ -80,8 +83,8 @@ def undo(batch: str, dry_run: bool) -> None:
     if not (span := re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", batch)) or int(span[2] or span[1]) < int(span[1]):
         raise click.BadParameter("give a number, or a range such as 12-40", param_hint="BATCH")
     for each in changing.undo(options.opened(), int(span[1]), int(span[2] or span[1]), dry_run=dry_run):
-        what = each.reason or f"verdicts of {each.reviewer}"
-        size = "renaming" if each.renames else f"{plural(each.size, 'change')},"
+        what = each.reason or f"verdicts of {each.who}"
+        size = f"{plural(each.size, _UNITS.get(each.kind, 'change'))},"
         note(f"{'would undo' if dry_run else 'undid'} batch {each.number}: {size} {what}")
 
 
@@ -103,7 +106,10 @@ def labels(ctx: click.Context, format_: str) -> None:
     elif format_ == "label-studio":
         standard_output().write(exporting.label_studio_config(view).encode())
     else:
-        show_table(rows, ["examples", "share", "label", *["also_for"] * any(row["also_for"] for row in rows)])
+        optional = ["also_for"] * any(row["also_for"] for row in rows) + ["retired"] * any(
+            row["retired"] for row in rows
+        )
+        show_table(rows, ["examples", "share", "label", *optional])
 
 
 def _rename(old: tuple[str, ...], new: str, *, merge: bool, dry_run: bool) -> None:

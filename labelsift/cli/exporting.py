@@ -1,6 +1,4 @@
-"""The commands `report` and `export`."""
-
-from typing import Any
+"""report, export"""
 
 import click
 
@@ -38,26 +36,36 @@ def report(file: str) -> None:
 @click.option(
     "--as-input", is_flag=True, help="The ingested file's own columns, order and types, with labels corrected."
 )
-@options.where
+@click.option("--as-of", metavar="NAME|BATCH", help="The data set of this snapshot, or as it stood after this batch.")
 @click.option(
-    "--model", type=click.Path(dir_okay=False), metavar="FILE", help="Write the model that `predict` uses, and no rows."
+    "--model", type=click.Path(dir_okay=False), metavar="FILE", help="Write the model that predicts, and no data."
 )
-def export(output: str | None, model: str | None, format_: str | None, **flags: Any) -> None:
+@options.where
+def export(
+    format_: str | None,
+    output: str | None,
+    changes: bool,
+    as_input: bool,
+    as_of: str | None,
+    model: str | None,
+    where: tuple[str, ...],
+) -> None:
     """Write the data set with its current labels and kept fields.
 
     \b
     labelsift export -o clean.parquet
     labelsift export --as-input -o tickets.corrected.csv
-    labelsift export --changes --format csv
+    labelsift export --as-of v1 --changes --format csv
     labelsift export --model tickets.model
     """
+
     if model:
-        if output or format_ or any(flags.values()):
-            raise click.UsageError("--model writes the model to its own FILE: leave out the other options.")
+        if format_ or output or changes or as_input or as_of or where:
+            raise click.UsageError("--model writes the model to its own FILE: leave out the other options")
         predicting.export_model(options.opened(), model)
-        note(f"wrote {model}")
+        note(f"wrote {model}; `labelsift predict --model {model}` needs no store")
         return
-    asked, path = exporting.ExportOptions(format_, **flags), None if output == "-" else output
+    asked, path = exporting.ExportOptions(format_, changes, as_input, where, as_of), None if output == "-" else output
     with progress_bar(beside_output=not path) as progress:
         exporting.export(options.opened(), path or standard_output(), asked, progress)
 

@@ -16,7 +16,7 @@ from labelsift.cli import options
 from labelsift.cli.terminal import log_lines_if_unattended, note, progress_bar, show_suspects
 from labelsift.service import ingesting
 from labelsift.service.ingesting import DEFAULT_MAX_REJECTED, Intake
-from labelsift.stream.ingest.ingester import Tally
+from labelsift.stream.ingest.tally import Tally
 from labelsift.stream.live.follow import LINKS, SILENCE_SECONDS
 
 _watching = options.together(

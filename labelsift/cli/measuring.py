@@ -7,8 +7,15 @@ import click
 from labelsift.cli import options
 from labelsift.cli.terminal import note, plural, progress_bar, say, show_json, show_table
 from labelsift.labels.tags import spelt_out
-from labelsift.report.people import PEOPLE_FIELDS
-from labelsift.service import auditing, measuring
+from labelsift.nightly.evaluation import evaluation
+from labelsift.report.people import Confusion, PartyRow
+from labelsift.service import measuring
+
+_HOW_RATED = {
+    "annotator": "an annotator's accuracy is an estimate, from verdicts, other votes and the audit's models",
+    "judge": "a judge's accuracy is an estimate too; its informedness runs from 0 for a coin to 1 for a flawless judge",
+    "reviewer": "a reviewer is rated once ten verdicts are checked: by a blind second opinion, a settlement or gold",
+}
 
 
 @click.command()
@@ -17,18 +24,19 @@ from labelsift.service import auditing, measuring
 )
 @options.formats("table", "json")
 def evaluate(gold: str | None, format_: str) -> None:
-    """Tell whether the changes have helped, by training on the given and on the current labels.
+    """Tell whether the work has helped: test the model that predicts, and one trained on the given labels.
 
     \b
     labelsift evaluate --gold test.csv
     """
     with progress_bar() as progress:
-        found = auditing.evaluate(options.opened(), gold, progress)
+        found = evaluation(options.opened(), gold, progress)
     if format_ == "json":
         show_json(found)
         return
     say(f"on the {plural(found['test_rows'], 'row')} of the {found['test']}, {found['conclusion']}")
-    figures = [{"figure": "accuracy"} | found, {"figure": "macro-F1"} | found["macro_f1"]]
+    say(f"before: a model trained on the given labels; after: {found['model']}")
+    figures: list[dict[str, Any]] = [{"figure": "accuracy", **found}, {"figure": "macro-F1", **found["macro_f1"]}]
     rows = [each | {"95% interval": f"{each['low']:+.3f} to {each['high']:+.3f}"} for each in figures]
     show_table(rows, ["figure", "before", "after", "gain", "95% interval"])
     show_table(found["classes"], ["examples", "before", "after", "label"], title="Accuracy by class")
@@ -41,7 +49,7 @@ def evaluate(gold: str | None, format_: str) -> None:
 @click.command()
 @options.formats("table", "json")
 def annotators(format_: str) -> None:
-    """List each annotator's and reviewer's count, estimated accuracy and usual confusion.
+    """List each annotator, language model and reviewer, with their accuracy and usual confusion.
 
     \b
     labelsift annotators
@@ -52,11 +60,19 @@ def annotators(format_: str) -> None:
     elif not people:
         note("there are no annotators or reviewers yet: name the annotators' column with `ingest --annotator`")
     else:
-        show_table((row | {"confusion": _confusion(row["confusion"])} for row in people), PEOPLE_FIELDS)
-        note("accuracy is an estimate, from the audit's models and from where people's labels overlap")
+        rows = [{**row, "95% interval": _interval(row), "confusion": _confusion(row["confusion"])} for row in people]
+        optional = ("95% interval", "keeps", "accepts", "informedness", "abstentions")
+        columns = [name for name in optional if any(row[name] is not None for row in rows)]
+        show_table(rows, ["name", "role", "labels", "checked", "accuracy", *columns, "confusion"])
+        for role in dict.fromkeys(row["role"] for row in people):
+            note(_HOW_RATED[role])
 
 
-def _confusion(usual: dict[str, Any] | None) -> str | None:
+def _interval(row: PartyRow) -> str | None:
+    return None if row["low"] is None else f"{row['low']:.2f} to {row['high']:.2f}"
+
+
+def _confusion(usual: Confusion | None) -> str | None:
     if not usual:
         return None
     return f"says {spelt_out(usual['label'])} for {spelt_out(usual['suggested'])} (about {usual['count']:,})"

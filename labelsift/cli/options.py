@@ -1,16 +1,14 @@
 """Options that several commands share."""
 
-import sys
 from collections.abc import Callable
 from dataclasses import fields
-from typing import IO, Any, TypeVar, get_args
+from typing import Any, TypeVar, get_args
 
 import click
 
 from labelsift.audit.detectors.registry import DETECTOR_NAMES
 from labelsift.audit.options import AUDIT_SETTINGS, AuditOptions
 from labelsift.belief.scores import DEFAULT_DETECTOR
-from labelsift.cli.terminal import standard_output
 from labelsift.labels.view import LabelView
 from labelsift.models.registry import MODELS
 from labelsift.review.ranking import Filter
@@ -36,14 +34,6 @@ def opened(*, create: bool = False) -> LabelView:
     """The store that `--store` names, which closes when the command ends."""
     context = click.get_current_context()
     return context.with_resource(stores.opened(context.obj, create=create))
-
-
-def output_to(path: str | None, format_: str) -> str | IO[bytes]:
-    if path and path != "-":
-        return path
-    if format_ in ("parquet", "xlsx") and sys.stdout.isatty():
-        raise click.UsageError(f"{format_} is not for a terminal: give -o FILE.")
-    return standard_output()
 
 
 def formats(*names: str) -> Callable[[F], F]:

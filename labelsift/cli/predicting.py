@@ -9,6 +9,7 @@ import click
 from labelsift.cli import options
 from labelsift.cli.terminal import note, progress_bar, show_table, standard_output
 from labelsift.models.model_file import read_model
+from labelsift.nightly.published_model import published_predictor
 from labelsift.report.export import FORMATS
 from labelsift.report.formats import Table
 from labelsift.service import predicting
@@ -43,7 +44,7 @@ def predict(
     read = options.read_options(flags | {"input_format": "lines" if lines else flags["input_format"]})
     asked, fields = PredictOptions(top, min_confidence), None
     with progress_bar(beside_output=True) as progress:
-        predictor = read_model(model) if model else predicting.published_predictor(options.opened())
+        predictor = read_model(model) if model else published_predictor(options.opened())
         for rows in predicting.predict(predictor, file, read, asked, progress):
             is_first = fields is None
             fields = fields or asked.fields(pairs=any("text_pair" in row for row in rows))

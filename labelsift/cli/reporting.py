@@ -1,13 +1,17 @@
 """status, history, causes"""
 
-from itertools import groupby
+from collections.abc import Iterator
+from itertools import groupby, islice
 from typing import Any
 
 import click
 
 from labelsift.cli import options
 from labelsift.cli.terminal import note, plural, say, show_json, show_rows, show_table, wrong_labels_text
-from labelsift.report.summaries import CHANGE_FIELDS, batch_changes, history_of
+from labelsift.nightly.trusted import FEWEST_ROWS
+from labelsift.report.batch_rows import batch_rows
+from labelsift.report.status import Status
+from labelsift.report.summaries import CHANGE_FIELDS, history_of
 from labelsift.service import reporting
 
 _LABELS_SHOWN = 12
@@ -50,24 +54,26 @@ def status(max_event_age: str | None, max_night_age: str | None, format_: str) -
     reporting.require_recent(state, max_event_age, max_night_age)
 
 
-def _show_status(state: dict[str, Any]) -> None:
+def _show_status(state: Status) -> None:
     labels, run, left, watch = (list(state["labels"].items()), state["run"], state["wrong_labels"], state["watch"])
     more = f", and {len(labels) - _LABELS_SHOWN} more" if len(labels) > _LABELS_SHOWN else ""
     facts = {
         "store": state["store"],
         "examples": f"{state['examples']:,} ({state['unlabelled']:,} unlabelled), and {state['dropped']:,} dropped",
         "labels": ", ".join(f"{name} {count:,}" for name, count in labels[:_LABELS_SHOWN]) + more,
+        "retired": ", ".join(f"{name} ({count:,} wait for a label)" for name, count in state["retired"].items()),
         "last event": _age(state["last_event_age_seconds"]),
         "last good night": _age(state["last_good_night_age_seconds"]),
         "last night": state["last_night_fault"],
         "last audit": "never" if not run else (
-            f"{run['time']}: {run['examples']:,} examples, out-of-fold agreement {run['agreement']:.1%}"
+            f"{run['time']}: {run['examples']:,} examples"
+            + f", out-of-fold agreement {run['agreement']:.1%}" * (run["examples"] >= FEWEST_ROWS)
             + "; stale since an undo" * run["stale"]
         ),
         "changes": state["automatic_changes"] and f"{state['automatic_changes']:,} by rules and models",
         "reviewed": f"{state['reviewed']:,}, of which {state['open_reviews']:,} await another reviewer",
         "precision": ", ".join(f"{share:.0%} at {n}" for n, share in state["precision_at"].items()),
-        "wrong labels left": wrong_labels_text(left),
+        "wrong labels": wrong_labels_text(left),
         "watcher": watch and watch["agreement"] is not None and (
             f"{watch['time']}: rolling agreement {watch['agreement']:.1%}; last shift: {watch['last_shift'] or 'none'}"
         ),
@@ -87,7 +93,7 @@ def _joined(batches: list[dict[str, Any]]) -> list[dict[str, Any]]:
         numbers = f"{first['number']}-{rest[-1]['number']}" if rest else str(first["number"])
         rows.append(
             first
-            | {"batch": numbers, "by": first["reviewer"] or first["by"], "size": sum(b["size"] for b in [first, *rest])}
+            | {"batch": numbers, "by": first["who"] or first["by"], "size": sum(b["size"] for b in [first, *rest])}
         )
     return rows
 
@@ -108,6 +114,15 @@ def _round_row(night: dict[str, Any], each: dict[str, Any]) -> dict[str, Any]:
     return row
 
 
+def _show_batch(rows: Iterator[dict[str, Any]], count: int, format_: str) -> None:
+    """JSON has all the rows, unless -n is given."""
+    is_given = click.get_current_context().get_parameter_source("count") != click.core.ParameterSource.DEFAULT
+    first = list(islice(rows, count if count and (is_given or format_ == "table") else None))
+    show_json(first) if format_ == "json" else show_rows(first, CHANGE_FIELDS, "table")
+    if next(rows, None):
+        note(f"these are the first {len(first):,}; -n 0 lists all")
+
+
 @click.command()
 @click.argument("batch", type=int, required=False)
 @click.option(
@@ -116,7 +131,7 @@ def _round_row(night: dict[str, Any], each: dict[str, Any]) -> dict[str, Any]:
     type=click.IntRange(0),
     default=20,
     show_default=True,
-    help="The latest rows of each table; 0 for all.",
+    help="The latest rows of each table, or the first of one batch; 0 for all.",
 )
 @options.formats("table", "json")
 def history(batch: int | None, count: int, format_: str) -> None:
@@ -128,19 +143,24 @@ def history(batch: int | None, count: int, format_: str) -> None:
     """
 
     view = options.opened()
-    past: Any = history_of(view) if batch is None else batch_changes(view, batch)
+    if batch is not None:
+        _show_batch(batch_rows(view, batch), count, format_)
+        return
+    past = history_of(view)
     if format_ == "json":
         show_json(past)
-    elif batch is not None:
-        show_rows(past, CHANGE_FIELDS, "table")
     elif not any(past.values()):
-        note("nothing has been audited or changed yet")
+        note("nothing has been ingested, audited or changed yet")
     else:
         runs = [run | {"run": run["number"], "models": ", ".join(run["models"])} for run in past["runs"]]
         rounds = [_round_row(night, each) for night in past["nights"] for each in night["rounds"]]
         tracked = [column for column in _TRACKED.values() if any(column in row for row in rounds)]
         for title, rows, columns in (
-            ("Runs", runs, ["run", "time", "examples", "agreement", "estimated_wrong", "detector", "models"]),
+            (
+                "Runs",
+                runs,
+                ["run", "time", "examples", "agreement", "doubted", "estimated_wrong", "detector", "models"],
+            ),
             ("Batches", _joined(past["batches"]), ["batch", "time", "kind", "by", "size", "undone", "reason"]),
             ("Nights", rounds, ["night", "round", "batch", "relabelled", "dropped", *tracked, "note"]),
         ):
@@ -171,8 +191,8 @@ def causes(fields: tuple[str, ...], format_: str) -> None:
     if format_ == "json":
         show_json(found)
         return
-    say(f"wrong labels left: {wrong_labels_text(found['wrong_labels'])}")
-    say(f"below, each of the {found['corrected']:,} corrected labels counts 1, and each open one its score")
+    say(wrong_labels_text(found["wrong_labels"]))
+    say(f"an error below is a given label that is doubted, or one of the {found['corrected']:,} that were corrected")
     show_table(found["pairs"], ["errors", "rate", "label", "suggested"], title="By pair of labels")
     for aspect, rows in found["by"].items():
         show_table(

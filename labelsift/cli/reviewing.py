@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from labelsift.cli import options
-from labelsift.cli.terminal import note, plural, progress_bar, show_suspects
-from labelsift.report.export import format_for
+from labelsift.cli.terminal import note, plural, progress_bar, show_suspects, standard_output
+from labelsift.report.export import FORMATS, QUESTION_FORMATS, format_for
 from labelsift.service import exporting, reviewing
 
 
@@ -18,7 +18,7 @@ from labelsift.service import exporting, reviewing
 @click.option(
     "--format",
     "format_",
-    type=click.Choice(["table", "jsonl", "ids", "csv", "xlsx", "label-studio"]),
+    type=click.Choice(["table", *QUESTION_FORMATS]),
     help="How to print them. csv and xlsx are sheets to fill in.",
 )
 @click.option(
@@ -59,17 +59,19 @@ def review(
             run_review(session, asked)
         return
     format_ = format_ or (format_for(output) if output else "table")
-    if format_ in ("vw", "parquet"):
+    if format_ not in ("table", "fasttext", *QUESTION_FORMATS):
         raise click.UsageError("Questions are written as .jsonl, .csv or .xlsx.")
     questions = reviewing.questions(view, count, asked)
     if format_ == "table" and not output:
         show_suspects((question.row() for question in questions), format_)
         return
     format_ = "jsonl" if format_ in ("table", "fasttext") else format_
-    if config := exporting.write_questions(view, questions, format_, options.output_to(output, format_), reviewer):
+    if config := exporting.write_questions(
+        view, questions, format_, output if output and output != "-" else standard_output(), reviewer
+    ):
         note(f"paste {config} into the project's labelling interface, and import {output}")
-    elif format_ in ("csv", "xlsx"):
-        note("under `verdict` write a label, or keep, accept, ambiguous or drop; then run `labelsift verdict FILE`")
+    elif advice := FORMATS[format_].how_to_answer:
+        note(advice)
     elif format_ == "label-studio":
         note("`labelsift labels --format label-studio` prints the matching config")
 

@@ -1,5 +1,7 @@
 """nightly, config"""
 
+from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any, get_args
 
 import click
@@ -17,13 +19,37 @@ from labelsift.cli.terminal import (
     show_table,
     wrong_labels_text,
 )
-from labelsift.nightly.job import NightOptions
-from labelsift.service import auditing, stores
+from labelsift.nightly.job import NightOptions, run_night
+from labelsift.report.summaries import night_result_summary
+from labelsift.service import stores
 from labelsift.store.settings import DESCRIPTIONS, Policy
 
 
+def _show_classes_and_model(night: Mapping[str, Any]) -> None:
+    gained, lost, model = night["gained"], night["lost"], night["model"]
+    if labels := sorted({*gained, *lost}, key=lambda label: (-gained.get(label, 0) - lost.get(label, 0), label)):
+        rows = [{"gained": gained.get(label, 0), "lost": lost.get(label, 0), "label": label} for label in labels]
+        show_table(rows, ["gained", "lost", "label"])
+    if model and not night["harm"]:
+        batch = f" up to batch {model['batch']}" if model["batch"] else ""
+        otherwise = f", {model['taught_otherwise']:,} of them as their suggested class" * bool(
+            model["taught_otherwise"]
+        )
+        say(f"the model learnt {plural(model['examples'], 'example')}{batch}{otherwise}")
+        figures = [
+            f"{name.replace('_', ' ').replace('macro f1', 'macro-F1')} {value:.3f}"
+            for name, value in model["figures"].items()
+            if name.endswith(("accuracy", "macro_f1"))
+        ]
+        say(
+            f"it has {', '.join(figures)}"
+            if figures
+            else "it is not measured: that takes a gold file, a test split or random verdicts"
+        )
+
+
 @click.command()
-@click.option("--rounds", type=click.IntRange(1), help="The most rounds.  [default: 5, or as stored]")
+@click.option("--rounds", type=click.IntRange(0), help="The most rounds; 0 only retrains.  [default: 5, or as stored]")
 @click.option(
     "--gold", type=click.Path(), metavar="FILE", help="A test file with trusted labels. It is never trained on."
 )
@@ -47,7 +73,9 @@ def nightly(
     log_lines_if_unattended()
     view = options.opened()
     with progress_bar() as progress:
-        night = auditing.nightly(view, NightOptions(settings, full, dry_run, accept, jobs, scheduler), progress)
+        night = night_result_summary(
+            run_night(view, NightOptions(settings, full, dry_run, accept, jobs, scheduler), progress)
+        )
     if format_ == "json":
         show_json(night)
     else:
@@ -58,7 +86,8 @@ def nightly(
         others = "".join(f", {night[name]:,} {how}" for how, name in counts.items() if night[name])
         start = "dry run, would make" if dry_run else f"night {night['number']}:"
         say(f"{start} {plural(night['model_changes'], 'change')} by the model{others}")
-        say(f"wrong labels left: {wrong_labels_text(night['wrong_labels'])}")
+        _show_classes_and_model(night)
+        say(wrong_labels_text(night["wrong_labels"]))
     if night["fault"]:
         raise LabelsiftError("dry run: " * dry_run + night["fault"])
 
@@ -86,10 +115,10 @@ def config(words: tuple[str, ...], format_: str) -> None:
         raise click.UsageError("Give NAME VALUE, or any number of NAME=VALUE.")
     if pairs:
         values = {name.replace("-", "_"): value for name, value in pairs}
-        settings = stores.config(view, values)
+        settings = asdict(stores.config(view, values))
         note(", ".join(f"{name} = {settings[name]}" for name in values))
         return
-    settings = stores.config(view, {})
+    settings = asdict(stores.config(view, {}))
     if words:
         name = words[0].replace("-", "_")
         settings = {name: chosen(settings, name, "setting")}

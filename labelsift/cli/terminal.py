@@ -80,7 +80,8 @@ def plural(count: int, noun: str) -> str:
 
 
 def wrong_labels_text(wrong: Mapping[str, Any] | None) -> str:
-    return f"about {wrong['count']:,} ({wrong['basis']})" if wrong else "unknown until `labelsift audit` has run"
+    """What is known of the wrong labels, in one sentence."""
+    return str(wrong["statement"]) if wrong else "unknown until `labelsift audit` has run"
 
 
 def _cell(value: Any) -> str:

@@ -12,6 +12,8 @@ import math
 from collections.abc import Iterable
 from itertools import groupby, product
 
+from labelsift.base.cleaning import PAIR_SEPARATOR
+
 NAMESPACES = ("unigrams", "bigrams", "trigrams", "words", "pairs", "crossed")
 WORDS, CROSSED = NAMESPACES.index("words"), NAMESPACES.index("crossed")
 BITS = 20
@@ -21,8 +23,6 @@ FINISHER = 0xBF58476D1CE4E5B9
 # The last was chosen on aspects_pairs, and holds when the shorter text is one word: see `feature_value`.
 LENGTHS = (0.5, 0.7, 1.0, 1.0, 0.7, 3.0)
 
-# Cleaning collapses all white space, so a cleaned text holds a tab only here.
-PAIR_SEPARATOR = " \t "
 # These bound the cost of crossing: the words taken from the shorter text, and the crossed features of one example.
 MOST_CROSSED_WORDS, MOST_CROSSED = 16, 512
 

@@ -9,9 +9,9 @@ from itertools import pairwise
 import numpy as np
 
 from labelsift.base.arrays import Array
+from labelsift.base.cleaning import PAIR_SEPARATOR
 from labelsift.features.jit import compiled
 from labelsift.features.ngrams import Features, featurize_joined
-from labelsift.features.reference import PAIR_SEPARATOR
 
 # The models read no further into a text than this.
 MODEL_CHARS = 5_000

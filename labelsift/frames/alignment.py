@@ -18,8 +18,8 @@ from labelsift.labels.names import label_name, name_of
 from labelsift.stream.columns.choice import find_columns
 from labelsift.stream.columns.roles import lookup
 from labelsift.stream.events import Record
-from labelsift.stream.ingest.ingester import Tally
 from labelsift.stream.ingest.sources import places_in
+from labelsift.stream.ingest.tally import Tally
 from labelsift.stream.options import ReadOptions
 from labelsift.stream.reading import Source
 

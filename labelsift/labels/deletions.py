@@ -1,22 +1,17 @@
-"""What a source takes back: single posts, and whole accounts.
-
-A deleted post leaves a blank, whose `edited` is the time of the delete if the source gave one. An account that the
-source has spoken of has a blank too: its `source` is the account's state as of `time`, and what was written before
-its `edited` is void. Every step is safe to repeat.
-"""
+"""What a source takes back: single posts, and whole accounts. Every step is safe to repeat."""
 
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import reduce
+from dataclasses import replace
+from functools import partial
 from typing import Literal, NamedTuple
 
 from labelsift.base.chunks import chunked
-from labelsift.labels.arrivals import numbered, replace_rows
-from labelsift.labels.blanks import DELETED, WITHHELD, restored, withheld
+from labelsift.labels.recording import update_rows
 from labelsift.labels.view import LabelView
-from labelsift.store.examples import BLOCK
-from labelsift.store.records import Example
+from labelsift.store.examples import BLOCK, StoredRow
+from labelsift.store.records import SEVERAL_ARRIVALS, Account, Arrival, Example, StoredExample, Tombstone, Visibility
+from labelsift.store.repositories import Store
 
 # `voided` leaves the account's state alone, and takes back only what it wrote before.
 AccountState = Literal["active", "withheld", "deleted", "voided"]
@@ -25,6 +20,8 @@ _FIRST_SECOND = 1e8
 
 
 class AccountNews(NamedTuple):
+    """What a service says has become of an account."""
+
     id: str
     state: AccountState
     time: float | None = None
@@ -33,87 +30,109 @@ class AccountNews(NamedTuple):
     id_prefix: str = ""
 
 
-def _written(post: Example) -> float:
-    return post.edited if post.edited and post.edited > _FIRST_SECOND else min(post.time or 0, post.arrived)
+def _written_at(post: Arrival | Example, edited: float | None) -> float:
+    return edited if edited and edited > _FIRST_SECOND else min(post.time or 0, post.arrived)
 
 
-def _blank(row: Example, when: float | None) -> Example:
-    return Example(row.seq, row.id, time=when and _written(row), arrived=time.time(), edited=when, deleted=DELETED)
+def _tombstone(row: StoredExample, deleted_at: float | None) -> Tombstone:
+    written_at = deleted_at and _written_at(row.example, row.edited)
+    return Tombstone(row.example.seq, row.example.id, time.time(), deleted_at, written_at)
 
 
-def _rewrite(view: LabelView, ids: Iterable[str], change: Callable[[Example], Example]) -> None:
-    """Blanks too. A post that comes back gets a new `seq`, as no audit since has seen it."""
+def _rewrite(view: LabelView, ids: Iterable[str], change: Callable[[StoredRow], StoredRow]) -> None:
+    """Write a function of these rows, and erase all that derives from the posts among them that are deleted."""
+    store = view.store
     for chunk in chunked(dict.fromkeys(ids), BLOCK):
-        while before := view.store.examples.by_id(chunk, deleted=True):
-            rows = [now for row in before.values() if (now := change(row)) != row]
-            rows = [row for row in rows if row.deleted] + numbered(view, [row for row in rows if not row.deleted])
-            chunk = list(replace_rows(view, before, rows))
+        while rows := store.examples.stored(chunk):
+            changed = {id_: change(row) for id_, row in rows.items()}
+            store.vectors.forget([
+                row.example.text_hash
+                for id_, row in rows.items()
+                if isinstance(row, StoredExample) and isinstance(changed[id_], Tombstone)
+            ])  # fmt: skip
+            lost = store.examples.replace([(row, changed[id_]) for id_, row in rows.items() if changed[id_] != row])
+            if deleted := [id_ for id_, row in changed.items() if isinstance(row, Tombstone) and id_ not in lost]:
+                store.arrivals.forget(deleted)
+                store.ledger.erase_what_quotes(deleted)
+            chunk = list(lost)
 
 
-def _make_blanks(view: LabelView, blanks: Mapping[str, Example]) -> set[str]:
-    """Returns the ids that have a row already."""
-    known = {id_ for (id_,) in view.store.examples.columns_of("id", blanks, ["id"])}
-    return known | view.store.examples.insert(numbered(view, [b for b in blanks.values() if b.id not in known]))
-
-
-def blanks_among(view: LabelView, ids: Iterable[str]) -> dict[str, Example]:
-    return {id_: row for id_, row in view.store.examples.by_id(ids, deleted=True).items() if row.deleted}
+def deleted_among(view: LabelView, ids: Iterable[str]) -> set[str]:
+    """Those of these ids that have a tombstone."""
+    return {id_ for id_, row in view.store.examples.stored(ids).items() if isinstance(row, Tombstone)}
 
 
 def delete_examples(view: LabelView, ids: Sequence[str], times: Mapping[str, float] | None = None) -> None:
-    """Blank these examples. The blank keeps the id, so that a post which comes late, or comes again, stays out.
+    """Leave tombstones in place of these posts, whether they have arrived or not.
 
     A delete that has a time spares a version that was written after it.
     """
-    when, now = (times or {}).get, time.time()
+    examples, time_of = view.store.examples, (times or {}).get
 
-    def deleted(row: Example) -> Example:
-        at = when(row.id)
-        if row.deleted != DELETED:
-            return row if at and (row.edited or 0) > at else _blank(row, at)
-        return row._replace(edited=at, time=None) if row.edited and (at is None or at > row.edited) else row
+    def deleted(row: StoredRow) -> StoredRow:
+        if isinstance(row, StoredExample):
+            at = time_of(row.example.id)
+            return row if at and (row.edited or 0) > at else _tombstone(row, at)
+        at = time_of(row.id)
+        is_later = row.deleted_at and (at is None or at > row.deleted_at)
+        return row._replace(deleted_at=at, written_at=None) if is_later else row
 
-    targets = [*ids, *view.store.examples.aliased(ids)]
-    blanks = {id_: Example(0, id_, arrived=now, edited=when(id_), deleted=DELETED) for id_ in targets}
-    _rewrite(view, _make_blanks(view, blanks), deleted)
-
-
-def under_account(post: Example, account: Example) -> Example:
-    """The post as its account's blank would have it: deleted, withheld or shown."""
-    if post.deleted == DELETED:
-        return post
-    # Format 1 kept blanks of deleted accounts only, and without a state.
-    if account.source in ("deleted", None) or _written(restored(post)) < (account.edited or 0):
-        return _blank(post, account.edited)
-    if account.source == "withheld":
-        return withheld(post)
-    return restored(post)._replace(arrived=time.time()) if post.deleted == WITHHELD else post
+    targets = list(dict.fromkeys([*ids, *view.store.aliases.ids_for(ids)]))
+    known = examples.stored(targets).keys()
+    unknown = [id_ for id_ in targets if id_ not in known]
+    numbered = enumerate(unknown, examples.seqs.reserve(len(unknown)))
+    taken = examples.insert_tombstones([Tombstone(seq, id_, time.time(), time_of(id_)) for seq, id_ in numbered])
+    _rewrite(view, [*known, *taken], deleted)
 
 
-def _told(account: Example, news: AccountNews) -> Example:
-    when = news.time or time.time()
-    if news.state in ("voided", "deleted") and when > (account.edited or 0):
-        account = account._replace(edited=when, arrived=time.time())
-    if news.state != "voided" and when >= (account.arrived if account.time is None else account.time):
-        account = account._replace(source=news.state, time=when, arrived=time.time())
+def visibility_under(account: Account, post: Arrival | Example, edited: float | None) -> Visibility:
+    """Whether a post is deleted, withheld or shown, going by what is known of its account."""
+    if account.state == "deleted" or _written_at(post, edited) < (account.void_before or 0):
+        return Visibility.DELETED
+    return Visibility.WITHHELD if account.state == "withheld" else Visibility.SHOWN
+
+
+def _after_news(old: Account | None, news: AccountNews) -> Account:
+    account, when = old or Account(), news.time or time.time()
+    if news.state in ("voided", "deleted") and when > (account.void_before or 0):
+        account = replace(account, void_before=when, noted=time.time())
+    if news.state != "voided" and when >= account.since:
+        account = replace(account, state=news.state, since=when, noted=time.time())
     return account
+
+
+def _under_account(store: Store, row: StoredExample, account: Account) -> StoredRow:
+    visibility = visibility_under(account, row.example, row.edited)
+    if visibility == Visibility.DELETED:
+        return _tombstone(row, account.void_before)
+    if visibility == Visibility.WITHHELD and row.visibility != visibility:
+        return row._replace(visibility=visibility, touched=time.time())
+    if visibility == Visibility.SHOWN and row.visibility == Visibility.WITHHELD:
+        # It gets a new `seq`, as no audit since has seen it. Its arrival keeps its number, and so leaves the row.
+        store.arrivals.add(filter(None, [row.lone_arrival]))
+        example = row.example._replace(seq=store.examples.seqs.reserve())
+        return row._replace(example=example, visibility=visibility, batch=SEVERAL_ARRIVALS, record=None)
+    return row
 
 
 def update_accounts(view: LabelView, news: Sequence[AccountNews]) -> None:
     """Note the accounts' states, of which the latest holds in any order, and bring their posts in line."""
-    examples, told = view.store.examples, defaultdict(list)
+    store, accounts = view.store, dict[str, Account]()
     for each in news:
-        told[each.id].append(each)
-    _make_blanks(view, {id_: Example(0, id_, time=0.0, source="active", deleted=DELETED) for id_ in told})
-    _rewrite(view, told, lambda account: reduce(_told, told[account.id], account))
-    accounts = blanks_among(view, told)
-    owners = {post: id_ for id_ in accounts for post in examples.ids_under(id_) if post != id_}
+        accounts[each.id] = store.accounts.modify(each.id, partial(_after_news, news=each))
+    owners = {
+        post: id_ for id_ in accounts for post in (*store.examples.ids_under(id_), *store.aliases.listed_under(id_))
+    }
     authors = {each.author: each for each in news if each.author}
-    owners |= {post: id_ for id_ in accounts for post in examples.listed_under(id_)}
-    # Only a service's post has an edit count, so a table's row whose group has the same name is spared.
     owners |= {
         post: authors[author].id
-        for post, author, edited in examples.of_groups(authors, ["id", "group", "edited"])
-        if edited is not None and post.removeprefix(authors[author].id_prefix).isdigit()
+        for post, author in store.examples.posts_of_groups(authors)
+        if post.removeprefix(authors[author].id_prefix).isdigit()
     }
-    _rewrite(view, owners, lambda post: under_account(post, accounts[owners[post.id]]))
+
+    def under_its_account(row: StoredRow) -> StoredRow:
+        return row if isinstance(row, Tombstone) else _under_account(store, row, accounts[owners[row.example.id]])
+
+    _rewrite(view, owners, under_its_account)
+    # A post that comes back may belong to an ingest that has been undone meanwhile.
+    update_rows(view, (post for post, id_ in owners.items() if accounts[id_].state == "active"))

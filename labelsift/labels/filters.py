@@ -41,6 +41,7 @@ class Where:
 
     @staticmethod
     def parse(conditions: Iterable[str]) -> "Where":
+        """From conditions of the form FIELD=VALUE."""
         wanted: dict[str, frozenset[str]] = defaultdict(frozenset)
         for condition in conditions:
             name, equals, value = condition.partition("=")
@@ -53,12 +54,13 @@ class Where:
         return bool(self.wanted)
 
     def admits(self, example: Example) -> bool:
+        """Whether the example meets the conditions."""
         return all(not values.isdisjoint(_values(example, name) or ()) for name, values in self.wanted.items())
 
     def require_some(self, view: LabelView) -> None:
         """A slip in a name or value must not pass for an empty result."""
         met: dict[str, set[str]] = {name: set() for name in self.wanted}
-        for example in chain.from_iterable(view.examples.scan() if self else ()):
+        for example in chain.from_iterable(view.scan() if self else ()):
             for name, values in met.items():
                 values.update(v for v in _values(example, name) or () if len(values) < 100 or v in self.wanted[name])
             if all(met[name] & values for name, values in self.wanted.items()):

@@ -1,6 +1,7 @@
-"""The test set: examples that only a person may change, and texts that no tracked or final model may learn."""
+"""The test set: examples that only a person may change, and whose labels teach nothing."""
 
-import re
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -8,42 +9,42 @@ from itertools import chain
 import numpy as np
 
 from labelsift.base.arrays import Array
+from labelsift.labels.splits import is_test_split
 from labelsift.labels.view import LabelView
 from labelsift.store.records import Example, Role
-
-_TEST_SPLITS = re.compile(
-    r"(test(ing)?|val(id(ation)?)?|dev(elopment)?|eval(uation)?|h[eo]ld[ _-]?out)([ _.-].*|\d*)", re.I
-)
-
-
-def is_test_split(split: str | None) -> bool:
-    """
-    >>> [is_test_split(split) for split in ("Test", "dev", "validation_matched", "train", "devices", None)]
-    [True, True, True, False, False, False]
-    """
-    return bool(split and _TEST_SPLITS.fullmatch(split))
 
 
 @dataclass(frozen=True)
 class HeldOutSet:
+    """The rows of the test splits, and the examples that share a text with the gold file."""
+
     view: LabelView
     # Of the gold file's texts.
     gold_hashes: frozenset[int]
 
     def may_change(self, example: Example, *, over: Role) -> bool:
         """Whether a rule or model may change the example, if it overrules nobody above `over`."""
-        return not (example.dropped or example.decided_by > over or self.holds(example))
+        return not (example.dropped or self.view.role(example) > over or self.holds(example))
 
     def holds(self, example: Example) -> bool:
+        """Whether the example is in the test set."""
         return is_test_split(example.split) or example.text_hash in self.gold_hashes
 
     def keeps_out(self, seqs: Array, text_hashes: Array) -> Array:
-        """Which of these examples no tracked or final model may learn: its own, and their copies."""
+        """Which of these examples no measured model may learn: the test set's own, and all with their texts."""
         out: Array = np.isin(seqs, self.split_seqs) | np.isin(text_hashes, self.text_hashes)
         return out
 
+    def training_counts(self, view: LabelView) -> Counter[str]:
+        """How many examples outside the test set have each label, as a view has them."""
+        counts = Counter(view.counts().labels)
+        for chunk in view.arrays(seqs=self.seqs.tolist()):
+            counts.subtract(chunk.names[label] for label in chunk.current.tolist())
+        return +counts
+
     @cached_property
     def split_seqs(self) -> Array:
+        """Of the rows of the test splits."""
         examples = self.view.examples
         blocks = [
             block for block, counts in examples.block_counts().items() if any(is_test_split(c[3]) for c in counts)
@@ -59,5 +60,12 @@ class HeldOutSet:
 
     @cached_property
     def text_hashes(self) -> Array:
+        """Of all its texts."""
         split = [key for (key,) in self.view.examples.columns_of("seq", self.split_seqs.tolist(), ["text_hash"]) if key]
         return np.unique(np.array([*split, *self.gold_hashes], np.int64))
+
+
+def held_out_set(view: LabelView, gold: Iterable[Example] = ()) -> HeldOutSet:
+    """The store's test set, with these further gold rows."""
+    hashes = {example.text_hash for example in gold}.union(view.store.gold.text_hashes.get())
+    return HeldOutSet(view, frozenset(hashes - {0}))

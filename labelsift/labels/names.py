@@ -9,6 +9,7 @@ from labelsift.base.errors import BadRecordError, LabelsiftError, listing
 from labelsift.base.strings import well_formed
 
 MAX_NAME_CHARS = 500
+MAX_NOTE_CHARS = 10_000
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 
 
@@ -49,3 +50,11 @@ def checked_label(value: object) -> str:
         if name := label_name(value):
             return name
     raise LabelsiftError(f"{listing([value])} cannot be a label: give a short name")
+
+
+def checked_note(value: object) -> str | None:
+    """A reviewer's note as it is stored, or None for an empty one."""
+    note = "" if value is None or value != value else well_formed(str(value)).strip()
+    if len(note) > MAX_NOTE_CHARS:
+        raise LabelsiftError(f"a note has more than {MAX_NOTE_CHARS:,} characters: shorten it")
+    return note or None

@@ -1,12 +1,14 @@
-"""Removing examples, and the blanks of deleted ones, that have outlived their periods."""
+"""Removing the examples, and the tombstones of deleted ones, that have outlived their periods."""
 
 import logging
 import time
+from collections.abc import Sequence
 
 from labelsift.base.times import DAY
-from labelsift.labels.recording import redecided
+from labelsift.labels.held_out import held_out_set
 from labelsift.labels.view import LabelView
-from labelsift.store.records import Role
+from labelsift.store.examples import StoredRow
+from labelsift.store.records import StoredExample, Tombstone, Visibility
 
 log = logging.getLogger(__name__)
 
@@ -19,37 +21,65 @@ def _has_recent(view: LabelView, since: float) -> bool:
     return any(max(chunk.columns[0], default=0) >= since for chunk in chunks)
 
 
-def remove_old_blanks(view: LabelView) -> None:
+def remove_old_tombstones(view: LabelView) -> None:
     """Withheld posts go with them: an account that stays away for that long is taken as deleted."""
-    if days := view.store.settings.get().tombstone_days:
-        view.store.examples.remove(view.store.examples.blanks(time.time() - days * DAY))
+    store = view.store
+    if not (days := store.settings.get().tombstone_days):
+        return
+    limit = time.time() - days * DAY
+
+    def is_old(row: StoredRow) -> bool:
+        if isinstance(row, Tombstone):
+            return row.noted < limit
+        return row.visibility == Visibility.WITHHELD and (row.touched or 0) < limit
+
+    for rows in store.examples.scan_hidden():
+        store.remove(list(filter(is_old, rows)))
+    for accounts in store.accounts.pages():
+        store.accounts.discard(id_ for id_, account in accounts.items() if account.noted < limit)
+
+
+def _expired(view: LabelView, rows: Sequence[StoredExample]) -> list[StoredExample]:
+    """Those of these old rows that nothing spares: not a person's judgement, not the test set, and not a snapshot."""
+    view.refresh()
+    held_out, now = held_out_set(view), time.time()
+    held_by_snapshots = max((each.moment.last_seq for each in view.store.snapshots.read().values()), default=0)
+    arrivals, history = view.arrivals(rows, undone=True), view.history(row.example.id for row in rows)
+
+    def is_spared(row: StoredExample) -> bool:
+        example = row.example
+        if any(arrival.seq <= held_by_snapshots for arrival in arrivals[example.id]):
+            return True
+        if row.visibility == Visibility.UNDONE:
+            return False
+        is_judged = any(entry.batch.role.is_person for entry in history[example.id])
+        return is_judged or (row.touched or 0) > now - _TOUCHED_SECONDS or held_out.holds(example)
+
+    return [row for row in rows if not is_spared(row)]
 
 
 def remove_expired(view: LabelView, *, dry_run: bool = False) -> int:
-    """Go by arrival, so that an old archive is not gone the night after it is ingested.
-
-    What a person has judged stays.
-    """
-    store, now = view.store, time.time()
-    settings, removed = store.settings.get(), 0
+    """Returns how many examples go. It goes by arrival, so an old archive is not gone the night after its ingest."""
+    store, removed = view.store, 0
     if not dry_run:
-        remove_old_blanks(view)
-    if (days := settings.retention_days) and not _has_recent(view, now - days * DAY):
+        remove_old_tombstones(view)
+    if not (days := store.settings.get().retention_days):
+        return 0
+    limit = time.time() - days * DAY
+    if not _has_recent(view, limit):
         log.warning(
             "nothing labelled has arrived for %g days, so retention would empty the store, and has removed nothing:"
             " check the source, or run `labelsift config retention_days 0`",
             days,
         )
         return 0
-    for chunk in store.examples.scan() if days else ():
-        if not (old := [example for example in chunk if example.arrived < now - days * DAY]):
+    for ids in store.examples.scan_ids():
+        rows = [row for row in store.examples.stored(ids).values() if isinstance(row, StoredExample)]
+        old = [row for row in rows if row.example.arrived < limit and row.visibility != Visibility.WITHHELD]
+        if not old and any(not row.visibility for row in rows):
             break
-        untouched = [example for example in old if (example.touched or 0) < now - _TOUCHED_SECONDS]
-        doomed = [
-            e for e, row in zip(untouched, redecided(view, untouched), strict=True) if row.decided_by < Role.PERSON
-        ]
-        removed += len(doomed)
-        if doomed and not dry_run:
-            store.vectors.forget([example.text_hash for example in doomed])
-            store.examples.remove(doomed)
+        expired = _expired(view, old)
+        removed += sum(not row.visibility for row in expired)
+        if not dry_run:
+            store.remove(expired)
     return removed

@@ -7,6 +7,8 @@ from labelsift.base.errors import LabelsiftError
 
 # White space, and so in no label's name.
 _MARK = "\x1f"
+# A label as outputs have it: a name, a list of tags, or none.
+ShownLabel = str | list[str] | None
 
 
 def tag_set(tags: Iterable[str]) -> str:
@@ -26,7 +28,7 @@ def tags_of(label: str | None) -> list[str]:
     return [tag for tag in (label or "").split(_MARK) if tag]
 
 
-def shown(label: str | None) -> str | list[str] | None:
+def shown(label: str | None) -> ShownLabel:
     """A label as every output has it."""
     return tags_of(label) if is_tag_set(label) else label
 

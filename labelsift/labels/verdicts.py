@@ -2,35 +2,43 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from labelsift.labels.changes import change_to, copies_of, never_undone, without_repeats
-from labelsift.labels.resolver import Entry, decide, last_words, majority, outcome_of
+from labelsift.labels.copies import copies_of, may_reach
+from labelsift.labels.held_out import held_out_set
+from labelsift.labels.proposals import judgement_of, never_undone, refuse_retired, without_repeats
+from labelsift.labels.resolver import Entry, last_order, last_verdicts, majority, outcome_of, text_key
 from labelsift.labels.view import LabelView, Proposal
 from labelsift.store.records import Action, Example, Judgement, Role
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """A reviewer's judgement, before it is recorded."""
+
     example: Example
     action: Action
     label: str | None = None
-    # The label that the reviewer saw, if that is known. A night may have changed it since.
+    # The label and the suggestion that the reviewer saw, if that is known. A night may have changed them since.
     shown: str | None = None
+    suggested: str | None = None
+    note: str | None = None
 
 
 @dataclass(frozen=True)
 class Judged:
-    """The verdicts that stand on one text of one example."""
+    """The verdicts that stand on one version of one example."""
 
     id: str
     text_hash: int
+    text_key: int
     # The label that the first reviewer saw.
     in_question: str | None
-    reviewers: frozenset[str | None]
-    # None while the verdicts are tied.
+    # Each reviewer's last verdict.
+    verdicts: Mapping[str, Entry]
+    # What the majority says. None while the verdicts are tied.
     action: Action | None
     label: str | None
     # The batches of the majority's verdicts.
@@ -39,11 +47,22 @@ class Judged:
     seen: bool
 
     @property
+    def reviewers(self) -> Collection[str]:
+        """Their names."""
+        return self.verdicts.keys()
+
+    @property
     def was_wrong(self) -> bool:
+        """Whether the majority gave it another label."""
         return self.action == "label" and self.label != self.in_question
 
+    def is_on(self, example: Example) -> bool:
+        """Whether the verdicts are on the example's present text."""
+        return self.text_hash == example.text_hash and self.text_key == text_key(example)
+
     def is_open(self, reviewers_wanted: int) -> bool:
-        return self.seen and (self.action is None or len(self.reviewers) < reviewers_wanted)
+        """Whether it wants another verdict."""
+        return self.seen and (self.action is None or len(self.verdicts) < reviewers_wanted)
 
 
 def judged(view: LabelView, latest: float = math.inf) -> dict[str, Judged]:
@@ -55,28 +74,39 @@ def judged(view: LabelView, latest: float = math.inf) -> dict[str, Judged]:
     seen: set[str] = set()
     for batches in view.store.ledger.newest_first():
         verdicts = {batch.number: batch for batch in batches if batch.kind == "verdict" and not batch.undone}
-        changes = view.changes_in(verdicts.values())
-        entries[:0] = [Entry(change, verdicts[change.batch]) for change in changes]
-        seen.update(change.id for change in changes if not change.copy)
+        judgements = view.judgements_in(verdicts.values())
+        entries[:0] = [Entry(judgement, verdicts[judgement.batch]) for judgement in judgements]
+        seen.update(judgement.id for judgement in judgements if not judgement.copy)
         if len(seen) >= latest:
             break
     by_id: dict[str, list[Entry]] = defaultdict(list)
     for entry in entries:
-        own = by_id[entry.change.id]
-        if own and own[0].change.text_hash != entry.change.text_hash:
+        own = by_id[entry.judgement.id]
+        if own and own[0].judgement.text_key != entry.judgement.text_key:
             own.clear()
         own.append(entry)
-    return {id_: _judged(view, own) for id_, own in by_id.items()}
+    # Its source may have deleted an example since, or its ingest may have been undone.
+    there = {id_ for (id_,) in view.store.examples.columns_of("id", by_id, ["id"])}
+    return {id_: _judged(view, own) for id_, own in by_id.items() if id_ in there}
 
 
 def _judged(view: LabelView, entries: Sequence[Entry]) -> Judged:
-    first, said = entries[0].change, last_words(entries)
-    winners = majority(said.values(), view.name)
-    action, label = outcome_of(winners[0], view.name) if winners else (None, None)
+    first, verdicts = entries[0].judgement, last_verdicts(entries)
+    winners = majority(verdicts.values(), view.name)
+    action, label = outcome_of(winners[0].judgement, view.name) if winners else (None, None)
     return Judged(
-        first.id, first.text_hash, view.name(first.shown or first.previous), frozenset(said), action, label,
-        tuple(change.batch for change in winners), not all(entry.change.copy for entry in entries),
+        first.id, first.text_hash, first.text_key, view.name(first.shown or first.previous), verdicts, action, label,
+        tuple(entry.batch.number for entry in winners), not all(entry.judgement.copy for entry in entries),
     )  # fmt: skip
+
+
+def settlements(view: LabelView, said: Iterable[Judged]) -> dict[str, Entry]:
+    """By id, the owner's order that outranks these verdicts, where there is one."""
+    by_id = {each.id: each for each in said}
+    roles = view.examples.columns_of("id", by_id, ["seq", "id", "decided_by"])
+    ids = [id_ for _, id_, role in roles if role == Role.OWNER]
+    orders = {id_: last_order(entries) for id_, entries in view.history(ids).items()}
+    return {id_: order for id_, order in orders.items() if order and order.judgement.text_key == by_id[id_].text_key}
 
 
 class Checked(NamedTuple):
@@ -90,40 +120,59 @@ class Checked(NamedTuple):
 
 
 def checked_examples(view: LabelView) -> list[Checked]:
-    batches = [b for b in view.store.ledger.batches().values() if b.author == Role.PERSON and not b.undone]
-    examples = sorted(e for e in view.examples.find("id", (c.id for c in view.changes_in(batches))) if e.reviewed)
-    history, checked = view.history((example.id for example in examples), shadows=True), []
-    for example in examples:
-        entries = [entry for entry in history[example.id] if entry.change.text_hash == example.text_hash]
-        winners = majority(last_words(entries).values(), view.name)
-        unchecked = decide(example, (entry for entry in entries if entry.batch.author != Role.PERSON), view.name)
-        checked.append(Checked(example, unchecked, view.name(winners[0].label) if winners else None))
+    """All that are reviewed or settled, in order of arrival."""
+    batches = [batch for batch in view.store.ledger.batches().values() if batch.role.is_person and not batch.undone]
+    ids = (judgement.id for judgement in view.judgements_in(batches))
+    examples = sorted(example for example in view.examples.find("id", ids) if example.reviewed)
+    evidence, checked = view.evidence((example.id for example in examples), hypothetical=True), []
+    for example, each in ((example, evidence[example.id]) for example in examples if example.id in evidence):
+        by_people = view.resolve(each._replace(entries=[entry for entry in each.entries if entry.batch.role.is_person]))
+        without = view.resolve(
+            each._replace(entries=[entry for entry in each.entries if not entry.batch.role.is_person])
+        )
+        if by_people and by_people.deciding and without:
+            unchecked = without.example._replace(seq=example.seq)
+            checked.append(Checked(example, unchecked, view.name(by_people.deciding.judgement.label)))
     return checked
 
 
 def verdicts_proposal(view: LabelView, verdicts: Sequence[Verdict], reviewer: str) -> Proposal:
     """One batch, which also covers the examples' copies, without what the reviewer has said before."""
     said = {verdict.example.id: verdict for verdict in verdicts}
+    refuse_retired(view, [verdict.label for verdict in verdicts if verdict.label])
 
-    def change(example: Example, verdict: Verdict) -> Judgement:
-        shown = verdict.shown if view.name(verdict.shown) != view.label(example) else None
-        return change_to(view, example, verdict.action, verdict.label)._replace(
-            shown=shown, copy=int(example.id not in said)
+    def judgement(example: Example, verdict: Verdict) -> Judgement:
+        is_copy = example.id not in said
+        return judgement_of(view, example, verdict.action, verdict.label)._replace(
+            shown=verdict.shown, suggested=verdict.suggested, note=None if is_copy else verdict.note, copy=int(is_copy)
         )
 
     examples = [verdict.example for verdict in said.values()]
     pairs = [*zip(examples, examples, strict=True), *copies_of(view, examples)]
-    changes = [change(example, said[original.id]) for original, example in pairs]
-    return without_repeats(view, Proposal("verdict", Role.PERSON, changes, reviewer=reviewer))[0]
+    judgements = [judgement(example, said[original.id]) for original, example in pairs]
+    return without_repeats(view, Proposal("verdict", Role.REVIEWER, judgements, who=reviewer))[0]
 
 
 def late_copies(view: LabelView) -> list[Judgement]:
-    """Changes that extend the majority's verdicts to the copies that have arrived since."""
-    closed = {(j.text_hash, j.in_question): j for j in judged(view).values() if j.action and j.seen and j.text_hash}
-    copies = view.examples.find("text_hash", [text_hash for text_hash, _ in closed])
-    changes = []
-    for example in (example for example in copies if example.decided_by < Role.PERSON):
-        if (each := closed.get((example.text_hash, view.label(example)))) and each.action:
-            change = change_to(view, example, each.action, each.label, reason=f"a copy of {each.id}")
-            changes.append(change._replace(copy=1, follows=" ".join(map(str, each.batches))))
-    return never_undone(view, changes)
+    """Judgements that extend the last word on each reviewed example to the copies that have arrived since."""
+    said = [each for each in judged(view).values() if each.seen and each.text_hash]
+    settled, held_out = settlements(view, said), held_out_set(view)
+    originals = view.examples.by_id(each.id for each in said)
+    last_words = {}
+    for each in sorted(said, key=lambda each: held_out.holds(originals[each.id]), reverse=True):
+        if order := settled.get(each.id):
+            last_words[each.text_key, each.in_question] = (
+                each.id,
+                *outcome_of(order.judgement, view.name),
+                [order.batch.number],
+            )
+        elif each.action:
+            last_words[each.text_key, each.in_question] = each.id, each.action, each.label, list(each.batches)
+    judgements = []
+    for example in view.examples.find("text_hash", [each.text_hash for each in said]):
+        last_word = not view.role(example).is_person and last_words.get((text_key(example), view.label(example)))
+        if last_word and may_reach(held_out, originals[last_word[0]], example):
+            id_, action, label, batches = last_word
+            judgement = judgement_of(view, example, action, label, reason=f"a copy of {id_}")
+            judgements.append(judgement._replace(copy=1, follows=" ".join(map(str, batches))))
+    return never_undone(view, judgements)

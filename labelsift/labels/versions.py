@@ -1,15 +1,20 @@
-"""What becomes of an example when its id arrives again: a new version, a vote, or nothing."""
+"""What an example's arrivals add up to: its text, its annotators' votes and its given label."""
 
 import json
 from collections import Counter
-from typing import Literal
+from collections.abc import Collection, Mapping, Sequence
+from functools import reduce
+from typing import Literal, NamedTuple
 
+from labelsift.base.cleaning import letters_of
 from labelsift.base.strings import stable_hash
-from labelsift.labels.held_out import is_test_split
-from labelsift.labels.lines import origin_after
-from labelsift.store.records import DECIDED, Example
+from labelsift.labels.splits import is_test_split
+from labelsift.store.records import Arrival, Example, example_of
 
-Fate = Literal["stored", "updated", "votes", "already_there", "deleted"]
+# What an arrival does to the version before it. `same` may still add a field, such as a split.
+Effect = Literal["new", "vote", "changed vote", "same"]
+# Kept fields are no longer added to an example that has this many characters of them, so that its row stays small.
+_MOST_MERGED_CHARS = 200_000
 
 
 def cast_votes(annotator: str | None, votes: str | None, given: str | None) -> dict[str, str]:
@@ -18,48 +23,30 @@ def cast_votes(annotator: str | None, votes: str | None, given: str | None) -> d
 
 
 def votes_of(example: Example) -> dict[str, str]:
+    """Each named annotator's standing vote."""
     return cast_votes(example.annotator, example.votes, example.given)
 
 
-def _fingerprint(text: str, label: str | None, annotator: str | None = None) -> str:
-    return f"{stable_hash(f'{annotator}|{label}|{text}' if annotator else f'{label}|{text}'):x}"
+def statement_of(arrival: Arrival, *, by_name: bool = True) -> int:
+    """A hash of what an arrival says, and of who says it. Stored hashes make this part of the store's format."""
+    name = f"{arrival.annotator}|" if arrival.annotator and by_name else ""
+    return stable_hash(
+        f"{name}{arrival.given}|{arrival.text}" + (f"\t{arrival.text_pair}" if arrival.text_pair else "")
+    )
 
 
-def _was_seen(old: Example, fingerprint: str) -> bool:
-    return fingerprint in (old.seen or "").split()
+def _is_retyped(new: Arrival, old: Arrival) -> bool:
+    """Whether the two have one text, allowing for what retyping does to it."""
+    if (new.text, new.text_pair) == (old.text, old.text_pair) or new.text_hash == old.text_hash != 0:
+        return True
+    return all(
+        letters_of(a or "") == letters_of(b or "") for a, b in ((new.text, old.text), (new.text_pair, old.text_pair))
+    )
 
 
-def _seen(old: Example, *fingerprints: str) -> str | None:
-    return " ".join(dict.fromkeys([*(old.seen or "").split(), *fingerprints])) or None
-
-
-def supersedes(new: Example, old: Example) -> bool:
-    """Whether `new` becomes the current version: by the source's edit time, or else by arriving unseen."""
-    if old.deleted or (new.text, new.given) == (old.text, old.given):
-        return False
-    if new.edited is not None and old.edited is not None and new.edited != old.edited:
-        return new.edited > old.edited
-    if new.given is None and new.text == old.text:
-        return False  # Read again without its label, as when --label is forgotten.
-    return not _was_seen(old, _fingerprint(new.text, new.given))
-
-
-def _with_vote(new: Example, old: Example, votes: dict[str, str]) -> tuple[Example, Fate]:
-    annotator, label = str(new.annotator), new.given
-    if not label or votes.get(annotator) == label or _was_seen(old, _fingerprint(old.text, label, annotator)):
-        return _enriched(old, new), "already_there"
-    replaced = [_fingerprint(old.text, votes[annotator], annotator)] if annotator in votes else []
-    votes = dict(sorted((votes | {annotator: label}).items()))
-    tally = Counter(votes.values())
-    # A hash settles a tie, so that neither the order of arrival nor the alphabet favours a label.
-    given = max(tally, key=lambda name: (tally[name], stable_hash(f"{old.id}|{name}")))
-    now = _enriched(old, new)._replace(given=given, annotator=None, votes=json.dumps(votes), seen=_seen(old, *replaced))
-    return now, "updated" if replaced else "votes"
-
-
-def _enriched(old: Example, new: Example) -> Example:
-    """The same version again may bring what was not asked for the first time."""
-    if new.fields and new.fields != old.fields:
+def _enriched(old: Arrival, new: Arrival) -> Arrival:
+    """The same version may come again with what was not asked for the first time."""
+    if new.fields and new.fields != old.fields and len(new.fields) + len(old.fields or "") < _MOST_MERGED_CHARS:
         known = json.loads(old.fields or "{}")
         if added := {name: value for name, value in json.loads(new.fields).items() if name not in known}:
             old = old._replace(fields=json.dumps(known | added))
@@ -67,29 +54,108 @@ def _enriched(old: Example, new: Example) -> Example:
         old = old._replace(edited=new.edited)
     # A row may join a test split later, and an old file must not take it out again.
     split = new.split if is_test_split(new.split) and not is_test_split(old.split) else old.split or new.split
-    annotator = old.annotator or (new.annotator if not old.votes and new.given else None)
-    return old._replace(group=old.group or new.group, split=split, annotator=annotator)
+    return old._replace(group=old.group or new.group, split=split)
 
 
-def merged(new: Example, old: Example) -> tuple[Example, Fate]:
-    """The row once `new` has arrived. It keeps the old `seq` and decision, which are the caller's to renew."""
-    row, fate = _merged(new, old)
-    voted = row.votes is not None and row.votes != old.votes
-    origin = origin_after(new, old, voted=voted, replaced=fate == "updated")
-    return row if origin == row.origin else row._replace(origin=origin), fate
+class Version(NamedTuple):
+    """An example as its sources have it."""
+
+    # The arrival that brought the text, with the given label and all that later arrivals have added.
+    # Its `seq` is that of the arrival since which the text and the given label have been what they are.
+    content: Arrival
+    # By annotator, the arrival with their standing vote.
+    votes: Mapping[str, Arrival]
+
+    @staticmethod
+    def first(arrival: Arrival) -> "Version":
+        """The version that this arrival makes by itself."""
+        return Version(arrival, {arrival.annotator: arrival} if arrival.annotator and arrival.given else {})
+
+    def effect_of(self, new: Arrival) -> Effect:
+        """What `after` would make of an arrival."""
+        old = self.content
+        if new.annotator and self.votes.keys() - {new.annotator} and _is_retyped(new, old):
+            earlier = self.votes.get(new.annotator)
+            if not new.given or (earlier and earlier.given == new.given):
+                return "same"
+            return "changed vote" if earlier else "vote"
+        # A text that comes again without its label, as when --label is forgotten, keeps the label.
+        is_same = (new.text, new.text_pair) == (old.text, old.text_pair) and new.given in (None, old.given)
+        return "same" if is_same else "new"
+
+    def after(self, new: Arrival) -> "Version":
+        """The version once this has arrived too."""
+        effect = self.effect_of(new)
+        if effect == "new":
+            return Version.first(new._replace(split=new.split or self.content.split))
+        content = _enriched(self.content, new)
+        if effect == "same":
+            return Version(content, self.votes or Version.first(new).votes)
+        votes = {**self.votes, str(new.annotator): new}
+        if (given := _majority(votes.values())) != content.given:
+            content = content._replace(given=given, seq=new.seq)
+        return Version(content, votes)
+
+    @property
+    def is_tied(self) -> bool:
+        """Whether another label has as many votes as the given one."""
+        counts = Counter(vote.given for vote in self.votes.values()).most_common(2)
+        return len(counts) == 2 and counts[0][1] == counts[1][1]
+
+    def example(self) -> Example:
+        """As it is before anybody but its sources has judged it."""
+        example = example_of(self.content)
+        if len(self.votes) > 1:
+            votes = {name: self.votes[name].given for name in sorted(self.votes)}
+            return example._replace(annotator=None, votes=json.dumps(votes))
+        return example._replace(annotator=next(iter(self.votes), example.annotator))
 
 
-def _merged(new: Example, old: Example) -> tuple[Example, Fate]:
-    votes = votes_of(old)
-    same_text = new.text == old.text or new.text_hash == old.text_hash != 0
-    if new.annotator and same_text and votes.keys() - {new.annotator}:
-        return _with_vote(new, old, votes)
-    # An annotator's old label is no news, though it was never the majority's.
-    if supersedes(new, old) and not (
-        new.annotator and _was_seen(old, _fingerprint(new.text, new.given, new.annotator))
-    ):
-        cast = [_fingerprint(old.text, label, annotator) for annotator, label in votes.items()]
-        seen = _seen(old, _fingerprint(old.text, old.given), *cast)
-        kept = {name: getattr(old, name) for name in ("seq", "touched", "revision", *DECIDED)}
-        return new._replace(seen=seen, split=new.split or old.split, **kept), "updated"
-    return _enriched(old, new) if (new.text, new.given) == (old.text, old.given) else old, "already_there"
+def _majority(votes: Collection[Arrival]) -> str | None:
+    """In a tie the later ingest stands. Within one ingest a hash decides, so that no order favours a label."""
+    counts = Counter(vote.given for vote in votes)
+    return max(votes, key=lambda v: (counts[v.given], v.batch, stable_hash(f"{v.id}|{v.given}"))).given
+
+
+def version_after(arrivals: Sequence[Arrival]) -> Version | None:
+    """What these arrivals, oldest first, add up to. None if there are none."""
+    return reduce(Version.after, arrivals[1:], Version.first(arrivals[0])) if arrivals else None
+
+
+class SourceRow(NamedTuple):
+    """A row of a file that an example stands for."""
+
+    # Rows are written back in this order.
+    place: float
+    arrival: Arrival
+    # False for an earlier text under the same id, which nobody has judged.
+    has_present_text: bool
+
+
+def source_rows(arrivals: Sequence[Arrival]) -> list[SourceRow]:
+    """Within one ingest every row counts. A later ingest adds its votes, and its versions replace the earlier rows."""
+    version, rows = Version.first(arrivals[0]), [arrivals[0]]
+    for new in arrivals[1:]:
+        effect = version.effect_of(new)
+        if any(row.batch == new.batch for row in rows) and not (new.annotator and rows[0].batch != new.batch):
+            rows.append(new)
+        elif effect in ("vote", "changed vote"):
+            rows = [*(row for row in rows if row.annotator not in (None, new.annotator)), new]
+        elif effect == "new" or (new.annotator and new.given and not version.votes):
+            rows = [new]
+        version = version.after(new)
+    rows = [row for row in rows if row.record or not any(other.record for other in rows if other.batch == row.batch)]
+    rows_by_annotator = Counter(row.annotator for row in rows)
+
+    def place(row: Arrival) -> float:
+        """A row that has replaced another takes its place."""
+        if rows_by_annotator[row.annotator] > 1:
+            return row.arrived
+        return min(each.arrived for each in arrivals if len(rows) == 1 or each.annotator == row.annotator)
+
+    def has_present_text(row: Arrival) -> bool:
+        return row.text == version.content.text or (
+            row.annotator in version.votes and _is_retyped(row, version.content)
+        )
+
+    return [SourceRow(place(row), row, has_present_text(row)) for row in rows]

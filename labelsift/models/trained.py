@@ -54,6 +54,7 @@ class Trained:
         last_seq: int,
         embed: str | None = None,
         parts: Mapping[str, Array] = {},
+        figures: Mapping[str, float] = {},
     ) -> Edition:
         """The next edition of the series, yet to be published."""
         edition = series.next_edition(basis)
@@ -66,6 +67,7 @@ class Trained:
             version("vowpalwabbit"),
             embed,
             self.slots,
+            dict(figures),
         )
         named = {f"{edition.tag}/{name}": part for name, part in {"models": self.panel.saved(), **parts}.items()}
         return series.write(edition, card, named)

@@ -1,113 +1,143 @@
-"""Whether the changes have helped: the same model, trained on the given and on the current labels."""
+"""Whether the work has helped: the model that `predict` uses, against the same kind of model on the given labels."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
-from itertools import count
+from collections.abc import Callable
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
-from labelsift.audit.folds import training_order
-from labelsift.audit.inputs import inputs_for
-from labelsift.audit.options import AuditOptions
 from labelsift.base.arrays import Array
 from labelsift.base.errors import LabelsiftError
+from labelsift.base.metrics import resampled, weighted_macro_f1
 from labelsift.base.progress import Progress, no_progress
-from labelsift.belief.corpus import Corpus, load_corpus, require_auditable
-from labelsift.features.embeddings import Embedder
-from labelsift.features.texts import Texts
-from labelsift.labels.held_out import HeldOutSet
-from labelsift.labels.tags import shown
+from labelsift.labels.held_out import held_out_set
+from labelsift.labels.tags import ShownLabel, shown
 from labelsift.labels.view import LabelView
-from labelsift.models.trained import Trained
 from labelsift.models.vw_processes import processes_kept
-from labelsift.nightly.gold import held_out_set, read_gold
-from labelsift.store.records import Example
+from labelsift.nightly.gold import gold_rows, read_gold
+from labelsift.nightly.published_model import FinalModel, sound_published_model, trained_anew, trained_now
+from labelsift.nightly.trusted import FEWEST_ROWS, predicted_labels, predictor_of, rows_to_test_on
 
 _RESAMPLES = 1_000
+# A class with fewer test rows gets no accuracy of its own.
+_FEWEST_OF_A_CLASS = 5
 
 
-def labelled_test_rows(frozen: HeldOutSet, gold: Sequence[Example] = ()) -> list[Example]:
-    rows = gold or sorted(frozen.view.examples.find("seq", frozen.split_seqs.tolist()))
-    return [example for example in rows if frozen.view.label(example) and not example.dropped]
+class Gain(TypedDict):
+    """One figure of both models, with a 95% interval of the difference."""
+
+    before: float
+    after: float
+    gain: float
+    low: float
+    high: float
 
 
-def _macro_f1(truth: Array, predicted: Array, weights: Array) -> float:
-    """`predicted` has a row for each shuffle, and their counts are pooled."""
-    size = int(max(truth.max(), predicted.max())) + 1
-    actual, right = (np.bincount(truth, weights * each, size) for each in (1, (predicted == truth).mean(0)))
-    claimed = np.mean([np.bincount(each, weights, size) for each in predicted], 0)
-    return float((2 * right / np.maximum(actual + claimed, 1e-9))[actual > 0].mean())
+class ClassAccuracy(TypedDict):
+    """The share of one class's test rows that each model gets right. None for a handful of rows."""
+
+    label: ShownLabel
+    examples: int
+    before: float | None
+    after: float | None
 
 
-def _gain(figure: Callable[[Array, Array], float], before: Array, after: Array) -> dict[str, float]:
-    """With a 95% interval from resampling the test rows, the same ones for both models."""
-    rng, count = np.random.default_rng(0), before.shape[1]
-    resamples = (np.bincount(rng.integers(count, size=count), minlength=count) for _ in range(_RESAMPLES))
-    low, high = np.quantile([figure(after, each) - figure(before, each) for each in resamples], [0.025, 0.975])
-    was, now = figure(before, np.ones(count)), figure(after, np.ones(count))
-    return {"before": was, "after": now, "gain": now - was, "low": float(low), "high": float(high)}
+class Evaluation(Gain):
+    """Its own figures are those of accuracy."""
+
+    macro_f1: Gain
+    conclusion: str
+    # Which model `after` is.
+    model: str
+    test: str
+    test_rows: int
+    unreviewed: int
+    caveat: str | None
+    classes: list[ClassAccuracy]
 
 
-def _conclusion(accuracy: Mapping[str, float], changed: bool) -> str:
-    if not changed:
-        return "no training label has changed, so there is nothing to compare yet"
+def _gain(figure: Callable[[Array, Array], float], before: Array, after: Array) -> Gain:
+    """The interval comes from resampling the test rows, the same ones for both models."""
+    gains = resampled(lambda weights: figure(after, weights) - figure(before, weights), len(before), _RESAMPLES)
+    low, high = np.quantile(gains, [0.025, 0.975]).tolist()
+    was, now = figure(before, np.ones(len(before))), figure(after, np.ones(len(after)))
+    return {"before": was, "after": now, "gain": now - was, "low": low, "high": high}
+
+
+def _conclusion(accuracy: Gain, *, alike: bool) -> str:
+    if alike:
+        return "the two models answer alike, so there is nothing to compare yet"
     if accuracy["low"] <= 0 <= accuracy["high"]:
         return "the gain is within noise"
     return "the changes have helped" if accuracy["low"] > 0 else "the changes have done harm"
 
 
-def evaluation(view: LabelView, gold_path: str | Path | None, progress: Progress = no_progress) -> dict[str, Any]:
-    """Both models are those of the stored settings, and neither learns the test set or its copies."""
-    options, settings = AuditOptions().resolved(
-        view.store.settings.get().changed({"gold": gold_path} if gold_path else {})
-    )
-    gold = read_gold(view, settings.gold) if settings.gold else []
-    frozen = held_out_set(view, gold)
-    if not (tested := labelled_test_rows(frozen, gold)):
-        cure = "label the test split's rows" if len(frozen.split_seqs) else "ingest a split column that marks test rows"
+def _which_model(view: LabelView, model: FinalModel) -> str:
+    if not model.edition:
+        return "a model trained now, as `predict` trains one when no published model will do"
+    last = model.edition.basis.last_batch
+    since = sum(not batch.undone for chunk in view.store.ledger.newest_first(last) for batch in chunk)
+    later = f"; {since:,} later batches count once `labelsift nightly --rounds 0` has retrained it" * bool(since)
+    return f"the published model, trained up to batch {last}{later}"
+
+
+def has_test_set(view: LabelView) -> bool:
+    """Whether `evaluation` has enough rows to measure on, going by what the store holds."""
+    return len(rows_to_test_on(held_out_set(view), view.store.gold.rows())[1]) >= FEWEST_ROWS
+
+
+def evaluation(view: LabelView, gold_path: str | Path | None, progress: Progress = no_progress) -> Evaluation:
+    """Neither model has learnt the test set or any of its texts."""
+    settings = view.store.settings.get().changed({"gold": gold_path} if gold_path else {})
+    gold = read_gold(view, str(settings.gold)) if gold_path else gold_rows(view, keep=False)
+    held_out = held_out_set(view, gold)
+    _, rows = rows_to_test_on(held_out, gold)
+    if not rows:
+        cure = (
+            "label the test split's rows" if len(held_out.split_seqs) else "ingest a split column that marks test rows"
+        )
         raise LabelsiftError(f"there is no test set: give --gold FILE, or {cure}")
-    given, current = (load_corpus(view, as_given=as_given) for as_given in (True, False))
-    given, current = (each.take(~frozen.keeps_out(each.seqs, each.text_hashes)) for each in (given, current))
-    for corpus in (given, current):
-        require_auditable(corpus, 2)
-    labels = [str(view.label(example)) for example in tested]
-    classes = sorted({*given.classes, *current.classes, *labels})
-    given, current = given.with_classes(classes), current.with_classes(classes)
-    changed = not (np.array_equal(given.seqs, current.seqs) and np.array_equal(given.current, current.current))
-    texts, turns = Texts.of([example.clean for example in tested]), count()
-    vectors = {"vectors": Embedder(settings.embed)(texts.to_list())} if settings.embed else {}
-
-    def predicted(corpus: Corpus) -> Iterator[Array]:
-        rows = corpus.labelled(corpus.current).rows(inputs_for(view, corpus, options, settings.embed, keep=False))
-        for shuffle in range(settings.shuffles):
-            progress("training", next(turns) / settings.shuffles / (1 + changed))
-            model = Trained.empty(options.models, classes, closed=True, encoder=settings.finetune)
-            yield model.learn(rows.take(training_order(corpus, settings.seed + shuffle))).classify(texts, vectors)[0]
-
+    if len(rows) < FEWEST_ROWS:
+        raise LabelsiftError(
+            f"{len(rows)} test rows are too few to measure an accuracy on: give {FEWEST_ROWS} at least"
+        )
     with processes_kept():
-        before = np.array(list(predicted(given)))
-        after = np.array(list(predicted(current))) if changed else before
+        progress("training", 0)
+        as_given = trained_anew(held_out, None, keep=False, as_given=True)
+        progress("training", 0.5)
+        in_use = sound_published_model(held_out) or trained_now(held_out)
+        answers = [predicted_labels(predictor_of(view, each.trained, each.embed), rows) for each in (as_given, in_use)]
+    classes = list(dict.fromkeys(chain((label for _, label in rows), *answers)))
     number = {name: place for place, name in enumerate(classes)}
-    truth = np.array([number[label] for label in labels])
-    accuracy = _gain(lambda each, weights: float(np.average((each == truth).mean(0), weights=weights)), before, after)
-    unreviewed = 0 if gold else sum(not example.reviewed for example in tested)
-    caveat = f"{unreviewed:,} of the {len(tested):,} test labels are unreviewed, and may share the training's errors"
-    return accuracy | {
-        "macro_f1": _gain(partial(_macro_f1, truth), before, after),
-        "conclusion": _conclusion(accuracy, changed),
+    truth, before, after = (
+        np.array([number[name] for name in each]) for each in ([label for _, label in rows], *answers)
+    )
+
+    def accuracy_of(label: int, predicted: Array) -> float | None:
+        own = predicted[truth == label]
+        return float((own == label).mean()) if len(own) >= _FEWEST_OF_A_CLASS else None
+
+    accuracy = _gain(lambda predicted, weights: float(np.average(predicted == truth, weights=weights)), before, after)
+    unreviewed = 0 if gold else sum(not example.reviewed for example, _ in rows)
+    caveat = f"{unreviewed:,} of the {len(rows):,} test labels are unreviewed, and may share the training's errors"
+    return {
+        **accuracy,
+        "macro_f1": _gain(lambda predicted, weights: weighted_macro_f1(truth, predicted[None], weights), before, after),
+        "conclusion": _conclusion(accuracy, alike=bool((before == after).all())),
+        "model": _which_model(view, in_use),
         "test": "gold file" if gold else "test split",
-        "test_rows": len(tested),
+        "test_rows": len(rows),
         "unreviewed": unreviewed,
         "caveat": caveat if unreviewed else None,
         "classes": [
-            {"label": shown(classes[label]), "examples": examples}
-            | {
-                name: float((each[:, truth == label] == label).mean())
-                for name, each in (("before", before), ("after", after))
+            {
+                "label": shown(classes[label]),
+                "examples": count,
+                "before": accuracy_of(label, before),
+                "after": accuracy_of(label, after),
             }
-            for label, examples in Counter(truth.tolist()).most_common()
+            for label, count in Counter(truth.tolist()).most_common()
         ],
     }

@@ -1,16 +1,16 @@
-"""The gold file, and the test set that it and a split column make."""
+"""Reading the gold file, and keeping the store's copy of its rows up to date."""
 
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from labelsift.base.errors import LabelsiftError, listing
-from labelsift.labels.held_out import HeldOutSet
 from labelsift.labels.tags import tags_of
 from labelsift.labels.view import LabelView
 from labelsift.store.records import Example
 from labelsift.stream.ingest.ingester import named_columns, with_settings
-from labelsift.stream.ingest.sources import read_examples
+from labelsift.stream.ingest.sources import fingerprint_of, read_examples
 from labelsift.stream.options import ReadOptions
 
 log = logging.getLogger(__name__)
@@ -35,11 +35,10 @@ def _covers_the_store(view: LabelView, gold: Sequence[Example]) -> bool:
     return 0 < view.counts().labelled <= sum(bool(view.label(each)) and not each.dropped for each in shared)
 
 
-def read_gold(view: LabelView, path: str) -> list[Example]:
-    """The file is only ever read."""
-    examples = _gold_examples(view, path)
+def require_fit_to_test(view: LabelView, path: str, examples: list[Example]) -> list[Example]:
+    """The same rows, unless they have none of the store's labels, or all of its texts."""
     labels = {tag for example in examples for tag in tags_of(view.given(example))}
-    unknown = sorted(labels.difference(view.known_labels()))
+    unknown = sorted(labels.difference([*view.known_labels(), *view.retired]))
     if len(unknown) == len(labels):
         raise LabelsiftError(f"no row of {path} has a label of this store: give --gold a file labelled the same way")
     if _covers_the_store(view, examples):
@@ -51,8 +50,45 @@ def read_gold(view: LabelView, path: str) -> list[Example]:
     return examples
 
 
-def held_out_set(view: LabelView, gold: Sequence[Example] = ()) -> HeldOutSet:
-    """The test splits, the stored gold file, and these gold rows or else those that a night last used."""
-    path = view.store.settings.get().gold
-    hashes = {example.text_hash for example in [*gold, *(_gold_examples(view, path) if path else ())]}
-    return HeldOutSet(view, frozenset(hashes.union(() if gold else view.store.gold_hashes.get()) - {0}))
+def read_gold(view: LabelView, path: str) -> list[Example]:
+    """The labelled rows of a file that is fit to test on. The file is only ever read."""
+    return require_fit_to_test(view, path, _gold_examples(view, path))
+
+
+def keep_gold(view: LabelView, path: str | None) -> list[Example]:
+    """Store a gold file's rows in place of any others, or with None forget them."""
+    rows = _gold_examples(view, path) if path else []
+    view.store.gold.keep(path, str(path and fingerprint_of(path)), rows)
+    view.store.head.advance()  # Verdicts on its texts no longer teach, so a ranking that was kept no longer holds.
+    return rows
+
+
+def gold_rows(view: LabelView, *, keep: bool) -> list[Example]:
+    """The rows of the store's gold file. They are read anew if the file has changed, and with `keep` also stored."""
+    path, stored = view.store.settings.get().gold, view.store.gold.file.get()
+    if not path:
+        return []
+    if not Path(path).is_file():
+        rows = view.store.gold.rows() if stored and stored.path == path else []
+        instead = f"the {len(rows):,} rows that the store has of it are used" if rows else "nothing is measured on it"
+        log.warning(
+            "the gold file %s is gone, so %s: name its new place with `labelsift config gold FILE`", path, instead
+        )
+        return rows
+    if stored and (stored.path, stored.fingerprint) == (path, fingerprint_of(path)):
+        return require_fit_to_test(view, path, view.store.gold.rows())
+    if stored:
+        log.info("the gold file has changed, and is read again")
+    rows = read_gold(view, path)
+    return keep_gold(view, path) if keep else rows
+
+
+def refresh_gold(view: LabelView) -> None:
+    """Store the gold file's rows if it is there and has changed, so that no audit learns from its new texts."""
+    path, stored = view.store.settings.get().gold, view.store.gold.file.get()
+    if (
+        path
+        and Path(path).is_file()
+        and not (stored and (stored.path, stored.fingerprint) == (path, fingerprint_of(path)))
+    ):
+        keep_gold(view, path)

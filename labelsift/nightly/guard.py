@@ -4,23 +4,26 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 
 import numpy as np
 
 from labelsift.base.arrays import Array
-from labelsift.base.metrics import wilson
+from labelsift.base.metrics import resampled, weighted_macro_f1, wilson
 from labelsift.base.strings import stable_hash
 from labelsift.belief.beliefs import Beliefs
 from labelsift.labels.verdicts import checked_examples
 from labelsift.labels.view import LabelView, Proposal
-from labelsift.nightly.tracking import Answers, Measurement, Tracker, answer_key
+from labelsift.nightly.tracking import Tracker
+from labelsift.nightly.trusted import FEWEST_ROWS, Answers, Measurement, answer_key
 from labelsift.review.ranking import scored
 from labelsift.store.records import Judgement, Role
 
 # A night makes half a dozen such tests, and a false alarm costs all of its work.
 _SIGNIFICANT = 0.01
-_LEAST_FALL = 0.005
+_LEAST_FALL, _LEAST_F1_FALL = 0.005, 0.02
+_RESAMPLES = 500
 # A rule is doubted if every model prefers the old label for more than this share of what it changes, at 95%
 # confidence. docs/benchmarks.md has the shares of some right and wrong rules.
 _AGAINST_THE_MODELS = 0.25
@@ -35,12 +38,32 @@ class Baseline:
     answers: Answers
 
 
+def _shared_rows(before: Answers, after: Answers, left_out: Collection[int]) -> tuple[Array, Array]:
+    """The places, in each, of the rows that both have."""
+    was, now = ({key: place for place, key in enumerate(each.keys)} for each in (before, after))
+    keys = [key for key in was if key in now and key not in left_out]
+    return np.array([was[key] for key in keys], np.intp), np.array([now[key] for key in keys], np.intp)
+
+
 def _paired(before: Answers, after: Answers, left_out: Collection[int]) -> tuple[Array, Array]:
-    now = dict(zip(after.keys, after.right, strict=True))
-    was = {
-        key: right for key, right in zip(before.keys, before.right, strict=True) if key in now and key not in left_out
-    }
-    return np.array(list(was.values())), np.array([now[key] for key in was])
+    was, now = _shared_rows(before, after, left_out)
+    return np.array(before.right)[was], np.array(after.right)[now]
+
+
+def _macro_f1_fall(before: Answers, after: Answers, left_out: Collection[int]) -> str | None:
+    """In words, if it fell beyond chance. It shows the harm to a small class, which accuracy hides."""
+    shared = _shared_rows(before, after, left_out)
+    if len(shared[0]) < FEWEST_ROWS or not (before.predicted and after.predicted):
+        return None
+    was, now = (
+        partial(weighted_macro_f1, np.array(each.truth)[rows], np.array(each.predicted)[:, rows])
+        for each, rows in zip((before, after), shared, strict=True)
+    )
+    all_rows = np.ones(len(shared[0]))
+    if now(all_rows) - was(all_rows) > -_LEAST_F1_FALL:
+        return None
+    gains = resampled(lambda weights: now(weights) - was(weights), len(all_rows), _RESAMPLES)
+    return f"fell from {was(all_rows):.3f} to {now(all_rows):.3f}" if (gains >= 0).mean() < _SIGNIFICANT else None
 
 
 def _fall(was: Array, now: Array) -> float | None:
@@ -55,42 +78,50 @@ def _fall(was: Array, now: Array) -> float | None:
 
 
 def fall(before: Mapping[str, Answers], after: Mapping[str, Answers], left_out: Collection[int] = ()) -> str | None:
-    """Which trusted accuracy fell, if any did."""
+    """Which trusted accuracy or macro-F1 fell, if any did. Only a test split's rows are ever left out."""
     for name in (name for name in before if name in after):
-        was, now = _paired(before[name], after[name], left_out if name == "test_split_accuracy" else ())
+        ignored = left_out if name.endswith("test_split_accuracy") else ()
+        was, now = _paired(before[name], after[name], ignored)
+        words = name.replace("_", " ")
         if (p := _fall(was, now)) is not None:
-            return f"{name.replace('_', ' ')} fell from {was.mean():.3f} to {now.mean():.3f} (paired p = {p:.2g})"
+            figures = f" from {was.mean():.3f} to {now.mean():.3f}" * (len(was) >= FEWEST_ROWS)
+            return f"{words} fell{figures} (paired p = {p:.2g})"
+        if found := _macro_f1_fall(before[name], after[name], ignored):
+            return f"{words.removesuffix('accuracy')}macro-F1 {found}"
     return None
 
 
-def decay(yardsticks: Mapping[str, Baseline], now: Measurement, left_out: Collection[int]) -> str | None:
-    for name, yardstick in yardsticks.items():
-        if found := fall({name: yardstick.answers}, now.answers, left_out):
-            return f"since night {yardstick.night}, {found}"
+def decay(baselines: Mapping[str, Baseline], now: Measurement, left_out: Collection[int]) -> str | None:
+    """Which figure is below that of the best earlier night, if any is."""
+    for name, baseline in baselines.items():
+        if found := fall({name: baseline.answers}, now.answers, left_out):
+            return f"since night {baseline.night}, {found}"
     return None
 
 
-def renewed(yardsticks: Mapping[str, Baseline], night: int, now: Measurement) -> dict[str, Baseline]:
-    """A yardstick is never lowered, or a slow decay would pass night by night. One that covers few examples goes."""
-    result = dict(yardsticks)
-    for name, answers in now.answers.items():
-        was, is_ = _paired(yardsticks[name].answers, answers, ()) if name in yardsticks else (np.zeros(0), np.zeros(0))
+def renewed(baselines: Mapping[str, Baseline], night: int, now: Mapping[str, Answers]) -> dict[str, Baseline]:
+    """A baseline is never lowered, or a slow decay would pass night by night. One that covers few examples goes."""
+    result = dict(baselines)
+    for name, answers in now.items():
+        was, is_ = _paired(baselines[name].answers, answers, ()) if name in baselines else (np.zeros(0), np.zeros(0))
         if 2 * len(was) < len(answers.keys) or is_.mean() >= was.mean():
             result[name] = Baseline(night, answers)
     return result
 
 
-def doubted_test_rows(current: Beliefs, tracker: Tracker) -> set[int]:
+def doubted_test_rows(beliefs: Beliefs, tracker: Tracker) -> set[int]:
     """A test split shares the store's errors, and to unlearn those is no harm. These are the keys to leave out."""
-    rows = scored(current.view, current, tracker.test_rows) if tracker.test_name == "test_split" else []
-    return {answer_key(s.example, s.label) for s in rows if not s.example.reviewed and s.suggested != s.label}
+    rows = scored(beliefs.view, beliefs, [example for example, _ in tracker.trusted.get("test_split", ())])
+    return {
+        answer_key(s.example, s.label) for s in rows if not s.example.reviewed and s.suggested not in (None, s.label)
+    }
 
 
-def _on_verdicts(view: LabelView, shadows: Sequence[Judgement]) -> tuple[int, int]:
+def _on_verdicts(view: LabelView, hypothetical: Sequence[Judgement]) -> tuple[int, int]:
     """How many reviewed labels the changes would have (fixed, broken)."""
-    truth = {each.example.id: each.truth for each in checked_examples(view) if each.truth} if shadows else {}
+    truth = {each.example.id: each.truth for each in checked_examples(view) if each.truth} if hypothetical else {}
     pairs = [
-        (view.name(c.previous) == truth[c.id], view.name(c.label) == truth[c.id]) for c in shadows if c.id in truth
+        (view.name(c.previous) == truth[c.id], view.name(c.label) == truth[c.id]) for c in hypothetical if c.id in truth
     ]
     return pairs.count((False, True)), pairs.count((True, False))
 
@@ -102,6 +133,8 @@ def _is_more(many: int, few: int) -> bool:
 
 @dataclass(frozen=True)
 class Objection:
+    """Why a rule's changes are not made."""
+
     rule: str
     why: str
     # Whether trusted labels show harm. If not, the rule only waits for a person.
@@ -111,18 +144,20 @@ class Objection:
 def rule_objections(view: LabelView, proposals: Sequence[Proposal], tracker: Tracker) -> Iterator[Objection]:
     """Each rule is judged alone, so that a right one cannot cover for a wrong one."""
     changes: dict[str, list[Judgement]] = defaultdict(list)
-    for change in (change for proposal in proposals for change in proposal.changes):
+    for change in (change for proposal in proposals for change in proposal.judgements):
         changes[str(change.reason)].append(change)
     for rule, share in _shares_against_the_models(view, changes, tracker).items():
         own, count = changes[rule], len(changes[rule])
-        fixed, broken = _on_verdicts(view, [s for proposal in proposals for s in proposal.shadows if s.reason == rule])
+        fixed, broken = _on_verdicts(
+            view, [s for proposal in proposals for s in proposal.hypothetical if s.reason == rule]
+        )
         if _is_more(broken, fixed):
             yield Objection(rule, f"it would break {broken:,} reviewed labels and fix {fixed:,}", harmful=True)
             continue
         checked = min(count, _CHANGES_CHECKED)
         if wilson(share * checked, checked)[0] <= _AGAINST_THE_MODELS or count < 3 or _is_more(fixed, broken):
             continue
-        before = tracker.measure(view).answers if tracker.has_trusted else {}
+        before = tracker.measure(view).answers if tracker.trusted else {}
         after = tracker.measure(view.staging(Proposal("rules", Role.RULE, own))).answers if before else {}
         if found := fall(before, after):
             yield Objection(rule, f"with its {count:,} changes, {found}", harmful=True)

@@ -6,6 +6,7 @@ They are published at the end, together with the run and the model, or not at al
 
 import logging
 import time
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice, takewhile
@@ -21,26 +22,27 @@ from labelsift.base.errors import listing
 from labelsift.base.progress import Progress, no_progress
 from labelsift.base.strings import stable_hash
 from labelsift.belief.beliefs import Beliefs, current_beliefs, require_beliefs
-from labelsift.belief.reliability import with_reviewers
 from labelsift.belief.scores import latest_scores
-from labelsift.labels.changes import never_undone
+from labelsift.labels.held_out import HeldOutSet, held_out_set
+from labelsift.labels.proposals import never_undone
 from labelsift.labels.recording import publish_batches, record_batch, settle, write_batches
 from labelsift.labels.retention import remove_expired
 from labelsift.labels.rules.applying import rules_proposal, saved_rules
 from labelsift.labels.rules.files import Rule
-from labelsift.labels.tags import refuse_with_tags
+from labelsift.labels.tags import by_tag, refuse_with_tags
 from labelsift.labels.verdicts import late_copies
 from labelsift.labels.view import LabelView, Proposal
-from labelsift.nightly.gold import held_out_set, read_gold
+from labelsift.nightly.gold import gold_rows, read_gold
 from labelsift.nightly.guard import Baseline, decay, doubted_test_rows, fall, renewed, rule_objections
 from labelsift.nightly.policies import POLICIES
-from labelsift.nightly.published_model import write_final_model
-from labelsift.nightly.tracking import Measurement, Tracker, welch
+from labelsift.nightly.published_model import FinalModel, measure_model, trained_tonight
+from labelsift.nightly.tracking import Tracker, welch
+from labelsift.nightly.trusted import Answers, Measurement
 from labelsift.review.accepting import StandIns
-from labelsift.review.wrong_labels import WrongLabels, completed, wrong_labels
+from labelsift.review.wrong_labels import WrongLabels, with_figures, wrong_labels
 from labelsift.store.examples import BLOCK
 from labelsift.store.head import Basis, Edition
-from labelsift.store.job_records import Night, Round
+from labelsift.store.job_records import Night, PublishedModel, Round
 from labelsift.store.records import Judgement, Role
 from labelsift.store.repositories import Store
 from labelsift.store.settings import Settings
@@ -52,6 +54,8 @@ _ROUND_FIGURES = ("agreement", "verdict_accuracy", "gold_accuracy", "test_split_
 
 @dataclass(frozen=True)
 class NightOptions:
+    """The flags of `nightly`."""
+
     # Replacements, for this night, of stored settings: rounds, gold, policy.
     settings: dict[str, Any] = field(default_factory=dict)
     full: bool = False
@@ -64,6 +68,8 @@ class NightOptions:
 
 @dataclass(frozen=True)
 class NightResult:
+    """What a night did, or in a dry run would have done."""
+
     night: Night
     # What it published, or in a dry run would have.
     proposals: Sequence[Proposal]
@@ -82,8 +88,9 @@ def last_good_night(store: Store) -> Night | None:
 
 
 class _Job:
-    current: Beliefs
+    beliefs: Beliefs
     tracker: Tracker
+    doubted_test_rows: set[int]
 
     def __init__(
         self, view: LabelView, options: NightOptions, settings: Settings, engine: Engine, progress: Progress
@@ -100,10 +107,15 @@ class _Job:
         refuse_with_tags(settings.tags and self.strategy.learns_from_itself, f"the policy {settings.policy}")
         self.edition = view.store.nights.next_edition(Basis())
         self.night = Night(self.edition.number, time.time(), settings.policy, options.dry_run)
-        self.gold = read_gold(view, settings.gold) if settings.gold else []
-        self.frozen = held_out_set(view, self.gold)
+        given_gold = options.settings.get("gold") and settings.gold != view.store.settings.get().gold
+        self.gold = read_gold(view, str(settings.gold)) if given_gold else gold_rows(view, keep=not options.dry_run)
+        self.held_out = held_out_set(view, self.gold)
+        self.rules: Sequence[Rule] = saved_rules(view)
+        # What later nights will be held against, if this one is published.
+        self._new_answers: dict[str, Answers] = {}
+        self._warned_of_test_labels = False
         last = view.store.nights.latest()
-        self.yardsticks = view.store.nights.value(f"{last.tag}/yardsticks", dict[str, Baseline]) if last else {}
+        self.baselines = view.store.nights.value(f"{last.tag}/yardsticks", dict[str, Baseline]) if last else {}
 
     def prepare(self) -> None:
         """What needs no guard: it follows from the settings and from people's verdicts."""
@@ -122,38 +134,43 @@ class _Job:
         if night.removed:
             log.info("%s examples are older than retention_days, and go", f"{night.removed:,}")
         copies = Proposal(
-            "nightly", Role.PERSON, late_copies(view), f"night {night.number}: verdicts extended to later copies"
+            "nightly", Role.REVIEWER, late_copies(view), f"night {night.number}: verdicts extended to later copies"
         )
-        night.copies_covered = len(copies.changes)
+        night.copies_covered = len(copies.judgements)
         if dry_run:
             self.before = self.view = view.staging(copies)
         else:
             record_batch(view, copies)
 
     def audit(self, *, reuse: bool = False) -> None:
+        """With `reuse`, only what has arrived is scored, if the stored fold models allow that."""
         options, latest = self.strategy.audit, latest_scores(self.store)
-        scores = extend(self.view, latest) if latest and reuse and not self.strategy.learns_from_itself else None
-        scores = scores or score_store(self.view, options, self.engine, self.progress, keep_models=True)
-        self.current = with_reviewers(self.view, scores.with_shortlist(self.view))
+        scores = (
+            extend(self.view, latest, self.held_out)
+            if latest and reuse and not self.strategy.learns_from_itself
+            else None
+        )
+        scores = scores or score_store(
+            self.view, options, self.engine, self.progress, keep_models=True, held_out=self.held_out
+        )
+        self.beliefs = Beliefs(self.view, scores.with_shortlist(self.view), self.held_out, self.rules)
         self.night.incremental = scores.run.extends is not None
         how = f"adding to run {scores.run.extends}" if scores.run.extends else "in full"
         log.info("audited %s examples, %s", f"{scores.run.examples:,}", how)
 
-    def _stage_rules(self, rules: Sequence[Rule], current: Beliefs | None, start: int, *, quiet: bool) -> None:
-        frozen = replace(self.frozen, view=self.view)
-        proposal = rules_proposal(frozen, rules, current.preferences if current else None, start=start, quiet=quiet)
+    def _stage_rules(self, rules: Sequence[Rule], beliefs: Beliefs | None, start: int, *, quiet: bool) -> None:
+        held_out = replace(self.held_out, view=self.view)
+        proposal = rules_proposal(held_out, rules, beliefs.preferences if beliefs else None, start=start, quiet=quiet)
         reason = f"night {self.night.number}: {proposal.reason}"
         self.view = self.view.staging(
-            replace(proposal, changes=never_undone(self.view, proposal.changes), reason=reason)
+            replace(proposal, judgements=never_undone(self.view, proposal.judgements), reason=reason)
         )
 
     def rules_and_audit(self) -> None:
         """Rules go first, so that the audit learns from them, and again for what needed its suggestions."""
         night, self.view = self.night, self.before
-        rules, earlier = (
-            [rule for rule in saved_rules(self.view) if rule.name not in night.held],
-            last_good_night(self.store),
-        )
+        self.rules = rules = [rule for rule in self.rules if rule.name not in night.held]
+        earlier = last_good_night(self.store)
         fingerprint, reached = earlier.rules_applied if earlier else (0, 0)
         night.rules_applied = (stable_hash(repr(rules)), self.store.examples.seqs.get())
         resume = night.rules_applied[0] == fingerprint and not self.options.full
@@ -162,12 +179,10 @@ class _Job:
         self._stage_rules(rules, current_beliefs(self.view), start, quiet=needs_suggestions)
         self.audit(reuse=resume)
         if needs_suggestions:
-            self._stage_rules(rules, self.current, start, quiet=False)
-            self.current = Beliefs(self.view, self.current.scores)
+            self._stage_rules(rules, self.beliefs, start, quiet=False)
+            self.beliefs = self.beliefs.in_view(self.view)
         self.progress("measuring", 0)
-        self.tracker = Tracker(
-            self.current.scores, self.frozen, self.gold, self.engine, retrain=self.strategy.learns_from_itself
-        )
+        self.tracker = Tracker(self.beliefs, self.gold, self.engine, retrain=self.strategy.learns_from_itself)
         proposals = self.view.staged[len(self.before.staged) :]
         objections = list(rule_objections(self.before, proposals, self.tracker))
         if harmful := [f"the rule {each.rule!r} does harm: {each.why}" for each in objections if each.harmful]:
@@ -176,34 +191,36 @@ class _Job:
             night.held |= {each.rule: each.why for each in objections}
             log.warning("starting again without the rule %s", listing(each.rule for each in objections))
             return self.rules_and_audit()
-        night.rule_changes = sum(len(proposal.changes) for proposal in proposals)
+        night.rule_changes = sum(len(proposal.judgements) for proposal in proposals)
         if rules:
             log.info("the rules change %s labels", f"{night.rule_changes:,}")
         return None
 
     def rounds(self) -> None:
+        """Let the policy relabel, and measure the labels after each of its rounds."""
         tracker, night, policy = self.tracker, self.night, self.settings.policy
-        doubted, now = doubted_test_rows(self.current, tracker), tracker.measure(self.view)
-        first = tracker.measure(self.before) if tracker.has_trusted else now
+        doubted = self.doubted_test_rows = doubted_test_rows(self.beliefs, tracker)
+        now = tracker.measure(self.view)
+        first = tracker.measure(self.before) if tracker.trusted else now
         if found := fall(first.answers, now.answers, doubted):
             rules = {
                 change.reason
                 for proposal in self.view.staged
                 if proposal.kind == "rules"
-                for change in proposal.changes
+                for change in proposal.judgements
             }
             raise _HarmError(f"with the changes of the rule {listing(sorted(map(str, rules)))}, {found}")
         self._note_round({}, now, now, None)
         stand_ins: dict[Beliefs, StandIns] = {}
         for number, changes in enumerate(islice(takewhile(bool, self.strategy.rounds(self)), self.settings.rounds), 1):
             self.progress("measuring", number / (self.settings.rounds + 1))
-            if self.current not in stand_ins:
-                stand_ins = {self.current: StandIns(self.current, self.frozen)}
-            reason, shadows = (
+            if self.beliefs not in stand_ins:
+                stand_ins = {self.beliefs: StandIns(self.beliefs)}
+            reason, hypothetical = (
                 f"night {night.number}, round {number}, policy {policy}",
-                stand_ins[self.current].shadows(changes),
+                stand_ins[self.beliefs].hypothetical(changes),
             )
-            proposal = Proposal("nightly", Role.MODEL, list(changes.values()), reason, shadows=shadows)
+            proposal = Proposal("nightly", Role.MODEL, list(changes.values()), reason, hypothetical=hypothetical)
             self.view = self.view.staging(proposal)
             before, now = now, tracker.measure(self.view)
             found = fall(before.answers, now.answers, doubted) or fall(first.answers, now.answers, doubted)
@@ -211,16 +228,20 @@ class _Job:
             if found:
                 raise _HarmError(f"round {number} was undone: {found}", replace(proposal, undone=True))
         if self.options.accept:
-            self.yardsticks = {}
-        if found := decay(self.yardsticks, now, doubted):
+            self.baselines = {}
+        self._hold_against_earlier_nights(now)
+
+    def _hold_against_earlier_nights(self, now: Measurement) -> None:
+        if found := decay(self.baselines, now, self.doubted_test_rows):
             raise _HarmError(f"{found}: look at what has arrived or changed since, or give --accept to go on from here")
         # Models that have learnt a harmful batch doubt the very test rows that would show it.
-        if found := decay(self.yardsticks, now, ()):
+        if (found := decay(self.baselines, now, ())) and not self._warned_of_test_labels:
+            self._warned_of_test_labels = True
             log.warning(
                 "%s, mostly on test labels that the models now doubt, so either those or the changes are wrong:"
                 " review the test split, or give --accept to go on from here", found,
             )  # fmt: skip
-        self.yardsticks = renewed(self.yardsticks, night.number, now)
+        self._new_answers |= now.answers
 
     def _note_round(
         self, changes: Mapping[int, Judgement], before: Measurement, after: Measurement, fault: str | None
@@ -235,12 +256,12 @@ class _Job:
             if name in after.figures
         )
         did = f"round {number}: {len(changes) - dropped:,} relabelled" + (f", {dropped:,} dropped" if dropped else "")
-        log.info("%s; %s", did if number else "before any round", figures)
+        log.info("%s; %s", did if number else "before any round", figures or "too few rows to measure")
 
     def publish(self, proposals: Sequence[Proposal], editions: Sequence[Edition]) -> None:
         """The batches, the editions that have learnt from them, and the night's record."""
         night, batches = self.night, write_batches(self.recorded, proposals)
-        rounds = [batch.number for batch in batches if batch.author == Role.MODEL]
+        rounds = [batch.number for batch in batches if batch.role == Role.MODEL]
         for place, number in zip(range(len(night.rounds) - len(rounds), len(night.rounds)), rounds, strict=True):
             night.rounds[place] = replace(night.rounds[place], batch=number)
 
@@ -249,26 +270,61 @@ class _Job:
             learnt = edition.series != "run" or not night.incremental
             return replace(edition, basis=replace(edition.basis, last_batch=last)) if learnt else edition
 
+        if night.model and editions:
+            night.model = replace(night.model, batch=with_batches(editions[-1]).basis.last_batch)
         night.finished = time.time()
-        record = self.store.nights.write(self.edition, night, {f"{self.edition.tag}/yardsticks": self.yardsticks})
+        record = self.store.nights.write(self.edition, night, {f"{self.edition.tag}/yardsticks": self.baselines})
         publish_batches(self.recorded, batches, [*map(with_batches, editions), record])
 
+    def _measured_model(self, beliefs: Beliefs) -> FinalModel:
+        """Train the model to publish, and hold it against models of the labels as they are, and earlier nights'."""
+        self.progress("training the final model", 0)
+        model = trained_tonight(beliefs, anew=not self.night.incremental, keep=not self.options.dry_run)
+        measured = measure_model(self.view, model, self.tracker.trusted)
+        figures = {name: values[0] for name, values in measured.figures.items()}
+        self.night.model = PublishedModel(model.trained.examples, model.taught_otherwise, figures)
+        on_the_labels = self.tracker.measure(self.view).answers
+        found = model.taught_otherwise and fall(on_the_labels, measured.answers, self.doubted_test_rows)
+        if found and not self.options.accept:
+            raise _HarmError(
+                f"its model learnt other classes for {model.taught_otherwise:,} doubted labels, and so its {found}:"
+                " run `labelsift config train_on labels`, or give --accept to publish it all the same"
+            )
+        own_answers = {f"published_model's_{name}": answers for name, answers in measured.answers.items()}
+        self._hold_against_earlier_nights(Measurement({}, own_answers))
+        return model
+
     def finish(self) -> NightResult:
-        night, staged = self.night, self.view.staged
+        """Train and guard the model, and publish all of the night."""
+        night, staged, store = self.night, self.view.staged, self.store
         self.view.refresh()
-        current, wrong = completed(self.view, self.current.scores)
-        night.run = current.scores.run.number
+        basis, last_seq = self.view.basis, store.examples.seqs.get()
+        # Test rows may have arrived while the night was running.
+        held_out = HeldOutSet(self.view, self.held_out.gold_hashes)
+        beliefs, wrong = with_figures(
+            Beliefs(self.view, self.beliefs.scores.with_shortlist(self.view), held_out, self.rules)
+        )
+        model = self._measured_model(beliefs)
+        night.run, self.baselines = beliefs.scores.run.number, renewed(self.baselines, night.number, self._new_answers)
+        automatic = [each for proposal in staged[len(self.before.staged) :] for each in proposal.judgements]
+        night.gained, night.lost = (
+            by_tag(Counter(filter(None, map(self.view.name, labels))).items())
+            for labels in ([each.label for each in automatic], [each.previous for each in automatic])
+        )
         if not self.options.dry_run:
-            self.progress("training the final model", 0)
-            model = write_final_model(current, held_out_set(self.view, self.gold), anew=not night.incremental)
-            if self.gold:
-                self.store.gold_hashes.set(sorted({example.text_hash for example in self.gold} - {0}))
-            self.publish(staged, [current.scores.written(), model])
+            assert night.model
+            parts = {"held out": model.unseen}
+            edition = model.trained.written(
+                store.final_models, basis, last_seq, model.embed, parts, night.model.figures
+            )
+            store.gold.text_hashes.set(sorted(held_out.gold_hashes))
+            self.publish(staged, [beliefs.scores.written(), edition])
             # The morning's first `top` should find its work done.
             require_beliefs(self.recorded).keep_ranking()
         return NightResult(night, staged, wrong)
 
     def give_up(self, harm: _HarmError) -> NightResult:
+        """Publish only the night's record, and any round that must never be made again."""
         self.night.harm, self.night.rule_changes = str(harm), 0
         if not self.options.dry_run:
             self.publish([harm.barred] if harm.barred else [], [])
@@ -287,9 +343,8 @@ def run_night(view: LabelView, options: NightOptions, progress: Progress = no_pr
         try:
             job.rules_and_audit()
             job.rounds()
+            result = job.finish()
         except _HarmError as harm:
             result = job.give_up(harm)
-        else:
-            result = job.finish()
     result.night.finished = result.night.finished or time.time()
     return result

@@ -1,108 +1,158 @@
-"""The model that `predict` uses and a watcher takes over. It learns the likeliest classes, and no test row."""
+"""The model that a night publishes, that `predict` uses and that a watcher takes over."""
 
 import logging
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
 from labelsift.audit.folds import training_order
 from labelsift.audit.inputs import inputs_for
 from labelsift.audit.options import AuditOptions, is_small
-from labelsift.base.chunks import chunked
-from labelsift.belief.beliefs import Beliefs, current_beliefs
+from labelsift.base.arrays import Array
+from labelsift.belief.beliefs import Beliefs
 from labelsift.belief.corpus import Corpus, load_corpus, require_auditable
-from labelsift.features.embeddings import Embedder
-from labelsift.features.texts import Texts
-from labelsift.labels.held_out import HeldOutSet
-from labelsift.labels.tags import shown
+from labelsift.belief.scores import latest_scores
+from labelsift.belief.training_set import training_set
+from labelsift.labels.held_out import HeldOutSet, held_out_set
+from labelsift.labels.tags import spelt_out
 from labelsift.labels.view import LabelView
 from labelsift.models.panel import Panel
+from labelsift.models.predictor import Predictor
 from labelsift.models.registry import online_models
 from labelsift.models.trained import Trained
 from labelsift.models.vw_processes import processes_kept
-from labelsift.nightly.gold import held_out_set
-from labelsift.store.examples import BLOCK
+from labelsift.nightly.trusted import (
+    FEWEST_ROWS,
+    Measurement,
+    TrustedRows,
+    measurement_of,
+    measuring_verdicts,
+    predicted_labels,
+    predictor_of,
+)
 from labelsift.store.head import Edition
-from labelsift.store.records import Example
 
 log = logging.getLogger(__name__)
 
-PREDICTION_FIELDS = ("id", "text", "label", "probability")
 # Up to this many examples, `predict` trains a model in seconds, and prefers that to a stale one.
 _QUICK_TO_TRAIN = 200_000
 
 
-def _learn(trained: Trained, frozen: HeldOutSet, current: Beliefs | None, corpus: Corpus, *, keep: bool) -> Trained:
-    view, settings = frozen.view, frozen.view.store.settings.get()
-    corpus = corpus.take(~frozen.keeps_out(corpus.seqs, corpus.text_hashes)).with_classes(trained.classes)
-    corpus = current.likeliest(corpus.labelled(corpus.current)) if current else corpus.labelled(corpus.current)
+@dataclass(frozen=True)
+class FinalModel:
+    """A trained model, and what it was trained on."""
+
+    trained: Trained
+    # The name of the model behind its vectors.
+    embed: str | None
+    # The hashes of the texts that it has been kept from since its first training, so that it can be measured on them.
+    unseen: Array
+    # How many examples it learnt as another class than their label, when it was last trained.
+    taught_otherwise: int = 0
+    # Where it is stored, unless it has only just been trained.
+    edition: Edition | None = None
+
+
+def _learn(
+    model: FinalModel, held_out: HeldOutSet, beliefs: Beliefs | None, corpus: Corpus, *, keep: bool
+) -> FinalModel:
+    """`keep` stores any new embeddings."""
+    view, trained, settings = held_out.view, model.trained, held_out.view.store.settings.get()
+    corpus = corpus.take(~np.isin(corpus.text_hashes, model.unseen))
+    corpus, taught_otherwise = training_set(corpus, held_out, beliefs if settings.train_on == "likeliest" else None)
+    corpus = corpus.with_classes(trained.classes)
+    corpus = corpus.take(corpus.labels >= 0)
     inputs = inputs_for(view, corpus, AuditOptions(models=tuple(trained.panel.learners)), settings.embed, keep=keep)
     rows = corpus.rows(inputs).take(training_order(corpus, settings.seed))
     if not trained.examples and is_small(len(corpus), len(corpus.classes)):
         # A second pass gains up to a point of accuracy on the small benchmark sets, and nothing on the others.
         first = trained.panel.only(online_models()).learn(replace(rows, size=trained.slots))
         trained = replace(trained, panel=Panel(trained.panel.learners | first.learners))
-    return trained.learn(rows)
+    return replace(model, trained=trained.learn(rows), taught_otherwise=model.taught_otherwise + taught_otherwise)
 
 
-def _trained_anew(frozen: HeldOutSet, current: Beliefs | None, *, keep: bool) -> Trained:
-    options, settings = AuditOptions().resolved(frozen.view.store.settings.get())
-    corpus = load_corpus(frozen.view)
-    require_auditable(corpus.take(~frozen.keeps_out(corpus.seqs, corpus.text_hashes)), 2)
-    empty = Trained.empty(options.models, corpus.classes, closed=bool(settings.binary), encoder=settings.finetune)
-    return _learn(empty, frozen, current, corpus, keep=keep)
+def _texts_to_keep_out(held_out: HeldOutSet) -> Array:
+    """The test set's, and those of the measuring verdicts once there are enough of them to measure on."""
+    verdicts = [example.text_hash for example, _ in measuring_verdicts(held_out) if example.text_hash]
+    return np.union1d(held_out.text_hashes, np.array(verdicts if len(verdicts) >= FEWEST_ROWS else [], np.int64))
 
 
-def _flaw(view: LabelView, edition: Edition, frozen: HeldOutSet) -> str | None:
+def trained_anew(held_out: HeldOutSet, beliefs: Beliefs | None, *, keep: bool, as_given: bool = False) -> FinalModel:
+    """A model of the stored settings. With `as_given`, it learns the labels as their sources gave them."""
+    options, settings = AuditOptions().resolved(held_out.view.store.settings.get())
+    corpus = load_corpus(held_out.view, held_out, as_given=as_given)
+    training = training_set(corpus, held_out).corpus
+    require_auditable(training := training.with_classes(training.classes_in_use()), 2)
+    empty = Trained.empty(options.models, training.classes, closed=bool(settings.binary), encoder=settings.finetune)
+    del training
+    return _learn(FinalModel(empty, settings.embed, _texts_to_keep_out(held_out)), held_out, beliefs, corpus, keep=keep)
+
+
+def _stored(view: LabelView, edition: Edition) -> FinalModel:
+    models = view.store.final_models
+    unseen = models.array(f"{edition.tag}/held out")
+    return FinalModel(Trained.read(models, edition), models.record(edition).embed, unseen, edition=edition)
+
+
+def _flaw(held_out: HeldOutSet, edition: Edition) -> str | None:
     """What the model has learnt that it must not have."""
+    view, models = held_out.view, held_out.view.store.final_models
     if undone := view.store.head.state.undone_under(edition):
         return f"batch {undone[0]}, which was undone"
-    models = view.store.final_models
-    newly_held = np.setdiff1d(frozen.text_hashes, models.array(f"{edition.tag}/held out"))
-    last_seq = models.record(edition).last_seq
-    if any(seq <= last_seq for (seq,) in view.examples.columns_of("text_hash", newly_held.tolist(), ["seq"])):
+    record = models.record(edition)
+    if retired := [name for name in view.names(record.classes) if view.is_retired(name)]:
+        return f"the label {spelt_out(retired[0])!r}, which is retired"
+    newly_held = np.setdiff1d(held_out.text_hashes, models.array(f"{edition.tag}/held out"))
+    if any(seq <= record.last_seq for (seq,) in view.examples.columns_of("text_hash", newly_held.tolist(), ["seq"])):
         return "rows that are now in the test set"
     return None
 
 
-def _trained_on(frozen: HeldOutSet, current: Beliefs) -> Trained | None:
-    """The saved model, trained on what has arrived or changed since, if it can go on."""
-    view, models = frozen.view, frozen.view.store.final_models
-    if not (edition := models.latest()) or _flaw(view, edition, frozen):
+def _trained_further(beliefs: Beliefs, *, keep: bool) -> FinalModel | None:
+    """The published model, trained on what has arrived or changed since, if it can go on."""
+    view, held_out, models = beliefs.view, beliefs.held_out, beliefs.view.store.final_models
+    if not (edition := models.latest()) or _flaw(held_out, edition):
         return None
-    card, trained = models.record(edition), Trained.read(models, edition)
+    last_seq, model = models.record(edition).last_seq, _stored(view, edition)
     since = [batch for chunk in view.store.ledger.newest_first(edition.basis.last_batch) for batch in chunk]
-    ids = [change.id for change in chain(view.changes_in(since), *(proposal.changes for proposal in view.staged))]
-    changed = np.array(
-        [seq for (seq,) in view.examples.columns_of("id", ids, ["seq"]) if seq <= card.last_seq], np.int64
-    )
-    arrived, changed_part = load_corpus(view, start=card.last_seq + 1), load_corpus(view, seqs=changed)
+    ids = [each.id for each in chain(view.judgements_in(since), *(proposal.judgements for proposal in view.staged))]
+    seqs = np.array([seq for (seq,) in view.examples.columns_of("id", ids, ["seq"]) if seq <= last_seq], np.int64)
+    arrived, changed = load_corpus(view, held_out, start=last_seq + 1), load_corpus(view, held_out, seqs=seqs)
+    labels = {name for part in (arrived, changed) for name in training_set(part, held_out).corpus.classes_in_use()}
     models_now = AuditOptions().resolved(view.store.settings.get())[0].models
-    same_models = tuple(trained.panel.learners) == models_now and set(models_now) <= set(online_models())
-    if not (same_models and {*arrived.classes, *changed_part.classes} <= set(trained.classes)):
+    same_models = tuple(model.trained.panel.learners) == models_now and set(models_now) <= set(online_models())
+    if not (same_models and labels <= set(model.trained.classes)):
         return None
-    trained = _learn(trained, frozen, current, arrived, keep=True)
-    return replace(_learn(trained, frozen, current, changed_part, keep=True), examples=trained.examples)
+    model = replace(model, unseen=np.union1d(model.unseen, held_out.text_hashes), edition=None)
+    model = _learn(model, held_out, beliefs, arrived, keep=keep)
+    examples, model = model.trained.examples, _learn(model, held_out, beliefs, changed, keep=keep)
+    return replace(model, trained=replace(model.trained, examples=examples))
 
 
-def write_final_model(current: Beliefs, frozen: HeldOutSet, *, anew: bool) -> Edition:
-    """Stored, and yet to be published."""
-    view, store = frozen.view, frozen.view.store
-    view.refresh()
-    basis, last_seq = view.basis, store.examples.seqs.get()
-    trained = (None if anew else _trained_on(frozen, current)) or _trained_anew(frozen, current, keep=True)
-    return trained.written(
-        store.final_models, basis, last_seq, store.settings.get().embed, {"held out": frozen.text_hashes}
+def trained_tonight(beliefs: Beliefs, *, anew: bool, keep: bool) -> FinalModel:
+    """The published model trained further, unless it is to be trained `anew` or cannot go on."""
+    return (None if anew else _trained_further(beliefs, keep=keep)) or trained_anew(
+        beliefs.held_out, beliefs, keep=keep
     )
 
 
-def _model_to_use(view: LabelView, frozen: HeldOutSet) -> tuple[Trained, str | None]:
-    """With the name of its embedding model."""
-    models = view.store.final_models
-    flaws = {edition: _flaw(view, edition, frozen) for edition in models.kept()}
+def measure_model(view: LabelView, model: FinalModel, trusted: Mapping[str, TrustedRows]) -> Measurement:
+    """How well this very model does on the trusted rows that it has not learnt."""
+    unseen = set(model.unseen.tolist())
+    rows = {
+        kind: [row for row in own if kind != "verdict" or row[0].text_hash in unseen] for kind, own in trusted.items()
+    }
+    rows = {kind: own for kind, own in rows.items() if own}
+    predictor = predictor_of(view, model.trained, model.embed) if rows else None
+    return measurement_of(rows, [{kind: predicted_labels(predictor, own) for kind, own in rows.items() if predictor}])
+
+
+def model_in_use(held_out: HeldOutSet) -> FinalModel:
+    """The newest published model that is sound. A store that has none gets one trained now, which is not stored."""
+    view, models = held_out.view, held_out.view.store.final_models
+    flaws = {edition: _flaw(held_out, edition) for edition in models.kept()}
     edition, flaw = next((each for each, flaw in flaws.items() if not flaw), None), next(iter(flaws.values()), None)
     if flaw and edition:
         log.warning("the newest model learnt from %s, so the one before it is used", flaw)
@@ -111,26 +161,35 @@ def _model_to_use(view: LabelView, frozen: HeldOutSet) -> tuple[Trained, str | N
         edition = models.latest()
     elif flaw:
         log.warning("the saved model is stale: it learnt from %s; one is trained now, and not saved", flaw)
-    if edition:
-        return Trained.read(models, edition), models.record(edition).embed
-    current = current_beliefs(view)
-    return _trained_anew(
-        frozen, None if current and current.scores.undone else current, keep=False
-    ), view.store.settings.get().embed
+    return _stored(view, edition) if edition else trained_now(held_out)
 
 
-def predictions(view: LabelView, examples: Iterable[Example]) -> Iterator[dict[str, Any]]:
-    """Label texts with the newest sound model. A store that has none gets one trained now."""
+def trained_now(held_out: HeldOutSet) -> FinalModel:
+    """The model that a night with no rounds would publish, were the last audit its own."""
+    scores = latest_scores(held_out.view.store)
+    beliefs = Beliefs(held_out.view, scores, held_out) if scores and not scores.undone else None
+    return trained_anew(held_out, beliefs, keep=False)
+
+
+def sound_published_model(held_out: HeldOutSet) -> FinalModel | None:
+    """The model that `predict` uses, if that is a published one and has learnt nothing of this test set."""
+    view = held_out.view
+    in_use = next((each for each in view.store.final_models.kept() if not _flaw(held_out_set(view), each)), None)
+    return _stored(view, in_use) if in_use and not _flaw(held_out, in_use) else None
+
+
+def published_predictor(view: LabelView) -> Predictor:
+    """What `predict` uses: the `model_in_use`, with its labels' present names and what a night measured of it."""
     with processes_kept():
-        trained, embed = _model_to_use(view, held_out_set(view))
-        embedder, names = Embedder(embed) if embed else None, view.names(trained.classes)
-        for chunk in chunked(examples, BLOCK):
-            texts = Texts.of([example.clean for example in chunk])
-            best, confidence = trained.classify(texts, {"vectors": embedder(texts.to_list())} if embedder else {})
-            for example, label, probability in zip(chunk, best.tolist(), confidence.tolist(), strict=True):
-                yield {
-                    "id": example.id,
-                    "text": example.text,
-                    "label": shown(names[label]),
-                    "probability": round(probability, 6),
-                }
+        model = model_in_use(held_out_set(view))
+        predictor = predictor_of(view, model.trained, model.embed)
+    if edition := model.edition:
+        figures = view.store.final_models.record(edition).figures
+        predictor.card = replace(predictor.card, batch=edition.basis.last_batch, figures=figures)
+    return predictor
+
+
+def model_version(view: LabelView) -> object:
+    """It changes whenever `published_predictor` may give another model."""
+    store = view.store
+    return view.basis.revision, store.head.state.editions, store.examples.seqs.get(), store.settings.get()

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -12,46 +12,29 @@ from labelsift.audit.folds import split_folds, training_order
 from labelsift.audit.out_of_fold import FoldModels
 from labelsift.base.arrays import Array, positions_in, scrambled
 from labelsift.base.errors import LabelsiftError
-from labelsift.base.metrics import macro_scores
-from labelsift.base.strings import stable_hash
+from labelsift.belief.beliefs import Beliefs
 from labelsift.belief.corpus import Corpus, load_corpus
-from labelsift.belief.sampling import kept_for_measuring
-from labelsift.belief.scores import Scores
 from labelsift.belief.table import consensus
-from labelsift.features.texts import Texts
-from labelsift.labels.held_out import HeldOutSet
-from labelsift.labels.verdicts import judged
+from labelsift.belief.training_set import training_set
 from labelsift.labels.view import LabelView
 from labelsift.models.contract import Setup
 from labelsift.models.panel import pooled
 from labelsift.models.probabilities import Probabilities
 from labelsift.models.registry import online_models
 from labelsift.models.trained import Trained
+from labelsift.nightly.trusted import (
+    FEWEST_ROWS,
+    Measurement,
+    measurement_of,
+    measuring_verdicts,
+    predicted_labels,
+    predictor_of,
+    rows_to_test_on,
+)
 from labelsift.store.records import Example
 
 # The figures come from models trained on at most this many examples, so their cost does not grow.
 _SAMPLE = 20_000
-
-
-@dataclass(frozen=True)
-class Answers:
-    """For some trusted examples, in what share of the shuffles each was predicted right."""
-
-    # A hash of each example and its trusted label.
-    keys: list[int]
-    right: list[float]
-
-
-@dataclass(frozen=True)
-class Measurement:
-    # Each figure's value in each shuffle.
-    figures: dict[str, list[float]]
-    # By the name of an accuracy.
-    answers: dict[str, Answers]
-
-
-def answer_key(example: Example, label: str | None) -> int:
-    return stable_hash(f"{label}|{example.clean}")
 
 
 def _fixed_sample(keys: Array) -> Array:
@@ -63,44 +46,34 @@ def _fixed_sample(keys: Array) -> Array:
 class Tracker:
     """Measures a fixed sample of the store, as one view or another labels it."""
 
-    def __init__(
-        self, scores: Scores, frozen: HeldOutSet, gold: Sequence[Example], engine: Engine, *, retrain: bool
-    ) -> None:
+    def __init__(self, beliefs: Beliefs, gold: Sequence[Example], engine: Engine, *, retrain: bool) -> None:
         """`retrain` is for a policy whose models learn from its changes, and so agree differently after each round."""
-        self._scores, self._retrain = scores, retrain
-        view, keys = frozen.view, scores.columns("seq", "id_hash")
-        self._engine, self._frozen, self._settings = engine, frozen, view.store.settings.get()
-        said, in_split = judged(view), np.isin(keys["seq"], frozen.split_seqs)
-        drawn = view.examples.find(
-            "id", [id_ for id_ in kept_for_measuring(view) if id_ in said and said[id_].action == "label"]
-        )
-        self._verdicts = {example.seq: example for example in drawn if example.reviewed}
-        self._seqs = np.union1d(_fixed_sample(keys[~in_split]), np.array(list(self._verdicts), np.int64))
-        # The gold file, or else the test split, whose labels are no better than the others until they are reviewed.
-        self.test_name = "gold" if gold else "test_split"
-        self.test_rows = list(gold) or sorted(view.examples.find("seq", _fixed_sample(keys[in_split]).tolist()))
-        self.has_trusted = bool(self._verdicts or self.test_rows)
+        self._scores, self._held_out, self._retrain = beliefs.scores, beliefs.held_out, retrain
+        self._engine, self._settings = engine, beliefs.view.store.settings.get()
+        keys = self._scores.columns("seq", "id_hash")
+        self._seqs = _fixed_sample(keys[~np.isin(keys["seq"], self._held_out.seqs)])
+        self.test_name, test_rows = rows_to_test_on(self._held_out, gold, sampled=True)
+        trusted = {"verdict": measuring_verdicts(self._held_out), self.test_name: test_rows}
+        # By their kind.
+        self.trusted = {kind: rows for kind, rows in trusted.items() if rows}
         self._measured: dict[bytes, Measurement] = {}
 
     def sample(self, view: LabelView, also: Sequence[int] = ()) -> Corpus:
-        sample = load_corpus(view, seqs=np.union1d(self._seqs, np.array(also, np.int64)))
-        sample = sample.take(~self._frozen.keeps_out(sample.seqs, sample.text_hashes))
+        """The training set among the sample and these further examples, with the view's labels."""
+        corpus = load_corpus(view, self._held_out, seqs=np.union1d(self._seqs, np.array(also, np.int64)))
+        sample = training_set(corpus, self._held_out).corpus
         if len(sample) < self._settings.folds:
             raise LabelsiftError("the test set holds nearly all of the store's texts: check --gold and --split")
-        tested = filter(None, map(self._frozen.view.label, [*self.test_rows, *self._verdicts.values()]))
-        sample = sample.with_classes(sorted({*sample.classes, *self._known, *tested}))
-        return sample.labelled(sample.current)
-
-    @cached_property
-    def _known(self) -> list[str]:
-        return list(self._frozen.view.counts().labels)
+        return sample.with_classes(sorted({*sample.classes_in_use(), *view.names(self._scores.layout.classes)}))
 
     def out_of_fold(self, sample: Corpus, shuffle: int = 0) -> dict[str, Probabilities]:
+        """What each online model says of each example of a sample, without having seen it."""
         settings = self._settings
         folds = split_folds(sample, settings.folds, settings.seed + 500 + shuffle, ignore_groups=settings.ignore_groups)
         return FoldModels(self._engine, online_models(), Setup(len(sample.classes))).signals(sample, folds)
 
     def measure(self, view: LabelView) -> Measurement:
+        """How well models do that learn the view's labels as they are."""
         sample = self.sample(view)
         key = sample.seqs.tobytes() + sample.labels.tobytes()
         if key not in self._measured:
@@ -111,7 +84,7 @@ class Tracker:
     def _audited(self) -> tuple[Array, Array]:
         """The sample's seqs, and the names of the classes that the audit's models gave them."""
         scores = self._scores
-        rows, names = scores.rows(self._seqs), self._frozen.view.names(scores.layout.classes)
+        rows, names = scores.rows(self._seqs), self._held_out.view.names(scores.layout.classes)
         return rows["seq"], np.array(names, object)[consensus(rows, scores.run.models, len(names)).best]
 
     def _agreement(self, sample: Corpus) -> list[float]:
@@ -123,43 +96,23 @@ class Tracker:
         agreed = (self._audited[1][places] == np.array(sample.classes, object)[sample.labels])[places >= 0]
         return [float(part.sum() / max(1, len(part))) for part in np.array_split(agreed, len(shuffles))]
 
-    def _trusted(self, sample: Corpus) -> tuple[dict[str, list[tuple[Example, str]]], Corpus]:
-        """The examples to test on with their labels, by the figure's prefix, and what is left to train on."""
-        view = self._frozen.view
-        drawn = np.flatnonzero(np.isin(sample.seqs, list(self._verdicts)))[: len(sample) // 4]
-        examples = {
-            "verdict": [self._verdicts[seq] for seq in sample.seqs[drawn].tolist()],
-            self.test_name: self.test_rows,
-        }
-        tested = {
-            name: [(example, label) for example in each if (label := view.label(example)) and not example.dropped]
-            for name, each in examples.items()
-        }
-        training = sample.take(~np.isin(sample.text_hashes, sample.text_hashes[drawn]))
-        return {name: pairs for name, pairs in tested.items() if pairs}, training
-
     def _measure(self, sample: Corpus) -> Measurement:
-        (tested, training), figures, answers = self._trusted(sample), {"agreement": self._agreement(sample)}, {}
+        verdict_texts = [example.text_hash for example, _ in self.trusted.get("verdict", ())]
+        training = sample.take(~np.isin(sample.text_hashes, verdict_texts))
 
-        def predictions(shuffle: int) -> dict[str, Array]:
+        def trained(shuffle: int) -> Trained:
             rows = training.rows().take(training_order(training, self._settings.seed + 500 + shuffle))
-            model = Trained.empty(online_models(), sample.classes, closed=True).learn(rows)
-            return {
-                name: model.classify(Texts.of([e.clean for e, _ in pairs]), {})[0] for name, pairs in tested.items()
-            }
+            return Trained.empty(online_models(), sample.classes, closed=True).learn(rows)
 
         with ThreadPoolExecutor(self._engine.slots) as pool:
-            shuffles = list(pool.map(predictions, range(self._settings.shuffles if tested else 0)))
-        number = {name: place for place, name in enumerate(sample.classes)}
-        for name, pairs in tested.items():
-            truth = np.array([number[label] for _, label in pairs])
-            right = np.array([predicted[name] == truth for predicted in shuffles])
-            figures[f"{name}_accuracy"] = right.mean(1).tolist()
-            answers[f"{name}_accuracy"] = Answers([answer_key(*pair) for pair in pairs], right.mean(0).tolist())
-            for predicted in shuffles if name == self.test_name else ():
-                for figure, value in macro_scores(truth, predicted[name]).items():
-                    figures.setdefault(f"{name}_{figure}", []).append(value)
-        return Measurement(figures, answers)
+            models = pool.map(trained, range(self._settings.shuffles if self.trusted else 0))
+            predictors = (predictor_of(self._held_out.view, model, None) for model in models)
+            shuffles = [
+                {kind: predicted_labels(each, own) for kind, own in self.trusted.items()} for each in predictors
+            ]
+        measured = measurement_of(self.trusted, shuffles)
+        agreement = {"agreement": self._agreement(sample)} if len(sample) >= FEWEST_ROWS else {}
+        return replace(measured, figures=agreement | measured.figures)
 
 
 def welch(before: list[float], after: list[float]) -> float:

@@ -4,17 +4,19 @@ import json
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, TypedDict
 
 from labelsift.base.errors import LabelsiftError, listing
 from labelsift.base.times import iso_time
 from labelsift.belief.beliefs import Beliefs
 from labelsift.belief.suspects import Suspect
 from labelsift.labels.tags import shown, spelt_out
+from labelsift.labels.versions import votes_of
 from labelsift.labels.view import LabelView
-from labelsift.report.summaries import wrong_summary
+from labelsift.report.summaries import WrongSummary, wrong_summary
 from labelsift.review.ranking import all_scored
 from labelsift.review.wrong_labels import wrong_labels
+from labelsift.store.records import Example
 
 # Only the latest arrivals are counted, which bounds time and memory.
 _MOST_EXAMPLES = 500_000
@@ -23,22 +25,31 @@ _MOST_VALUES = 1_000
 _SHOWN = 10
 
 
-def _error(view: LabelView, suspect: Suspect) -> tuple[str | None, float]:
-    """The label that the example may have deserved in place of its given one, and the chance of that."""
+def _truth(view: LabelView, suspect: Suspect, *, doubts_count: bool) -> str | None:
+    """The label that the example has been given in place of its source's, or else is thought to deserve."""
     example = suspect.example
-    if suspect.label != view.given(example):
-        return suspect.label, 1
-    return suspect.alternative, 0 if example.reviewed or suspect.provisional else suspect.score or 0
+    is_doubted = doubts_count and (suspect.score or 0) > 0.5 and not (example.reviewed or suspect.provisional)
+    return suspect.alternative if is_doubted and suspect.label == view.given(example) else suspect.label
 
 
-def _aspects(suspect: Suspect, fields: Sequence[str]) -> Iterator[tuple[str, str | None]]:
-    example = suspect.example
-    yield "group", example.group
-    yield "source", example.source
-    yield "day", str(iso_time(example.time or example.arrived))[:10]
-    for name, value in json.loads(example.fields or "{}").items():
-        if (name in fields or not fields) and value not in (None, "") and not isinstance(value, dict | list):
-            yield f"field {name}", str(value)[:100]
+def _aspects(view: LabelView, example: Example, fields: Sequence[str]) -> Iterator[tuple[str, str | None, str | None]]:
+    """(aspect, the example's value, the label that this value answers for). An annotator answers for their own vote."""
+    given, kept, votes = view.given(example), json.loads(example.fields or "{}"), votes_of(example)
+    yield "group", example.group, given
+    yield "source", example.source, given
+    yield "day", str(iso_time(example.time or example.arrived))[:10], given
+    # The kept fields are those of the first vote's row. One that holds its annotator's name stands for all the votes.
+    columns = [
+        name for name, value in kept.items() if not isinstance(value, dict | list) and str(value).strip() in votes
+    ]
+    for name in dict.fromkeys([*columns[:1], *["annotator"] * ("annotator" in fields or not columns)]):
+        if name in fields or not fields:
+            yield from ((f"field {name}", annotator, view.name(vote)) for annotator, vote in votes.items())
+    for name, value in kept.items():
+        is_counted = name in columns[:1] or (votes and name == "annotator")
+        is_plain = value not in (None, "") and not isinstance(value, dict | list)
+        if (name in fields or not fields) and is_plain and not is_counted:
+            yield f"field {name}", str(value)[:100], given
 
 
 def _evidence(errors: float, examples: int, rate: float) -> float:
@@ -63,34 +74,48 @@ def _clusters(totals: Counter[str], errors: Mapping[str, float]) -> list[dict[st
     ]
 
 
-def causes_of(current: Beliefs, fields: Sequence[str] = ()) -> dict[str, Any]:
-    """Errors are among the given labels: one that has been corrected counts 1, and an open one its score."""
-    view = current.view
+class Causes(TypedDict):
+    """What `causes --format json` prints. `errors` are the given labels that have been corrected, or are doubted."""
+
+    wrong_labels: WrongSummary | None
+    examples: int
+    errors: int
+    corrected: int
+    pairs: list[dict[str, Any]]
+    by: dict[str, list[dict[str, Any]]]
+    conflicting_texts: int
+    conflicts: list[dict[str, Any]]
+
+
+def causes_of(beliefs: Beliefs, fields: Sequence[str] = ()) -> Causes:
+    """Where the given labels that have been corrected, or are doubted, cluster."""
+    view = beliefs.view
     totals: dict[str, Counter[str]] = defaultdict(Counter)
     errors: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     pairs: dict[tuple[str | None, str | None], float] = defaultdict(float)
     given: Counter[str | None] = Counter()
     by_text: Counter[tuple[int, str | None]] = Counter()
     too_varied, corrected = set(), 0
-    for suspect in all_scored(view, current, view.examples.first_seq_of_latest(_MOST_EXAMPLES)):
+    for suspect in all_scored(view, beliefs, view.examples.first_seq_of_latest(_MOST_EXAMPLES)):
         if not (label := view.given(suspect.example)):
             continue
-        true, chance = _error(view, suspect)
+        true = _truth(view, suspect, doubts_count=not beliefs.is_blind_guess)
         given[label] += 1
         by_text[suspect.example.text_hash, suspect.label] += 1
-        pairs[label, true] += chance
+        pairs[label, true] += true != label
         corrected += suspect.label != label
-        for aspect, value in _aspects(suspect, fields):
+        for aspect, value, said in _aspects(view, suspect.example, fields):
             if value is not None and aspect not in too_varied:
                 totals[aspect][value] += 1
-                errors[aspect][value] += chance
+                errors[aspect][value] += said != true
                 if len(totals[aspect]) > _MOST_VALUES and aspect.startswith("field ") and not fields:
                     too_varied.add(aspect)
     if missing := [name for name in fields if f"field {name}" not in totals]:
         raise LabelsiftError(f"no example has the kept field {listing(missing)}: ingest it with --keep")
     clusters = {aspect: _clusters(totals[aspect], errors[aspect]) for aspect in totals if aspect not in too_varied}
+    conflicting_texts, conflicts = _conflicts(view, by_text)
     return {
-        "wrong_labels": wrong_summary(wrong_labels(view, current)),
+        "wrong_labels": wrong_summary(wrong_labels(view, beliefs)),
         "examples": given.total(),
         "errors": round(sum(pairs.values())),
         "corrected": corrected,
@@ -100,11 +125,13 @@ def causes_of(current: Beliefs, fields: Sequence[str] = ()) -> dict[str, Any]:
             if round(count)
         ],
         "by": {aspect: rows for aspect, rows in clusters.items() if rows or aspect.removeprefix("field ") in fields},
-        **_conflicts(view, by_text),
+        "conflicting_texts": conflicting_texts,
+        "conflicts": conflicts,
     }
 
 
-def _conflicts(view: LabelView, by_text: Counter[tuple[int, str | None]]) -> dict[str, Any]:
+def _conflicts(view: LabelView, by_text: Counter[tuple[int, str | None]]) -> tuple[int, list[dict[str, Any]]]:
+    """How many texts have several labels, and the worst of them."""
     spread = Counter(text_hash for text_hash, _ in by_text if text_hash)
     labels: dict[int, Counter[str | None]] = defaultdict(Counter)
     for (text_hash, label), count in by_text.items():
@@ -121,4 +148,4 @@ def _conflicts(view: LabelView, by_text: Counter[tuple[int, str | None]]) -> dic
         for k in worst
         if k in first
     ]
-    return {"conflicting_texts": len(labels), "conflicts": rows}
+    return len(labels), rows

@@ -7,9 +7,11 @@ from typing import IO
 
 from labelsift.base.errors import LabelsiftError
 from labelsift.labels.filters import Where
+from labelsift.labels.past import PastView
 from labelsift.labels.view import LabelView
 from labelsift.report import formats, label_studio, rows, sheets
 from labelsift.report.formats import Companion, Questions, Table
+from labelsift.report.past_export import past_table
 from labelsift.stream.rewriting.shapes import Shapes
 from labelsift.stream.shape import Shape
 
@@ -62,18 +64,21 @@ def format_for(path: str | Path | None) -> str:
 def export_table(view: LabelView, where: Where, *, changes: bool = False) -> Table:
     """The examples that `where` admits, or with `changes` only those that were relabelled or dropped."""
     where.require_some(view)
-    counts = view.counts()
+    if isinstance(view, PastView):
+        return past_table(view, where, changes=changes)
+    counts, sources = view.counts(), sources_of(view)
+    fields = rows.CHANGED_FIELDS if changes else rows.EXPORT_FIELDS
     whole = Table(
         lambda: rows.data_set(view, where),
-        rows.EXPORT_FIELDS,
+        rows.with_text_pair(fields) if any(shape.roles and shape.roles.text_pair for shape in sources) else fields,
         labels=list(counts.by_tag),
         ragged=True,
         size=counts.labelled + counts.unlabelled,
         tags=view.store.settings.get().tags,
-        sources=sources_of(view),
+        sources=sources,
     )
     if changes:
-        return replace(whole, items=lambda: rows.changed(view, where), fields=rows.CHANGED_FIELDS, ragged=False, size=0)
+        return replace(whole, items=lambda: rows.changed(view, where), ragged=False, size=0)
     return whole
 
 

@@ -14,27 +14,27 @@ from labelsift.base.times import iso_time
 from labelsift.belief.beliefs import Beliefs
 from labelsift.belief.scores import Scores
 from labelsift.belief.table import consensus
+from labelsift.labels.held_out import held_out_set
 from labelsift.labels.tags import spelt_out
-from labelsift.nightly.evaluation import evaluation, labelled_test_rows
-from labelsift.nightly.gold import held_out_set
+from labelsift.nightly.evaluation import evaluation, has_test_set
 from labelsift.report.causes import causes_of
 from labelsift.report.status import status_of
 from labelsift.review.ranking import Filter, suspects
-from labelsift.review.wrong_labels import expected_errors
+from labelsift.review.wrong_labels import doubted_pairs
 
 _SUSPECTS, _FINDINGS = 500, 8
 # The most classes whose names can be read across one page.
 _HEAT_CLASSES = 80
 
 
-def _heat_map(current: Beliefs, labels: Mapping[str, int]) -> dict[str, Any]:
-    """The sums of the scores for the most confused classes, with those confused together adjacent."""
+def _heat_map(beliefs: Beliefs, labels: Mapping[str, int]) -> dict[str, Any]:
+    """The counts of doubted labels for the most confused classes, with those confused together adjacent."""
     from scipy.cluster.hierarchy import leaves_list, linkage
     from scipy.spatial.distance import squareform
 
-    names, errors, right = sorted(current.number), expected_errors(current), Counter(labels)
-    for (label, _), count in errors.items():
-        right[label] -= count
+    names, errors, right = sorted(beliefs.number), doubted_pairs(beliefs), Counter(labels)
+    for (label, other), count in errors.items():
+        right[label] -= count * (label != other)
     number = {name: place for place, name in enumerate(names)}
     cells = [(number[label], number[other], round(count)) for (label, other), count in errors.items() if label != other]
     cells += [(number[name], number[name], round(right[name])) for name in names]
@@ -67,16 +67,16 @@ def _losses(scores: Scores) -> Any:
     return np.concatenate([-consensus(page, scores.run.models, size).logs[:, 0] for page in scores.pages()])
 
 
-def report_page(current: Beliefs) -> str:
+def report_page(beliefs: Beliefs) -> str:
     """The report's HTML, with its styles, script and plots inside it."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     from labelsift.report import plots
     from labelsift.report.projection import project
 
-    view, store, scores = current.view, current.view.store, current.scores
-    state, nights, points = status_of(view, current), store.nights.history(), project(current)
-    found, labels = Findings(frozen := held_out_set(view), scores), view.counts().labels
+    view, store, scores = beliefs.view, beliefs.view.store, beliefs.scores
+    state, nights, points = status_of(view, beliefs), store.nights.history(), project(beliefs)
+    found, labels = Findings(held_out_set(view), scores), view.counts().labels
     templates = Environment(
         loader=PackageLoader("labelsift.report", "."),
         autoescape=True,
@@ -94,13 +94,13 @@ def report_page(current: Beliefs) -> str:
         state=state,
         night=next((night for night in reversed(nights) if night.finished), None),
         tracked=plots.tracked_figures(nights),
-        heat=_heat_map(current, labels) if len(current.number) > 1 else None,
+        heat=_heat_map(beliefs, labels) if len(beliefs.number) > 1 else None,
         histogram=plots.loss_histogram(_losses(scores)),
         sample_map=points and plots.sample_map(points, list(map(spelt_out, labels))),
         sample_size=points and len(points.labels),
-        causes=causes_of(current),
+        causes=causes_of(beliefs),
         findings={kind: (count, list(found.rows(kind, _FINDINGS))) for kind, count in found.counts().items()},
-        helped=evaluation(view, None) if store.settings.get().gold or labelled_test_rows(frozen) else None,
-        suspects=[suspect.row() for suspect in islice(suspects(view, Filter(), current), _SUSPECTS)],
+        helped=evaluation(view, None) if has_test_set(view) else None,
+        suspects=[suspect.row() for suspect in islice(suspects(view, Filter(), beliefs), _SUSPECTS)],
     )
     return well_formed(page)

@@ -1,54 +1,99 @@
-"""How well each annotator and reviewer labels."""
+"""How well each annotator, reviewer and language model labels, as `annotators` lists it."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from operator import itemgetter
+from typing import Literal, TypedDict
 
 from labelsift.belief.beliefs import Beliefs
-from labelsift.belief.reliability import reviewer_records
-from labelsift.labels.tags import shown
+from labelsift.belief.reliability import Rating, RatingTally, reviewer_ratings
+from labelsift.labels.answers import standing_answers
+from labelsift.labels.resolver import text_key
+from labelsift.labels.tags import ShownLabel, shown
+from labelsift.labels.verdicts import judged
 from labelsift.labels.versions import votes_of
 from labelsift.labels.view import LabelView
+from labelsift.store.records import Example
 
-PEOPLE_FIELDS = ("name", "role", "labels", "accuracy", "confusion")
-
-
-def _row(name: str, role: str, count: int, accuracy: float | None, slips: Counter[tuple[str, str]]) -> dict[str, Any]:
-    usual = [
-        {"label": shown(label), "suggested": shown(true), "count": round(times)}
-        for (label, true), times in slips.most_common(1)
-        if round(times)
-    ]
-    return dict(zip(PEOPLE_FIELDS, (name, role, count, accuracy, next(iter(usual), None)), strict=True))
+PEOPLE_FIELDS = (
+    "name", "role", "labels", "accuracy", "low", "high", "checked", "keeps", "accepts", "informedness", "abstentions",
+    "confusion",
+)  # fmt: skip
 
 
-def _annotators(view: LabelView, current: Beliefs | None) -> Iterator[dict[str, Any]]:
-    """A vote is as wrong as the verdict says, or else the score's belief in another class."""
-    counts, judged_votes = Counter[str](), Counter[str]()
-    slips: dict[str, Any] = defaultdict(Counter)
+class Confusion(TypedDict):
+    """They said `label` about `count` times where `suggested` was probably right."""
+
+    label: ShownLabel
+    suggested: ShownLabel
+    count: int
+
+
+class PartyRow(TypedDict):
+    """A `Rating`, with the party's name and role. The last two figures are for language models alone."""
+
+    name: str
+    role: Literal["annotator", "judge", "reviewer"]
+    labels: int
+    accuracy: float | None
+    low: float | None
+    high: float | None
+    checked: int
+    keeps: float | None
+    accepts: float | None
+    informedness: float | None
+    abstentions: int | None
+    confusion: Confusion | None
+
+
+def _row(name: str, role: Literal["annotator", "judge", "reviewer"], rating: Rating) -> PartyRow:
+    (label, true), times = max(rating.mistakes.items(), key=itemgetter(1), default=(("", ""), 0))
+    usual: Confusion = {"label": shown(label), "suggested": shown(true), "count": round(times)}
+    return {
+        "name": name, "role": role, "labels": rating.labels, "accuracy": rating.accuracy, "low": rating.low,
+        "high": rating.high, "checked": rating.checked, "keeps": rating.keeps, "accepts": rating.accepts,
+        "informedness": None, "abstentions": None, "confusion": usual if round(times) else None,
+    }  # fmt: skip
+
+
+def _truths(view: LabelView, beliefs: Beliefs | None, examples: Sequence[Example]) -> Iterator[Mapping[str, float]]:
+    """For each example, the chance of each class: by a person's word if there is one, and else by the belief."""
+    chances = beliefs.chances(examples) if beliefs and not beliefs.is_blind_guess else {}
+    for example, resolution in zip(examples, view.resolutions(examples), strict=True):
+        if not example.reviewed:
+            yield chances.get(example.seq, {})
+        else:
+            yield {} if example.dropped or resolution.ambiguous else {str(view.label(example)): 1.0}
+
+
+def _annotators(view: LabelView, beliefs: Beliefs | None) -> list[PartyRow]:
+    tallies: dict[str, RatingTally] = defaultdict(RatingTally)
     for chunk in view.examples.scan():
         voted = [example for example in chunk if example.votes or example.annotator]
-        beliefs = current.beliefs(voted) if current else {}
-        for example in voted:
-            belief = {view.label(example): 1.0} if example.reviewed else beliefs.get(example.seq, {})
+        for example, truth in zip(voted, _truths(view, beliefs, voted), strict=True):
             for name, vote in votes_of(example).items():
-                counts[name] += 1
-                judged_votes[name] += bool(belief)
-                slips[name].update(
-                    {(view.name(vote), true): p for true, p in belief.items() if true != view.name(vote)}
-                )
-    for name, count in counts.items():
-        accuracy = 1 - slips[name].total() / judged_votes[name] if judged_votes[name] else None
-        yield _row(name, "annotator", count, accuracy, slips[name])
+                tallies[name].add(view.name(vote), truth)
+    return [_row(name, "annotator", tally.rating()) for name, tally in tallies.items()]
 
 
-def people_of(view: LabelView, current: Beliefs | None) -> list[dict[str, Any]]:
-    """Annotators and then reviewers, each with those first who have probably made the most wrong labels."""
-    reviewers = [
-        _row(name, "reviewer", each.verdicts, each.accuracy, each.slips)
-        for name, each in reviewer_records(view, current).items()
-    ]
-    return sorted(
-        [*_annotators(view, current), *reviewers],
-        key=lambda row: (row["role"], -row["labels"] * (1 - (row["accuracy"] or 0)), row["name"]),
-    )
+def _judges(view: LabelView, beliefs: Beliefs | None) -> Iterator[PartyRow]:
+    """Each text counts once, however many copies it has."""
+    fits = dict(zip(beliefs.answers, beliefs.judges.each, strict=True)) if beliefs and beliefs.judges else {}
+    for name, answers in standing_answers(view).items():
+        found, tally = view.examples.by_id(answer.id for answer in answers.values()), RatingTally()
+        current = [
+            (found[a.id], a.label) for key, a in answers.items() if a.id in found and text_key(found[a.id]) == key
+        ]
+        for (_, label), truth in zip(current, _truths(view, beliefs, [example for example, _ in current]), strict=True):
+            tally.add(label, truth)
+        row = _row(name, "judge", tally.rating())
+        row["abstentions"] = sum(label is None for _, label in current)
+        row["informedness"] = fits[name].informedness if name in fits and row["accuracy"] is not None else None
+        yield row
+
+
+def people_of(view: LabelView, beliefs: Beliefs | None) -> list[PartyRow]:
+    """By role, each with those first who have probably given the most wrong labels."""
+    ratings = reviewer_ratings(view, judged(view), view.store.gold.rows())
+    rows = [*_annotators(view, beliefs), *_judges(view, beliefs), *(_row(n, "reviewer", r) for n, r in ratings.items())]
+    return sorted(rows, key=lambda row: (row["role"], -row["labels"] * (1 - (row["accuracy"] or 1)), row["name"]))

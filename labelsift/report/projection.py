@@ -7,6 +7,7 @@ from scipy.linalg import eigh
 from labelsift.base.arrays import Array, scrambled, softmax
 from labelsift.belief.beliefs import Beliefs
 from labelsift.features.ngrams import WIDTH, featurize
+from labelsift.features.texts import shortened
 from labelsift.labels.tags import spelt_out
 from labelsift.report.plots import Points
 from labelsift.report.tsne import tsne
@@ -37,10 +38,13 @@ def _text_vectors(texts: list[str]) -> Array:
 def project(current: Beliefs) -> Points | None:
     """t-SNE of the texts' n-grams, beside what the models make of each text. No label has a say."""
     view, scores = current.view, current.scores
-    keys, standing = scores.columns("seq", "id_hash"), [b for b in view.store.ledger.batches().values() if not b.undone]
+    keys, standing = (
+        scores.columns("seq", "id_hash"),
+        [b for b in view.store.ledger.batches().values() if not b.undone and b.role > Role.SOURCE],
+    )
     examples = view.examples.by_seq(keys["seq"][np.argsort(scrambled(keys["id_hash"], 0))[:_SAMPLE]].tolist())
-    latest = sorted(standing, key=lambda batch: (batch.author == Role.PERSON, -batch.number))
-    changed = [change.id for change in view.changes_in(latest[:20]) if change.label != change.previous]
+    latest = sorted(standing, key=lambda batch: (batch.role.is_person, -batch.number))
+    changed = [change.id for change in view.judgements_in(latest[:20]) if change.label != change.previous]
     examples |= {
         e.seq: e for e in view.examples.find("id", changed[:: max(1, len(changed) // _CORRECTED)][:_CORRECTED])
     }
@@ -50,7 +54,7 @@ def project(current: Beliefs) -> Points | None:
         return None
     beliefs = np.zeros((len(rows), len(scores.layout.classes)))
     np.put_along_axis(beliefs, rows["classes"].astype(np.intp), np.sqrt(softmax(rows["evidence"])), 1)
-    places = tsne(np.hstack([_text_vectors([example.clean[:1_000] for example in chosen]), beliefs]))
+    places = tsne(np.hstack([_text_vectors([shortened(example.clean, 1_000) for example in chosen]), beliefs]))
     labels = [str(view.label(example)) for example in chosen]
     return Points(
         places,

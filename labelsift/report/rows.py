@@ -1,35 +1,51 @@
-"""The rows of an export: the data set, or its changes alone."""
+"""The rows of an export: the data set or its changes alone, as they are now or as they once were."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from labelsift.base.chunks import chunked
 from labelsift.base.times import iso_time
 from labelsift.belief.beliefs import current_beliefs
 from labelsift.belief.suspects import Suspect
 from labelsift.labels.filters import Where
+from labelsift.labels.resolver import Resolution
 from labelsift.labels.tags import shown
 from labelsift.labels.versions import votes_of
 from labelsift.labels.view import LabelView
 from labelsift.review.ranking import all_scored
+from labelsift.store.examples import BLOCK
+from labelsift.store.records import Example
 
-EXPORT_FIELDS = ("id", "text", "label", "given_label", "suggested", "score", "provisional")
-CHANGED_FIELDS = ("id", "text", "label", "given_label", "dropped", "by", "batch", "time", "reason")
+EXPORT_FIELDS = (
+    "id", "text", "label", "given_label", "suggested", "score", "provisional", "reviewed", "ambiguous", "decided_by",
+)  # fmt: skip
+CHANGED_FIELDS = ("id", "text", "label", "given_label", "dropped", "by", "batch", "time", "reason", "note")
 
 
 @dataclass(frozen=True)
 class Item:
+    """One row to write."""
+
     row: dict[str, Any]
     # The text as the models see it.
     clean: str
 
 
-def _kept(suspect: Suspect) -> dict[str, Any]:
+def with_text_pair(fields: Sequence[str]) -> tuple[str, ...]:
+    """The same fields, for a data set of pairs."""
+    return (*fields[:2], "text_pair", *fields[2:])
+
+
+def _texts(example: Example) -> dict[str, Any]:
+    return {"id": example.id, "text": example.text} | ({"text_pair": example.text_pair} if example.text_pair else {})
+
+
+def _kept(example: Example) -> dict[str, Any]:
     """The kept fields under their own names, but for those that an export's own field has taken."""
-    example = suspect.example
     fields: dict[str, Any] = json.loads(example.fields) if example.fields else {}
-    for name in [name for name in fields if name in EXPORT_FIELDS]:
+    for name in [name for name in fields if name in EXPORT_FIELDS or (name == "text_pair" and example.text_pair)]:
         free = f"source_{name}"
         while free in fields:
             free = f"source_{free}"
@@ -41,22 +57,38 @@ def _kept(suspect: Suspect) -> dict[str, Any]:
     return fields
 
 
+def data_set_item(resolution: Resolution, suspect: Suspect) -> Item:
+    """An example with its label, its score, and who decided it."""
+    example, scored = resolution.example, suspect.row()
+    row = _texts(example) | {name: scored[name] for name in EXPORT_FIELDS if name in scored}
+    row |= {"reviewed": bool(example.reviewed), "ambiguous": resolution.ambiguous, "decided_by": resolution.decided_by}
+    votes = {"votes": {who: shown(vote) for who, vote in votes_of(example).items()}} if example.votes else {}
+    return Item(row | votes | _kept(example), example.clean)
+
+
+def changed_item(view: LabelView, resolution: Resolution) -> Item | None:
+    """None unless the example is dropped, or has another label than it was given."""
+    example = resolution.example
+    entry = resolution.deciding if example.dropped else resolution.labelling
+    if not entry or not (example.dropped or view.label(example) != view.given(example)):
+        return None
+    judgement, batch, _ = entry
+    values = (
+        shown(view.label(example)), shown(example.given), bool(example.dropped), batch.by, batch.number,
+        iso_time(batch.time), judgement.reason or batch.reason, judgement.note,
+    )  # fmt: skip
+    return Item(_texts(example) | dict(zip(CHANGED_FIELDS[2:], values, strict=True)), example.clean)
+
+
 def data_set(view: LabelView, where: Where) -> Iterator[Item]:
-    for suspect in all_scored(view, current_beliefs(view)):
-        if where.admits(example := suspect.example):
-            row = suspect.row()
-            votes = {"votes": {who: shown(vote) for who, vote in votes_of(example).items()}} if example.votes else {}
-            yield Item({name: row[name] for name in EXPORT_FIELDS} | votes | _kept(suspect), example.clean)
+    """Every example that is not dropped, in order of arrival."""
+    admitted = (suspect for suspect in all_scored(view, current_beliefs(view)) if where.admits(suspect.example))
+    for chunk in chunked(admitted, BLOCK):
+        yield from map(data_set_item, view.resolutions([suspect.example for suspect in chunk]), chunk)
 
 
 def changed(view: LabelView, where: Where) -> Iterator[Item]:
-    """The examples that are dropped or have another label than they were given, with the deciding change."""
+    """The examples that are dropped or have another label than they were given, with the deciding judgement."""
     for chunk in view.examples.scan():
-        why = view.why(chunk)
-        for example in (example for example in chunk if example.id in why and where.admits(example)):
-            change, batch, _ = why[example.id]
-            values = (
-                example.id, example.text, shown(view.label(example)), shown(example.given), bool(example.dropped),
-                batch.by, batch.number, iso_time(batch.time), change.reason or batch.reason,
-            )  # fmt: skip
-            yield Item(dict(zip(CHANGED_FIELDS, values, strict=True)), example.clean)
+        judged = [example for example in chunk if view.role(example) and where.admits(example)]
+        yield from filter(None, (changed_item(view, resolution) for resolution in view.resolutions(judged)))

@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import asdict
 from statistics import fmean
-from typing import Any
+from typing import Any, TypedDict
 
 from labelsift.base.times import iso_time, parse_age
 from labelsift.belief.beliefs import Beliefs
@@ -13,7 +13,7 @@ from labelsift.belief.sampling import hits
 from labelsift.labels.verdicts import judged
 from labelsift.labels.view import LabelView
 from labelsift.nightly.job import last_good_night
-from labelsift.report.summaries import night_fault, run_summary, wrong_summary
+from labelsift.report.summaries import WrongSummary, night_fault, run_summary, wrong_summary
 from labelsift.review.team import open_cases
 from labelsift.review.wrong_labels import wrong_labels
 from labelsift.store.records import Role
@@ -21,30 +21,56 @@ from labelsift.store.records import Role
 _PRECISION_AT = (10, 20, 50, 100, 200, 500, 1_000)
 
 
-def status_of(view: LabelView, current: Beliefs | None) -> dict[str, Any]:
+class Status(TypedDict):
+    """What `status --format json` prints. docs/commands.md describes the fields."""
+
+    store: str
+    examples: int
+    labels: dict[str, int]
+    retired: dict[str, int]
+    unlabelled: int
+    dropped: int
+    reviewed: int
+    open_reviews: int
+    automatic_changes: int
+    precision_at: dict[str, float]
+    wrong_labels: WrongSummary | None
+    last_event: str | None
+    last_event_age_seconds: int | None
+    last_good_night: str | None
+    last_good_night_age_seconds: int | None
+    last_night_fault: str | None
+    run: dict[str, Any] | None
+    watch: dict[str, Any] | None
+
+
+def status_of(view: LabelView, beliefs: Beliefs | None) -> Status:
+    """Counts, what is known of the wrong labels, and when things last happened."""
     store, counts, said, now = view.store, view.counts(), judged(view), time.time()
     last_event, night, watch = store.last_event.get(), last_good_night(store), store.watch.get()
-    wrong, found = wrong_labels(view, current), hits(view, said)
+    wrong, found = wrong_labels(view, beliefs), hits(view, said)
     batches, latest = store.ledger.batches().values(), store.nights.latest()
     return {
         "store": store.name,
         "examples": counts.labelled + counts.unlabelled,
         "labels": counts.by_tag,
+        "retired": {label: counts.by_tag.get(label, 0) for label in view.retired},
         "unlabelled": counts.unlabelled,
         "dropped": counts.dropped,
         "reviewed": len(said),
         "open_reviews": len(open_cases(view, said)),
-        "automatic_changes": sum(b.size for b in batches if b.author != Role.PERSON and not b.undone),
-        "precision_at": {str(n): fmean(found[:n]) for n in (*_PRECISION_AT, len(found)) if 0 < n <= len(found)},
+        "automatic_changes": sum(b.size for b in batches if b.role in (Role.MODEL, Role.RULE) and not b.undone),
+        "precision_at": {
+            str(n): fmean(found[:n]) for n in (*_PRECISION_AT, len(found)) if _PRECISION_AT[0] <= n <= len(found)
+        },
         "wrong_labels": wrong_summary(wrong),
-        "wrong_remaining": asdict(wrong.measured) if wrong and wrong.measured else None,
         "last_event": iso_time(last_event),
-        "last_event_age_seconds": last_event and round(now - last_event),
-        "last_good_night": night and iso_time(night.finished),
-        "last_good_night_age_seconds": night and round(now - (night.finished or 0)),
-        "last_night_fault": latest and night_fault(store.nights.record(latest)),
-        "run": current and run_summary(current.scores.run) | {"stale": bool(current.scores.undone)},
-        "watch": watch and asdict(watch) | {"time": iso_time(watch.time)},
+        "last_event_age_seconds": round(now - last_event) if last_event else None,
+        "last_good_night": iso_time(night.finished) if night else None,
+        "last_good_night_age_seconds": round(now - (night.finished or 0)) if night else None,
+        "last_night_fault": night_fault(store.nights.record(latest)) if latest else None,
+        "run": run_summary(beliefs.scores.run) | {"stale": bool(beliefs.scores.undone)} if beliefs else None,
+        "watch": asdict(watch) | {"time": iso_time(watch.time)} if watch else None,
     }
 
 

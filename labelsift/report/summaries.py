@@ -1,31 +1,40 @@
-"""Runs, batches, changes and nights as the commands give them."""
+"""Runs, batches, judgements and nights as the commands print them in JSON."""
 
 from dataclasses import asdict
 from statistics import fmean, stdev
-from typing import Any
+from typing import Any, TypedDict
 
 from labelsift.base.times import iso_time
-from labelsift.labels.recording import batch_numbered
 from labelsift.labels.tags import shown
 from labelsift.labels.view import LabelView
+from labelsift.nightly.job import NightResult
 from labelsift.review.wrong_labels import WrongLabels
 from labelsift.store.job_records import Night, Run
 from labelsift.store.records import Batch, Judgement
 
-CHANGE_FIELDS = ("batch", "id", "action", "previous", "label", "score", "reason", "copy")
+CHANGE_FIELDS = ("batch", "id", "action", "previous", "label", "score", "reason", "copy", "note")
+# What a night keeps for the next one's sake.
+_BOOKKEEPING = ("rules_applied", "judged_up_to")
 
 
 def run_summary(run: Run) -> dict[str, Any]:
+    """Its count of wrong labels is given only if that was measured."""
     confused = [
-        {"label": shown(label), "suggested": shown(true), "count": count} for label, true, count in run.confused
+        {"label": shown(label), "suggested": shown(other), "count": count} for label, other, count in run.confused
     ]
-    return asdict(run) | {"time": iso_time(run.time), "confused": confused}
+    summary = asdict(run) | {"time": iso_time(run.time), "confused": confused}
+    return (
+        summary if run.estimated_by == "random verdicts" else summary | {"estimated_wrong": None, "estimated_by": None}
+    )
 
 
 def batch_summary(batch: Batch) -> dict[str, Any]:
+    """`by` is the role, and `who` the name. `reviewer` has the name too, for verdicts alone."""
     return {
-        "number": batch.number, "time": iso_time(batch.time), "kind": batch.kind, "by": batch.author.name.lower(),
-        "reviewer": batch.reviewer, "size": batch.size, "reason": batch.reason, "undone": batch.undone,
+        "number": batch.number, "time": iso_time(batch.time), "kind": batch.kind, "by": batch.role.word,
+        "who": batch.who, "reviewer": batch.who if batch.kind == "verdict" else None, "size": batch.size,
+        "reason": batch.reason, "undone": batch.undone, "undone_by": batch.undo and batch.undo.who,
+        "undone_time": batch.undo and iso_time(batch.undo.time),
     }  # fmt: skip
 
 
@@ -40,9 +49,9 @@ def night_fault(night: Night) -> str | None:
 
 
 def night_summary(night: Night) -> dict[str, Any]:
-    summary: dict[str, Any] = asdict(night)
+    """With the mean and the spread of each tracked figure."""
+    summary: dict[str, Any] = {name: value for name, value in asdict(night).items() if name not in _BOOKKEEPING}
     summary |= {"started": iso_time(night.started), "finished": iso_time(night.finished)}
-    del summary["rules_applied"]
     for each in summary["rounds"]:
         p_values = each.pop("p_values")
         each["figures"] = {
@@ -52,28 +61,61 @@ def night_summary(night: Night) -> dict[str, Any]:
     return summary | {"model_changes": night.model_changes, "good": night.good, "fault": night_fault(night)}
 
 
-def change_row(change: Judgement) -> dict[str, Any]:
-    return {name: getattr(change, name) for name in CHANGE_FIELDS} | {
-        "previous": shown(change.previous),
-        "label": shown(change.label),
-        "copy": bool(change.copy),
-    }
+def night_result_summary(result: NightResult) -> dict[str, Any]:
+    """What `nightly` prints. That of a dry run lists the changes that it would make."""
+    summary = night_summary(result.night) | {"wrong_labels": wrong_summary(result.wrong)}
+    if result.night.dry_run:
+        summary["changes"] = [
+            change_row(judgement) | {"batch": None, "by": proposal.role.word}
+            for proposal in result.proposals
+            for judgement in proposal.judgements
+        ]
+    return summary
 
 
-def wrong_summary(wrong: WrongLabels | None) -> dict[str, Any] | None:
+def change_row(judgement: Judgement) -> dict[str, Any]:
+    """The `CHANGE_FIELDS`."""
+    shown_labels = {"previous": shown(judgement.previous), "label": shown(judgement.label)}
+    return {name: getattr(judgement, name) for name in CHANGE_FIELDS} | shown_labels | {"copy": bool(judgement.copy)}
+
+
+class WrongSummary(TypedDict):
+    """`count`, its interval and its `source` are None until random verdicts have measured it."""
+
+    count: int | None
+    low: int | None
+    high: int | None
+    source: str | None
+    doubted: int | None
+    near_chance: bool
+    basis: str
+    # All of that in one sentence.
+    statement: str
+
+
+def wrong_summary(wrong: WrongLabels | None) -> WrongSummary | None:
+    """None with neither an audit nor random verdicts."""
     if not wrong:
         return None
     low, high = (wrong.measured.low, wrong.measured.high) if wrong.measured else (None, None)
-    return {"count": wrong.count, "low": low, "high": high, "source": wrong.source, "basis": wrong.basis}
+    return {
+        "count": wrong.count, "low": low, "high": high, "source": wrong.source, "doubted": wrong.doubted,
+        "near_chance": wrong.near_chance, "basis": wrong.basis, "statement": str(wrong),
+    }  # fmt: skip
 
 
-def history_of(view: LabelView) -> dict[str, Any]:
+class History(TypedDict):
+    """The summaries of each, oldest first."""
+
+    runs: list[dict[str, Any]]
+    batches: list[dict[str, Any]]
+    nights: list[dict[str, Any]]
+
+
+def history_of(view: LabelView) -> History:
+    """Every run, batch and night of the store."""
     return {
         "runs": [run_summary(run) for run in view.store.runs.history()],
         "batches": [batch_summary(batch) for batch in view.store.ledger.batches().values()],
         "nights": [night_summary(night) for night in view.store.nights.history()],
     }
-
-
-def batch_changes(view: LabelView, number: int) -> list[dict[str, Any]]:
-    return [change_row(change) for change in view.changes_in([batch_numbered(view, number)])]

@@ -1,35 +1,44 @@
 """Saving the answer to one question, and taking it back."""
 
 from labelsift.base.errors import LabelsiftError
+from labelsift.labels.names import checked_note
 from labelsift.labels.recording import batch_numbered, record_batch, take_back
-from labelsift.labels.resolver import last_words
+from labelsift.labels.resolver import last_verdicts
 from labelsift.labels.verdicts import Verdict, verdicts_proposal
 from labelsift.labels.view import LabelView
-from labelsift.store.records import Action
+from labelsift.review.claims import claims_on
+from labelsift.store.records import Action, Role
 
 
 def save_answer(
-    view: LabelView, reviewer: str, seq: int, shown: str | None, action: Action, label: str | None
+    view: LabelView,
+    reviewer: str,
+    seq: int,
+    shown: str | None,
+    action: Action,
+    label: str | None,
+    note: str | None = None,
 ) -> int | None:
     """The number of the batch that says so, which is an earlier one if the answer was sent twice.
 
-    None if, since it was shown, the source has edited or deleted the example, or a person's `relabel` has settled it.
+    None if, since it was shown, the source has edited or deleted the example, or the owner has settled it.
     """
     # Another reviewer or a night may have changed its label too.
     view.refresh()
-    if not (example := view.examples.by_seq([seq]).get(seq)):
+    example = view.examples.by_seq([seq]).get(seq)
+    if not example or (view.role(example) == Role.OWNER and example.reviewed):
         return None
-    said = last_words(view.history([example.id])[example.id])
-    if None in said and example.reviewed:
-        return None
-    if batch := record_batch(view, verdicts_proposal(view, [Verdict(example, action, label, shown)], reviewer)):
+    claim = claims_on(view, [example], reviewer).get(example.id)
+    verdict = Verdict(example, action, label, shown, claim.suggested if claim else None, checked_note(note))
+    if batch := record_batch(view, verdicts_proposal(view, [verdict], reviewer)):
         return batch.number
-    return last_words(view.history([example.id])[example.id])[reviewer].batch
+    return last_verdicts(view.history([example.id])[example.id])[reviewer].batch.number
 
 
 def retract(view: LabelView, reviewer: str, number: int) -> None:
+    """Take back a batch of one's own verdicts, as a slip of the hand."""
     batch = batch_numbered(view, number)
-    if batch.kind != "verdict" or batch.reviewer != reviewer:
+    if batch.kind != "verdict" or batch.who != reviewer:
         raise LabelsiftError(f"batch {number} is not a verdict of yours: ask the owner to undo it")
     if not batch.undone:
-        take_back(view, [batch], retracted=True)
+        take_back(view, [batch], reviewer, retracted=True)

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from labelsift.base.errors import LabelsiftError
-from labelsift.labels.resolver import Outcome, last_words, outcome_of
+from labelsift.labels.resolver import Outcome, last_verdicts, outcome_of
 from labelsift.labels.view import LabelView
 
 
@@ -30,7 +30,7 @@ class SeenVerdicts:
         """Refuse to take back the reviewer's verdicts on these examples, or make them `new`, if any is final."""
         last_seen = self._seen_by.get(reviewer, self._seen_by_all)
         for entries in view.history(ids).values():
-            seen = {who: said for who, said in last_words(entries).items() if said.batch <= last_seen}
+            seen = {who: said for who, (said, batch, _) in last_verdicts(entries).items() if batch.number <= last_seen}
             if reviewer in seen and len(seen) > 1 and outcome_of(seen[reviewer], view.name) != new:
                 raise LabelsiftError(
                     "your verdict is final, because you may have seen another reviewer's since you gave it:"

@@ -86,7 +86,7 @@ def claims_on(view: LabelView, examples: Collection[Example], reviewer: str) -> 
     found = {}
     for example in examples:
         # A claim ends once its question is answered: a later verdict is on what the reviewer saw since.
-        answered = max((batch.time for _, batch, _ in history[example.id] if batch.reviewer == reviewer), default=0)
+        answered = max((batch.time for _, batch, _ in history[example.id] if batch.who == reviewer), default=0)
         if claims := [c for c in stored.get(example.id, ()) if c.seq == example.seq and c.time > answered]:
             found[example.id] = max(claims, key=lambda each: (each.reviewer == reviewer, each.time))
     return found

@@ -3,26 +3,30 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from labelsift.base.arrays import Array, scrambled
-from labelsift.base.times import iso_time
+from labelsift.base.errors import listing
 from labelsift.belief.beliefs import Beliefs, current_beliefs
+from labelsift.belief.suspects import Suspect
 from labelsift.features import reference
 from labelsift.features.ngrams import SIZE, WIDTH, featurize
-from labelsift.features.texts import MODEL_CHARS
-from labelsift.labels.changes import examples_named
-from labelsift.labels.tags import shown
+from labelsift.features.texts import MODEL_CHARS, shortened
+from labelsift.labels.answers import standing_answers
+from labelsift.labels.proposals import examples_named
+from labelsift.labels.resolver import Resolution, text_key
+from labelsift.labels.tags import shown, spelt_out
 from labelsift.labels.versions import votes_of
 from labelsift.labels.view import LabelView
-from labelsift.review.ranking import scored
+from labelsift.review.example_history import HistoryRow, history_rows
+from labelsift.review.ranking import scored, with_copies
 from labelsift.store.records import Example
 
 # Examples of each label that a text is compared with.
 _SAMPLE = 3_000
-_PULLS, _NEAREST, _COPIES = 8, 3, 20
+_PULLS, _NEAREST, _COPIES, _WORDS_IN_A_REASON = 8, 3, 20, 3
 _WORDS = reference.NAMESPACES.index("words")
 
 
@@ -36,6 +40,7 @@ class _Class:
 
     @cached_property
     def counts(self) -> Array:
+        """How many of the examples have each feature."""
         return np.bincount(self.hashes, minlength=SIZE).astype(np.int32)
 
 
@@ -55,7 +60,7 @@ class Explainer:
             order = np.lexsort((scrambled(keys["id_hash"], 0), keys["doubt"] > 0))
             order = order[: min(_SAMPLE, max(1, int((keys["doubt"] <= 0).sum())))]
             examples = sorted(self.current.view.examples.find("seq", keys["seq"][order].tolist()), key=lambda e: e.id)
-            features = featurize([example.clean[:1_000] for example in examples])
+            features = featurize([shortened(example.clean, 1_000) for example in examples])
             owners = np.repeat(np.arange(len(examples)), np.diff(features.bounds[::WIDTH]))
             self._classes = dict(list(self._classes.items())[-15:]) | {label: _Class(examples, features.hashes, owners)}
         return self._classes[label]
@@ -64,7 +69,7 @@ class Explainer:
         """The words and n-grams of the text that are most typical of `other` against `label`."""
         sides = self._class(other), self._class(label)
         weights = {}
-        for namespace, grams in enumerate(reference.grams(example.clean[:MODEL_CHARS])[: _WORDS + 1]):
+        for namespace, grams in enumerate(reference.grams(shortened(example.clean, MODEL_CHARS))[: _WORDS + 1]):
             for gram in grams:
                 feature = reference.feature_hash(namespace, gram)
                 counts = [side.counts[feature] for side in sides]
@@ -81,7 +86,7 @@ class Explainer:
 
     def nearest(self, example: Example, label: str) -> list[tuple[Example, float]]:
         """The examples of a label that share the most features with this one, rare features counting most."""
-        side, own = self._class(label), featurize([example.clean[:1_000]]).hashes
+        side, own = self._class(label), featurize([shortened(example.clean, 1_000)]).hashes
         rarity = np.log((len(side.examples) + 1) / (side.counts + 0.5)).clip(0) ** 2
         shared = np.bincount(side.owners, rarity[side.hashes] * np.isin(side.hashes, own), len(side.examples))
         lengths = np.bincount(side.owners, rarity[side.hashes], len(side.examples)) * rarity[own].sum()
@@ -91,6 +96,27 @@ class Explainer:
             other.text_hash: (other, cosine) for other, cosine in ranked if other.text_hash != example.text_hash
         }
         return [pair for pair in distinct.values() if pair[1] > 0][:_NEAREST]
+
+    def answers(self, example: Example) -> dict[str, str | None]:
+        """What each language model has answered about the example's text. None is an abstention."""
+        return {name: own[example.seq] for name, own in self.current.answers.items() if example.seq in own}
+
+    def reason(self, suspect: Suspect, why: str) -> str:
+        """In a few words, why a question is asked. People follow a model, so a question that measures shows none."""
+        example, label, other = suspect.example, suspect.label, suspect.alternative
+        if why == "random":
+            return "drawn at random"
+        if self.current.view.is_retired(label):
+            return f"{spelt_out(label)} is retired"
+        if not (label and other):
+            return why
+        words = [gram for gram in self.pulls(example, label, other) if len(gram) > 2][:_WORDS_IN_A_REASON]
+        clue = f"{listing(words)} {'is' if len(words) == 1 else 'are'} typical of" if words else "it reads like"
+        answers = {} if why == "second opinion" else self.answers(example)
+        disputes = [
+            f"{name} says {spelt_out(answer)}" for name, answer in answers.items() if answer not in (None, label)
+        ]
+        return "; ".join([f"{clue} {spelt_out(other)}", *disputes])
 
     def signals(self, example: Example, other: str | None = None) -> tuple[str | None, list[dict[str, Any]]]:
         """The most probable label other than the example's own, unless that is given, and what each model says."""
@@ -116,36 +142,60 @@ class Explainer:
         ]
 
 
-def history_rows(view: LabelView, id_: str) -> list[dict[str, Any]]:
-    return [
-        {
-            "batch": batch.number, "time": iso_time(batch.time), "by": batch.by, "action": change.action,
-            "previous": shown(change.previous), "label": shown(change.label), "reason": change.reason or batch.reason,
-            "undone": undone,
+class Explanation(NamedTuple):
+    """All that `explain` tells of one example."""
+
+    suspect: Suspect
+    resolution: Resolution
+    # The most probable label but its own, and what each model says of the two.
+    alternative: str | None
+    signals: list[dict[str, Any]]
+    # By the language model's name.
+    answers: dict[str, str | None]
+    # The words that speak for the alternative, and the examples of it that are most alike.
+    pulls: list[str]
+    nearest: list[tuple[Example, float]]
+    # The examples that the models read as the same text, each with its label.
+    same_text: list[tuple[Example, str | None]]
+    history: list[HistoryRow]
+
+    def row(self) -> dict[str, Any]:
+        """As `explain --format json` prints it."""
+        example, deciding = self.resolution.example, self.resolution.deciding
+        return self.suspect.row() | {
+            "group": example.group,
+            "split": example.split,
+            "votes": {annotator: shown(vote) for annotator, vote in votes_of(example).items()},
+            "answers": {name: shown(answer) for name, answer in self.answers.items()},
+            "dropped": bool(example.dropped),
+            "reviewed": bool(example.reviewed),
+            "ambiguous": self.resolution.ambiguous,
+            "decided_by": self.resolution.decided_by,
+            "note": deciding and deciding.judgement.note,
+            "alternative": shown(self.alternative),
+            "signals": self.signals,
+            "pulls": self.pulls,
+            "nearest": [{"id": e.id, "text": e.text, "similarity": round(cosine, 3)} for e, cosine in self.nearest],
+            "same_text_count": len(self.same_text),
+            "same_text": [{"id": e.id, "label": shown(label)} for e, label in self.same_text[:_COPIES]],
+            "history": self.history,
         }
-        for change, batch, undone in view.history([id_], undone=True)[id_]
-    ]  # fmt: skip
 
 
-def explain(view: LabelView, id_: str) -> dict[str, Any]:
-    (example,), current = examples_named(view, [id_]), current_beliefs(view)
-    (suspect,), label = scored(view, current, [example._replace(dropped=0)]), view.label(example)
-    explainer = current and Explainer(current)
+def explain(view: LabelView, id_: str) -> Explanation:
+    """Why an example is doubted, and what has happened to it."""
+    (example,), beliefs = examples_named(view, [id_]), current_beliefs(view)
+    (suspect,), label = with_copies(view, scored(view, beliefs, [example._replace(dropped=0)])), view.label(example)
+    explainer = beliefs and Explainer(beliefs)
     other, signals = explainer.signals(example) if explainer else (None, [])
     pulls = explainer.pulls(example, label, other) if explainer and label and other else []
     nearest = explainer.nearest(example, other) if explainer and label and other else []
+    answers = {
+        name: own[key].label for name, own in standing_answers(view).items() if (key := text_key(example)) in own
+    }
     same_text = view.examples.find("text_hash", [example.text_hash] if example.text_hash else [])
     others = sorted((e for e in same_text if e.id != example.id), key=lambda e: (view.label(e) == label, e.seq))
-    return suspect.row() | {
-        "group": example.group,
-        "split": example.split,
-        "votes": {annotator: shown(vote) for annotator, vote in votes_of(example).items()},
-        "dropped": bool(example.dropped),
-        "alternative": shown(other),
-        "signals": signals,
-        "pulls": pulls,
-        "nearest": [{"id": e.id, "text": e.text, "similarity": round(cosine, 3)} for e, cosine in nearest],
-        "same_text_count": len(others),
-        "same_text": [{"id": e.id, "label": shown(view.label(e))} for e in others[:_COPIES]],
-        "history": history_rows(view, example.id),
-    }
+    return Explanation(
+        suspect, view.resolutions([example])[0], other, signals, answers, pulls, nearest,
+        [(each, view.label(each)) for each in others], history_rows(view, example.id),
+    )  # fmt: skip

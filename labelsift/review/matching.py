@@ -3,20 +3,18 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
-from unicodedata import normalize
 
-from labelsift.base.cleaning import clean_text, text_hash
+from labelsift.base.cleaning import clean_text, letters_of, text_hash
 from labelsift.base.errors import BadRecordError, LabelsiftError, listing
 from labelsift.base.strings import unguarded
 from labelsift.labels.view import LabelView
 from labelsift.store.records import Example
 from labelsift.stream.events import Record
 
-# A workbook's cell holds 32,767 characters, so the rest of a longer text is not compared.
-_COMPARED = 8_000
-
 
 class Answer(NamedTuple):
+    """One row of a verdict file."""
+
     line: int
     id: str | None
     text: str | None
@@ -26,15 +24,11 @@ class Answer(NamedTuple):
     row: Record
     # Whether the word stood under `verdict`, where keep, accept, ambiguous and drop are no labels.
     is_verdict: bool = False
+    text_pair: str | None = None
+    note: str | None = None
 
 
 Match = list[Example] | BadRecordError
-
-
-def _letters(text: str) -> str:
-    """A spreadsheet or a labelling tool alters case, spaces and signs."""
-    start = normalize("NFKC", text[: 4 * _COMPARED]).casefold()
-    return ("".join(filter(str.isalnum, start)) or "".join(unguarded(start).split()))[:_COMPARED]
 
 
 def _spellings(id_: str) -> tuple[str, ...]:
@@ -42,13 +36,24 @@ def _spellings(id_: str) -> tuple[str, ...]:
     return id_, unguarded(id_), id_.removesuffix(".0")
 
 
-def _with_texts(view: LabelView, texts: Iterable[str]) -> dict[str, list[Example]]:
-    """The examples that have these texts, in order of arrival, by `_letters`."""
-    hashes = {text_hash(clean_text(text, cut_tags=cut)) for text in texts for cut in (True, False)}
+def _both_texts(each: Answer | Example) -> tuple[str, str]:
+    return letters_of(each.text or ""), letters_of(each.text_pair or "")
+
+
+def _with_texts(view: LabelView, answers: Iterable[Answer]) -> dict[tuple[str, str], list[Example]]:
+    """The examples that have these answers' texts, in order of arrival, by `_both_texts`."""
+    hashes = {text_hash(clean_text(a.text or "", a.text_pair, cut_tags=cut)) for a in answers for cut in (True, False)}
     found = defaultdict(list)
     for example in sorted(view.examples.find("text_hash", hashes - {0})):
-        found[_letters(example.text)].append(example)
+        found[_both_texts(example)].append(example)
     return found
+
+
+def _edited(view: LabelView, ids: Sequence[str]) -> set[str]:
+    """Those of these examples that have had another text."""
+    arrivals = view.store.arrivals
+    texts = {id_: {each.text for each in own} for id_, own in arrivals.of(ids).items()}
+    return {id_ for id_, own in texts.items() if len(own) > 1}.union(arrivals.earlier_statements.read(ids))
 
 
 def _by_text(answers: Sequence[Answer], alike: list[Example]) -> list[Match]:
@@ -67,10 +72,11 @@ def matched(view: LabelView, answers: Sequence[Answer], source: str) -> list[Mat
     by_id = view.examples.by_id(id_ for a in answers if a.id for id_ in _spellings(a.id))
     named = [next((by_id[id_] for id_ in _spellings(a.id) if id_ in by_id), None) if a.id else None for a in answers]
     checked = {i: (a.text, e) for i, (a, e) in enumerate(zip(answers, named, strict=True)) if e and a.text}
-    differing = {i for i, (text, e) in checked.items() if text != e.text and _letters(text) != _letters(e.text)}
-    having = _with_texts(view, (a.text for i, a in enumerate(answers) if a.text and (i in differing or not a.id)))
-    moved = [i for i in sorted(differing) if _letters(checked[i][0]) in having]
-    unexplained = [i for i in sorted(differing) if not checked[i][1].seen]
+    differing = {i for i, (text, e) in checked.items() if text != e.text and letters_of(text) != letters_of(e.text)}
+    having = _with_texts(view, (a for i, a in enumerate(answers) if a.text and (i in differing or not a.id)))
+    moved = [i for i in sorted(differing) if _both_texts(answers[i]) in having]
+    edited = _edited(view, [checked[i][1].id for i in differing])
+    unexplained = [i for i in sorted(differing) if checked[i][1].id not in edited]
     if foreign := [i for i in moved if i in unexplained] or unexplained * (2 * len(unexplained) > len(checked)):
         first = answers[foreign[0]]
         raise LabelsiftError(
@@ -83,13 +89,15 @@ def matched(view: LabelView, answers: Sequence[Answer], source: str) -> list[Mat
     without_id = defaultdict(list)
     for i, (answer, example) in enumerate(zip(answers, named, strict=True)):
         if example and i in differing:
-            how = "has changed since: review it again" if example.seen else "is not this row's: restore the cell"
+            how = (
+                "has changed since: review it again" if example.id in edited else "is not this row's: restore the cell"
+            )
             matches.append(BadRecordError(f"the text of {example.id!r} {how}"))
         else:
             why = f"no example has the id {answer.id!r}" if answer.id else "it has no id"
             matches.append([example] if example else BadRecordError(why))
         if answer.text and not answer.id:
-            without_id[answer.reviewer, _letters(answer.text)].append(i)
+            without_id[answer.reviewer, _both_texts(answer)].append(i)
     for (_, letters), places in without_id.items():
         for i, match in zip(places, _by_text([answers[i] for i in places], having.get(letters, [])), strict=True):
             matches[i] = match

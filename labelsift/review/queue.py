@@ -12,7 +12,9 @@ from labelsift.base.errors import LabelsiftError, UsageError
 from labelsift.belief.beliefs import Beliefs
 from labelsift.belief.sampling import random_examples
 from labelsift.belief.suspects import SUSPECT_FIELDS, Suspect
+from labelsift.labels.copies import copy_key
 from labelsift.labels.filters import Where
+from labelsift.labels.resolver import text_key
 from labelsift.labels.verdicts import Judged, judged
 from labelsift.labels.view import LabelView
 from labelsift.review.claims import Taken, claim, hold, standing
@@ -31,10 +33,13 @@ _MIX = "didiridiidiridiidiri"
 
 @dataclass(frozen=True)
 class Question:
+    """An example to judge, and how it was chosen."""
+
     suspect: Suspect
     why: Why
 
     def row(self) -> dict[str, Any]:
+        """The `QUESTION_FIELDS`."""
         return self.suspect.row() | {"why": self.why}
 
 
@@ -64,10 +69,12 @@ class Asking:
             raise UsageError("give --random or --worst-first, and not both")
 
     def why(self, turn: int) -> Why:
+        """How the reviewer's question of this number is chosen."""
         why = _WHYS["r" if self.only_random else "d" if self.worst_first else _MIX[turn % len(_MIX)]]
         return "informative" if self.where and why == "random" else why
 
     def asks(self, why: str) -> bool:
+        """Whether a question that was chosen in this way is wanted."""
         return why in set(map(self.why, range(len(_MIX)))) or (why == "second opinion" and not self.only_random)
 
 
@@ -76,8 +83,8 @@ class _Choice:
 
     def __init__(self, view: LabelView, asking: Asking, mine: Sequence[Judged], taken: Taken, cap: int) -> None:
         self._view, self._where, self._taken, self._cap = view, asking.where, taken, cap
-        self._texts = {(each.text_hash or each.id, each.in_question) for each in mine}
-        self._versions = {(each.id, each.text_hash) for each in mine}
+        self._texts = {(each.text_key if each.text_hash else each.id, each.in_question) for each in mine}
+        self._versions = {(each.id, each.text_key) for each in mine}
         self.skipped: set[str] = set()
         self.groups: Counter[str | None] = Counter()
         self.chosen: list[tuple[Example, Why]] = []
@@ -85,11 +92,11 @@ class _Choice:
     def take(self, examples: Iterable[Example], why: Why, *, capped: bool = False, held: bool = False) -> bool:
         """Add the first of the examples that may be asked."""
         for example in examples:
-            key = self._view.copy_key(example)
+            key = copy_key(self._view, example)
             if (
                 # A random draw is asked even if its copy was: to skip it would bias the sample.
                 (key in self._texts and why != "random")
-                or (example.id, example.text_hash) in self._versions
+                or (example.id, text_key(example)) in self._versions
                 or example.id in self.skipped
                 or (not held and self._taken.covers(example, why))
                 or (capped and example.group and self.groups[example.group] >= self._cap)
@@ -97,7 +104,7 @@ class _Choice:
             ):
                 continue
             self._texts.add(key)
-            self._versions.add((example.id, example.text_hash))
+            self._versions.add((example.id, text_key(example)))
             self.groups[example.group] += 1
             self.chosen.append((example, why))
             return True
@@ -105,14 +112,14 @@ class _Choice:
 
 
 def _chosen(
-    current: Beliefs,
+    beliefs: Beliefs,
     said: Mapping[str, Judged],
     count: int,
     asking: Asking,
     skipped: Collection[str],
     recent: Collection[Example],
 ) -> list[tuple[Example, Why]]:
-    view, reviewer, settings = current.view, asking.reviewer, current.view.store.settings.get()
+    view, reviewer, settings = beliefs.view, asking.reviewer, beliefs.view.store.settings.get()
     holds, mine = standing(view.store.holds.get(), said), [each for each in said.values() if reviewer in each.reviewers]
     taken, cap = Taken(holds, reviewer), settings.group_cap * -(-count // len(_MIX))
     choice, cases = _Choice(view, asking, mine, taken, cap), open_cases(view, said)
@@ -133,7 +140,7 @@ def _chosen(
     turn = len(mine) + sum(why != "second opinion" for _, why in chosen)
     whys = [asking.why(turn + later) for later in range(count - len(chosen))]
     passed_over = {*skipped, *taken.ids, *(e.id for e, _ in chosen), *(each.id for each in mine if not each.action)}
-    ranked = current.ranked
+    ranked = beliefs.ranked
     sources = {
         "doubtful": (example for example, _ in open_examples(view, ranked)),
         "informative": (e for e, _ in open_examples(view, _by_information(ranked, settings.seed + len(said)))),
@@ -142,7 +149,7 @@ def _chosen(
     for why in whys:
         choice.take(sources[why], why, capped=why != "random")
     # A source ran dry: a small store is nearly done, or has only a few groups.
-    rest = (example for rows in ranked_parts(current) for example, _ in open_examples(view, rows))
+    rest = (example for rows in ranked_parts(beliefs) for example, _ in open_examples(view, rows))
     while len(chosen) < count and not asking.only_random:
         if not choice.take(rest, "doubtful", capped=len(choice.groups) > count // cap):
             break
@@ -150,18 +157,18 @@ def _chosen(
 
 
 def next_questions(
-    current: Beliefs, count: int, asking: Asking, *, skipped: Collection[str] = (), recent: Collection[Example] = ()
+    beliefs: Beliefs, count: int, asking: Asking, *, skipped: Collection[str] = (), recent: Collection[Example] = ()
 ) -> list[Question]:
     """Claim questions that no other reviewer holds: first those that this one holds already and has not answered.
 
     What is shown is recorded, so that verdicts can be held against it. The `recent` questions count toward
     the cap on each group.
     """
-    view, said = current.view, judged(current.view)
+    view, said = beliefs.view, judged(beliefs.view)
     while True:
-        chosen = _chosen(current, said, count, asking, skipped, recent)
+        chosen = _chosen(beliefs, said, count, asking, skipped, recent)
         if hold(view, said, chosen, asking.reviewer, sheet=asking.sheet):
             break
-    found = scored_blind(view, current, [example for example, _ in chosen], said)
+    found = scored_blind(view, beliefs, [example for example, _ in chosen], said)
     claim(view, found, asking.reviewer)
     return [Question(suspect, why) for suspect, (_, why) in zip(found, chosen, strict=True)]

@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,10 @@ from labelsift.base.times import parse_since
 from labelsift.belief.beliefs import Beliefs, current_beliefs, require_beliefs
 from labelsift.belief.suspects import Suspect
 from labelsift.belief.table import by_rank
-from labelsift.labels.changes import require_known_labels
+from labelsift.labels.copies import copy_counts, copy_key
 from labelsift.labels.filters import Where
 from labelsift.labels.names import checked_label
+from labelsift.labels.proposals import require_known_labels
 from labelsift.labels.tags import tags_of
 from labelsift.labels.view import LabelView
 from labelsift.store.examples import BLOCK
@@ -23,6 +25,8 @@ from labelsift.store.records import Example, Role
 
 @dataclass(frozen=True)
 class Filter:
+    """Which suspects to list."""
+
     label: str | None = None
     suggested: str | None = None
     since: float | None = None
@@ -30,10 +34,12 @@ class Filter:
 
     @staticmethod
     def parse(label: object, suggested: object, since: str | None, where: Iterable[str]) -> "Filter":
+        """From the values of the flags."""
         labels = [None if name is None else checked_label(name) for name in (label, suggested)]
         return Filter(labels[0], labels[1], parse_since(since) if since else None, Where.parse(where))
 
     def admits(self, suspect: Suspect) -> bool:
+        """Whether it meets every condition."""
         example = suspect.example
         return (
             self.label in (None, *tags_of(suspect.label))
@@ -43,16 +49,16 @@ class Filter:
         )
 
 
-def ranked_parts(current: Beliefs, first_seq: int = 0) -> Iterator[Array]:
+def ranked_parts(beliefs: Beliefs, first_seq: int = 0) -> Iterator[Array]:
     """The shortlist, and then a large store's other rows, which verdicts re-rank only among their neighbours."""
-    scores = current.scores
-    yield current.ranked
+    scores = beliefs.scores
+    yield beliefs.ranked
     if scores.run.examples > len(scores.shortlist) and scores.layout.last_seq >= first_seq:
         keys = scores.columns("seq", "id_hash", "doubt")
         keys = keys[(keys["seq"] >= first_seq) & ~np.isin(keys["seq"], scores.shortlist["seq"])]
         seqs = keys["seq"][by_rank(keys)]
         for start in range(0, len(seqs), 8 * BLOCK):
-            yield current.rank(scores.rows(seqs[start : start + 8 * BLOCK]))
+            yield beliefs.rank(scores.rows(seqs[start : start + 8 * BLOCK]))
 
 
 def open_examples(view: LabelView, rows: Array) -> Iterator[tuple[Example, np.void]]:
@@ -68,70 +74,89 @@ def open_examples(view: LabelView, rows: Array) -> Iterator[tuple[Example, np.vo
         start, size = start + size, min(4 * size, BLOCK)
 
 
-def _suspect(current: Beliefs, example: Example, row: Any, score: float) -> Suspect:
-    _, _, copies, supported, _, _, suggested, alternative = row
-    label, names = current.view.label(example), current.names
-    return Suspect(example, label, names[suggested], score, copies, supported, alternative=names[alternative])
+def _suspect(beliefs: Beliefs, example: Example, row: Any, score: float) -> Suspect:
+    _, _, supported, _, _, suggested, alternative = row
+    label, names = beliefs.view.label(example), beliefs.names
+    return Suspect(example, label, names[suggested], score, supported=supported, alternative=names[alternative])
 
 
-def audited_suspects(current: Beliefs, only: Filter, first_seq: int = 0) -> Iterator[Suspect]:
+def with_copies(view: LabelView, found: Sequence[Suspect]) -> list[Suspect]:
+    """The same suspects, each with the count of the examples that it stands for."""
+    counts = copy_counts(view, [suspect.example for suspect in found])
+    return [replace(each, copies=count) if count > 1 else each for each, count in zip(found, counts, strict=True)]
+
+
+def counting_copies(view: LabelView, found: Iterable[Suspect]) -> Iterator[Suspect]:
+    """Like `with_copies`, in growing chunks: most callers want only the first few."""
+    found, size = iter(found), 32
+    while chunk := list(islice(found, size)):
+        yield from with_copies(view, chunk)
+        size = min(4 * size, BLOCK)
+
+
+def audited_suspects(beliefs: Beliefs, only: Filter, first_seq: int = 0) -> Iterator[Suspect]:
     """The run's examples that are not yet reviewed, the most doubtful first, copies and all."""
-    for rows in ranked_parts(current, first_seq):
+    for rows in ranked_parts(beliefs, first_seq):
         wanted = rows["seq"] >= first_seq
         for column, name in (("label", only.label), ("suggested", only.suggested)):
-            wanted &= name is None or np.array([name in tags_of(each) for each in current.names])[rows[column]]
-        for example, row in open_examples(current.view, rows[wanted]):
-            yield _suspect(current, example, row.item(), float(sigmoid(np.asarray(row["doubt"]))))
+            wanted &= name is None or np.array([name in tags_of(each) for each in beliefs.names])[rows[column]]
+        for example, row in open_examples(beliefs.view, rows[wanted]):
+            yield _suspect(beliefs, example, row.item(), float(sigmoid(np.asarray(row["doubt"]))))
 
 
 def _provisional(view: LabelView, rows: Array) -> Iterator[Suspect]:
     names = view.store.provisional.names.get()
     for example, row in open_examples(view, rows[np.lexsort((rows["seq"], -rows["doubt"]))]):
         # The score was of the label that the example came with.
-        if view.author(example) == Role.SOURCE:
+        if view.role(example) == Role.SOURCE:
             score = float(sigmoid(np.asarray(row["doubt"])))
             yield Suspect.of(view, example, names[row["suggested"]], score, provisional=True)
 
 
-def suspects(view: LabelView, only: Filter, current: Beliefs | None = None) -> Iterator[Suspect]:
+def _one_of_each_copy(view: LabelView, found: Iterable[Suspect]) -> Iterator[Suspect]:
+    shown = set()
+    for suspect in found:
+        if (key := copy_key(view, suspect.example)) not in shown:
+            shown.add(key)
+            yield suspect
+
+
+def suspects(view: LabelView, only: Filter, beliefs: Beliefs | None = None) -> Iterator[Suspect]:
     """Examples not yet reviewed, the most doubtful first, with copies given once."""
     if named := [name for name in (only.label, only.suggested) if name]:
         require_known_labels(view, named, "check the spelling")
     only.where.require_some(view)
     only = replace(only, label=view.name(only.label), suggested=view.name(only.suggested))
-    current, provisional = current or current_beliefs(view), view.store.provisional
+    beliefs, provisional = beliefs or current_beliefs(view), view.store.provisional
     first_seq = view.examples.first_seq_since(only.since) if only.since else 0
     streams = [
-        _provisional(view, provisional.after(max(first_seq - 1, current.scores.layout.last_seq if current else 0)))
+        _provisional(view, provisional.after(max(first_seq - 1, beliefs.scores.layout.last_seq if beliefs else 0)))
     ]
-    if current or not provisional.names.get():
-        streams.append(audited_suspects(current or require_beliefs(view), only, first_seq))
-    shown = set()
-    for suspect in heapq.merge(*streams, key=lambda suspect: -(suspect.score or 0)):
-        if only.admits(suspect) and (key := view.copy_key(suspect.example)) not in shown:
-            shown.add(key)
-            yield suspect
+    if beliefs or not provisional.names.get():
+        streams.append(audited_suspects(beliefs or require_beliefs(view), only, first_seq))
+    merged = filter(only.admits, heapq.merge(*streams, key=lambda suspect: -(suspect.score or 0)))
+    yield from counting_copies(view, _one_of_each_copy(view, merged))
 
 
 def scored(
-    view: LabelView, current: Beliefs | None, examples: Sequence[Example], *, held_out: bool = False
+    view: LabelView, beliefs: Beliefs | None, examples: Sequence[Example], *, blind: bool = False
 ) -> list[Suspect]:
-    """The examples, each with its score from the run if it has one."""
-    if not current:
+    """The examples, each with its score from the run if it has one. Their copies are not counted."""
+    if not beliefs:
         return [Suspect.of(view, example, None, None) for example in examples]
-    rows = current.of_examples(examples, held_out=held_out).now
+    rows = beliefs.of_examples(examples, blind=blind).now
     rows = rows[rows["label"] >= 0]
     found = {row[0]: (row, score) for row, score in zip(rows.tolist(), sigmoid(rows["doubt"]).tolist(), strict=True)}
     return [
-        _suspect(current, e, *found[e.seq]) if e.seq in found else Suspect.of(view, e, None, None) for e in examples
+        _suspect(beliefs, e, *found[e.seq]) if e.seq in found else Suspect.of(view, e, None, None) for e in examples
     ]
 
 
-def all_scored(view: LabelView, current: Beliefs | None, start: int = 0) -> Iterator[Suspect]:
+def all_scored(view: LabelView, beliefs: Beliefs | None, start: int = 0) -> Iterator[Suspect]:
     """Every example that is not dropped, in order of arrival, with a score if it has one."""
-    fresh = view.store.provisional.after(current.scores.layout.last_seq if current else 0)
+    fresh = view.store.provisional.after(beliefs.scores.layout.last_seq if beliefs else 0)
     for chunk in view.examples.scan(start):
         watched = fresh[(fresh["seq"] >= chunk[0].seq) & (fresh["seq"] <= chunk[-1].seq)]
         provisional = {suspect.example.seq: suspect for suspect in _provisional(view, watched)}
-        for suspect in scored(view, current, [example for example in chunk if not example.dropped]):
+        for suspect in scored(view, beliefs, [example for example in chunk if not example.dropped]):
             yield provisional.get(suspect.example.seq, suspect)

@@ -7,6 +7,7 @@ from labelsift.audit.folds import split_folds
 from labelsift.audit.out_of_fold import FoldModels
 from labelsift.belief.beliefs import Beliefs
 from labelsift.belief.corpus import load_corpus
+from labelsift.belief.training_set import likeliest_labels
 from labelsift.models.contract import Setup
 from labelsift.models.tags import membership
 
@@ -14,18 +15,19 @@ from labelsift.models.tags import membership
 _MODEL = "generative"
 
 
-def retrained(current: Beliefs, engine: Engine) -> Beliefs:
+def retrained(beliefs: Beliefs, engine: Engine) -> Beliefs:
     """With the out-of-fold signal of a model that learns each example's likeliest class.
 
     The signal has no weight but what the verdicts give it, so the models cannot vouch for themselves.
     """
-    view, scores, run = current.view, current.scores, current.scores.run
-    if not current.verdict_data:
-        return current
-    classes, rows = scores.layout.classes, current.rows(np.union1d(scores.shortlist["seq"], current.verdict_data.seqs))
-    corpus = current.likeliest(load_corpus(view, seqs=rows["seq"]).with_classes(classes))
-    corpus = corpus.take(corpus.labels >= 0)
+    view, scores, run = beliefs.view, beliefs.scores, beliefs.scores.run
+    if not beliefs.verdict_data:
+        return beliefs
+    classes, rows = scores.layout.classes, beliefs.rows(np.union1d(scores.shortlist["seq"], beliefs.verdict_data.seqs))
+    corpus = load_corpus(view, beliefs.held_out, seqs=rows["seq"]).with_classes(classes)
+    corpus = corpus.take((corpus.labels >= 0) & (corpus.current >= 0))
+    corpus = corpus.labelled(likeliest_labels(corpus.labelled(corpus.labels), beliefs, sure_enough=0))
     folds = split_folds(corpus, run.folds, run.seed * 1_000, ignore_groups=run.ignore_groups)
     signal = FoldModels(engine, (_MODEL,), Setup(len(classes), tags=membership(classes))).signals(corpus, folds)[_MODEL]
     logs = signal.at(rows["classes"][np.searchsorted(rows["seq"], corpus.seqs)])
-    return Beliefs(view, scores.with_retrained(corpus.seqs, logs))
+    return beliefs.with_scores(scores.with_retrained(corpus.seqs, logs))

@@ -1,45 +1,53 @@
-"""Reviewing together: second opinions, disagreements and progress."""
+"""Reviewing together: which examples want another opinion, and keeping that opinion blind."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from labelsift.belief.beliefs import Beliefs
-from labelsift.belief.sampling import hits, stopped_paying
 from labelsift.belief.suspects import Suspect
-from labelsift.labels.resolver import last_words
-from labelsift.labels.tags import shown
-from labelsift.labels.verdicts import Judged, judged
+from labelsift.labels.verdicts import Judged, judged, settlements
 from labelsift.labels.view import LabelView
-from labelsift.review.ranking import scored
+from labelsift.review.ranking import scored, with_copies
 from labelsift.store.records import Example
+
+# With several reviewers, some of each one's questions are asked twice, so that all can be rated. That starts once a
+# reviewer has given so many verdicts. It is every fifth at first, and every twentieth after so many.
+_FEWEST_VERDICTS, _AT_FIRST, _FIRST_VERDICTS, _LATER = 20, 5, 150, 20
+
+
+def _asked_twice(said: Mapping[str, Judged]) -> set[str]:
+    by_first_reviewer, team = defaultdict(list), set[str]()
+    for each in (each for each in said.values() if each.seen):
+        by_first_reviewer[next(iter(each.reviewers))].append(each.id)
+        team.update(each.reviewers)
+    return {
+        id_
+        for ids in (by_first_reviewer.values() if len(team) > 1 else ())
+        if len(ids) >= _FEWEST_VERDICTS
+        for id_ in (*ids[:_FIRST_VERDICTS:_AT_FIRST], *ids[_FIRST_VERDICTS::_LATER])
+    }
 
 
 def open_cases(view: LabelView, said: Mapping[str, Judged]) -> dict[str, Example]:
-    """By id, the examples that have a verdict and want another. A person's `relabel` closes one."""
-    wanted = view.store.settings.get().reviewers
-    ids = [each.id for each in said.values() if each.is_open(wanted)]
-    examples, history = view.examples.by_id(ids), view.history(ids)
+    """By id, the examples that have a verdict and want another. The owner's order closes one."""
+    wanted, twice = view.store.settings.get().reviewers, _asked_twice(said)
+    cases = [each for each in said.values() if each.is_open(max(wanted, 2) if each.id in twice else wanted)]
+    examples, settled = view.examples.by_id(each.id for each in cases), settlements(view, cases)
     return {
-        id_: examples[id_]
-        for id_ in ids
-        if id_ in examples and examples[id_].text_hash == said[id_].text_hash and None not in last_words(history[id_])
+        each.id: examples[each.id]
+        for each in cases
+        if each.id in examples and each.is_on(examples[each.id]) and each.id not in settled
     }
 
 
 def scored_blind(
-    view: LabelView, current: Beliefs | None, examples: Sequence[Example], hidden: Mapping[str, Judged]
+    view: LabelView, beliefs: Beliefs | None, examples: Sequence[Example], hidden: Mapping[str, Judged]
 ) -> list[Suspect]:
     """Those among the `hidden` are as their first reviewer saw them, and scored without what their verdicts taught."""
-
-    blind = [
-        view.unjudged(e, hidden[e.id].in_question)
-        for e in examples
-        if e.id in hidden and hidden[e.id].text_hash == e.text_hash
-    ]
-    found = {s.example.id: s for s in (scored(view, current, blind, held_out=True) if blind else ())}
-    found |= {s.example.id: s for s in scored(view, current, [e for e in examples if e.id not in found])}
-    return [found[example.id] for example in examples]
+    blind = [view.unjudged(e, hidden[e.id].in_question) for e in examples if e.id in hidden and hidden[e.id].is_on(e)]
+    found = {s.example.id: s for s in (scored(view, beliefs, blind, blind=True) if blind else ())}
+    found |= {s.example.id: s for s in scored(view, beliefs, [e for e in examples if e.id not in found])}
+    return with_copies(view, [found[example.id] for example in examples])
 
 
 def hidden_from(view: LabelView, reviewer: str) -> dict[str, Judged]:
@@ -47,37 +55,3 @@ def hidden_from(view: LabelView, reviewer: str) -> dict[str, Judged]:
     said = judged(view)
     texts = {said[id_].text_hash or id_ for id_ in open_cases(view, said) if reviewer not in said[id_].reviewers}
     return {id_: each for id_, each in said.items() if (each.text_hash or id_) in texts}
-
-
-def disagreements(view: LabelView, said: Mapping[str, Judged]) -> list[dict[str, Any]]:
-    """The examples whose verdicts are tied, oldest first."""
-    tied = open_cases(view, {id_: each for id_, each in said.items() if not each.action})
-    history = view.history(tied)
-    return [
-        {
-            "id": id_,
-            "text": example.text,
-            "label": shown(said[id_].in_question),
-            "verdicts": [
-                {"reviewer": reviewer, "action": change.action, "label": shown(view.name(change.label))}
-                for reviewer, change in last_words(history[id_]).items()
-            ],
-        }
-        for id_, example in tied.items()
-    ]
-
-
-def team_progress(view: LabelView, said: Mapping[str, Judged]) -> dict[str, Any]:
-    """It counts questions: the copies that a verdict covered add nothing."""
-    seen, waiting, found = [each for each in said.values() if each.seen], open_cases(view, said), hits(view, said)
-    tied = sum(not said[id_].action for id_ in waiting)
-    verdicts = Counter(name for each in seen for name in each.reviewers)
-    return {
-        "done": len(seen) - len(waiting),
-        "target": view.store.settings.get().target,
-        "second_opinions": len(waiting) - tied,
-        "disagreements": tied,
-        "reviewers": [{"name": name, "verdicts": count} for name, count in verdicts.most_common()],
-        "hits": found[-1_000:],
-        "stopped_paying": stopped_paying(found),
-    }

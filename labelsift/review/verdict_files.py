@@ -11,8 +11,8 @@ from labelsift.base.errors import BadRecordError, LabelsiftError, listing
 from labelsift.base.progress import Progress, no_progress
 from labelsift.base.strings import unguarded
 from labelsift.belief.beliefs import current_beliefs
-from labelsift.labels.changes import require_known_labels
-from labelsift.labels.names import label_name, name_of
+from labelsift.labels.names import checked_note, label_name, name_of
+from labelsift.labels.proposals import require_known_labels
 from labelsift.labels.recording import record_batch
 from labelsift.labels.tags import is_tag_set, tag_set, tags_of
 from labelsift.labels.verdicts import Verdict, verdicts_proposal
@@ -20,7 +20,7 @@ from labelsift.labels.view import LabelView
 from labelsift.review.claims import claims_on
 from labelsift.review.matching import Answer, matched
 from labelsift.review.ranking import scored
-from labelsift.store.records import Batch, Example
+from labelsift.store.records import Batch, Example, Role
 from labelsift.stream.answers import answers_in
 from labelsift.stream.columns.roles import lookup, unpacked
 from labelsift.stream.events import Post, Record
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 # The choices beside the labels in a labelling tool. The brackets keep them apart from any real label.
 AMBIGUOUS, DROP = "[ambiguous]", "[drop]"
 VERDICT_WORDS = ("keep", "accept", "ambiguous", "drop")
-SHEET_FIELDS = ("id", "text", "current", "suggested", "score", "verdict")
+_NOTE_COLUMNS = ("note", "notes", "comment", "comments", "reason")
 
 # The label and the suggestion that a reviewer saw.
 _Seen = tuple[str | None, str | None]
@@ -40,6 +40,8 @@ _Seen = tuple[str | None, str | None]
 
 @dataclass(frozen=True)
 class Imported:
+    """What became of a verdict file."""
+
     batches: list[Batch]
     verdicts: int
     blank: int
@@ -49,6 +51,18 @@ class Imported:
 
 def _is_sheet(row: Record) -> bool:
     return "current" in row and "verdict" in row and TASK_ID not in row
+
+
+def _note(row: Record) -> str | None:
+    """In a row that labelsift wrote, `reason` is labelsift's own."""
+    names = [name for name in _NOTE_COLUMNS if name != "reason" or "given_label" not in row]
+    return next(filter(None, (checked_note(lookup(row, name)) for name in names)), None)
+
+
+def _is_outranked(view: LabelView, verdict: Verdict) -> bool:
+    example = verdict.example
+    agrees = verdict.action == "drop" if example.dropped else view.name(verdict.label) == view.label(example)
+    return view.role(example) == Role.OWNER and bool(example.reviewed) and not agrees
 
 
 def _answer(line: int, post: Post, reading: Reading, options: ReadOptions) -> Answer:
@@ -76,7 +90,17 @@ def _answer(line: int, post: Post, reading: Reading, options: ReadOptions) -> An
         who = f"label-studio:{who}"
     text = post.text or (row["text"] if isinstance(row.get("text"), str) else None)
     id_ = name_of(post.id, "id")
-    return Answer(line, id_ and options.id_prefix + id_, text, words[0] if words else "", who, row, bool(word))
+    return Answer(
+        line,
+        id_ and options.id_prefix + id_,
+        text,
+        words[0] if words else "",
+        who,
+        row,
+        bool(word),
+        post.text_pair,
+        _note(row),
+    )
 
 
 def _plain(word: str) -> str:
@@ -90,7 +114,7 @@ class _Words:
 
     def __init__(self, view: LabelView) -> None:
         self._view = view
-        self.labels = dict.fromkeys(view.known_labels())
+        self.labels = dict.fromkeys([*view.known_labels(), *view.retired])
         self._alike: dict[str, list[str]] = defaultdict(list)
         for label in self.labels:
             self._alike[_plain(label)].append(label)
@@ -121,10 +145,11 @@ class _Words:
         return BadRecordError(f"{listing([word])} is no label; {cure}")
 
 
-def _cell(row: Record, name: str) -> str | None:
+def _cell(row: Record, name: str, words: _Words) -> str | None:
     if isinstance(tags := unpacked(lookup(row, name)), list):
         return tag_set(filter(None, map(label_name, tags)))
-    return unguarded(label_name(lookup(row, name)) or "") or None
+    cell = label_name(lookup(row, name))
+    return cell and (words.label(cell) or cell)
 
 
 def _verdict(example: Example, answer: Answer, words: _Words, seen: _Seen) -> Verdict:
@@ -132,21 +157,21 @@ def _verdict(example: Example, answer: Answer, words: _Words, seen: _Seen) -> Ve
     row, (label, suggested) = answer.row, seen
     if answer.is_verdict:
         # A row as `top` or `review` printed it has the label that was shown under `label`.
-        shown = _cell(row, "current") or (_cell(row, "label") if "given_label" in row else None)
-        label, suggested = shown or label, _cell(row, "suggested") or suggested
+        shown = _cell(row, "current", words) or (_cell(row, "label", words) if "given_label" in row else None)
+        label, suggested = shown or label, _cell(row, "suggested", words) or suggested
     keyword = words.keyword(answer)
     if keyword in ("ambiguous", "drop"):
-        return Verdict(example, "drop" if keyword == "drop" else "ambiguous", None, label)
+        return Verdict(example, "drop" if keyword == "drop" else "ambiguous", None, label, suggested, answer.note)
     if not (word := label if keyword == "keep" else suggested if keyword else answer.word):
         raise BadRecordError(f"it says {keyword}, and there is no such label: name one")
-    return Verdict(example, "label", words.label(word) or unguarded(word), label)
+    return Verdict(example, "label", words.label(word) or word, label, suggested, answer.note)
 
 
 def _check_other_cells(view: LabelView, row: Record, example: Example, words: _Words, seen: _Seen) -> None:
     """Of a sheet's row with no verdict."""
     printed = {"current": (seen[0], view.label(example)), "suggested": (seen[1],)}
-    for name in row.keys() - {"id", "text", "verdict"}:
-        if not (cell := _cell(row, name)):
+    for name in row.keys() - {"id", "text", "text_pair", "verdict", "why"}:
+        if not (cell := _cell(row, name, words)):
             continue
         if name in printed:
             edited = printed[name][0] and view.name(cell) not in printed[name]
@@ -241,6 +266,8 @@ def import_verdicts(
                 typed = is_sheet or shape.format in ("csv", "xlsx")
                 if typed and verdict.label and not (new_labels or words.label(verdict.label)):
                     raise words.unknown(verdict.label)
+                if view.is_retired(view.name(verdict.label)):
+                    raise BadRecordError(f"{listing(tags_of(verdict.label))} is retired: name another label")
                 given.append((answer.line, verdict))
             except BadRecordError as error:
                 unmatched.append((answer.line, str(error)))
@@ -260,4 +287,11 @@ def import_verdicts(
     if not new_labels:
         require_known_labels(view, [v.label for verdicts in by_reviewer.values() for v in verdicts if v.label])
     batches = [record_batch(view, verdicts_proposal(view, verdicts, name)) for name, verdicts in by_reviewer.items()]
-    return Imported([b for b in batches if b], sum(map(len, by_reviewer.values())), blank, unmatched)
+    every = [verdict for verdicts in by_reviewer.values() for verdict in verdicts]
+    settled = {verdict.example.id for verdict in every if _is_outranked(view, verdict)}
+    if settled:
+        log.warning(
+            "the owner has settled %s otherwise, and that outranks a verdict: to change that, use `labelsift relabel`",
+            listing(sorted(settled)),
+        )
+    return Imported([batch for batch in batches if batch], len(every), blank, unmatched)

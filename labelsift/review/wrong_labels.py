@@ -1,7 +1,12 @@
-"""The one count of wrong labels: measured on random verdicts if there are enough, and else the sum of the scores."""
+"""The one count of wrong labels: it is measured on random verdicts, or it is not given.
 
+The sum of the scores is no estimate of it: on the benchmark sets that lies between an eighth of the truth and three
+times the truth. Until the count is measured, all that is told is how many labels are doubted.
+"""
+
+import logging
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -10,12 +15,13 @@ import numpy as np
 from labelsift.base.arrays import Array, sigmoid
 from labelsift.base.metrics import wilson
 from labelsift.belief.beliefs import Beliefs
-from labelsift.belief.reliability import with_reviewers
 from labelsift.belief.sampling import fair_sample
 from labelsift.belief.scores import Scores
 from labelsift.labels.verdicts import checked_examples
 from labelsift.labels.view import LabelView
 from labelsift.store.examples import BLOCK
+
+log = logging.getLogger(__name__)
 
 FEWEST_VERDICTS = 10
 _PAIRS_KEPT = 10
@@ -30,52 +36,70 @@ class Measured:
     high: int
     sample: int
     wrong_in_sample: int
-    # Examples that came after the latest draws. Their part of `remaining` is the sum of their scores.
+    # Examples that came after the latest draws. They are taken to be like the others as those were given.
     unsampled: int
 
 
 @dataclass(frozen=True)
 class WrongLabels:
-    count: int
-    measured: Measured | None = None
-    # Labelled examples that no audit has scored, and so are not in a count by the model.
+    """What is known of how many labels are wrong."""
+
+    # None until there are enough random verdicts.
+    measured: Measured | None
+    # The open examples whose score is above one half. None before the first audit.
+    doubted: int | None = None
+    # Whether the models are no better than the classes' frequencies. Nothing is then doubted.
+    near_chance: bool = False
+    # Labelled examples that no audit has scored, and that may yet be doubted.
     unscored: int = 0
-    # Whether it rests on scores that learnt from a batch which was undone.
+    # Whether the scores learnt from a batch which was undone.
     stale: bool = False
-    # Whether no verdict has checked the scores yet.
-    unguided: bool = False
 
     @property
-    def source(self) -> str:
-        return "random verdicts" if self.measured else "model"
+    def count(self) -> int | None:
+        """Of the wrong labels that remain."""
+        return self.measured.remaining if self.measured else None
+
+    @property
+    def source(self) -> str | None:
+        """What the count rests on."""
+        return "random verdicts" if self.measured else None
 
     @property
     def basis(self) -> str:
-        """What the count rests on, in words."""
-        if left := self.measured:
-            newer = f"; {left.unsampled:,} newer examples count by their scores alone" * bool(left.unsampled)
-            sample = f"{left.sample:,} random verdicts, not allowing for slips in them"
-            return f"95% interval {left.low:,} to {left.high:,}, from {sample}{newer}"
-        stale = ", which is stale since an undo" * self.stale
-        return f"by the model's estimate{stale}" + f"; {self.unscored:,} examples have no score yet" * bool(
-            self.unscored
-        )
+        """How sure the count is, or else how to get one."""
+        if not (left := self.measured):
+            return "how many are wrong is not known yet: `labelsift review --random` finds out"
+        newer = f"; {left.unsampled:,} newer examples are taken to be like the others" * bool(left.unsampled)
+        sample = f"{left.sample:,} random verdicts, not allowing for slips in them"
+        return f"95% interval {left.low:,} to {left.high:,}, from {sample}{newer}"
+
+    def __str__(self) -> str:
+        if self.measured:
+            return f"about {self.measured.remaining:,} labels are wrong ({self.basis})"
+        if self.near_chance:
+            return f"no label is doubted, as the models have learnt nothing; {self.basis}"
+        stale = ", by scores that are stale since an undo" * self.stale
+        unscored = f", and {self.unscored:,} have no score yet" * bool(self.unscored)
+        doubted = "1 label is" if self.doubted == 1 else f"{self.doubted or 0:,} labels are"
+        return f"{doubted} doubted{stale}{unscored}; {self.basis}"
 
 
-def _expected_errors(current: Beliefs, rows: Array) -> Counter[tuple[str, str]]:
-    scores, names, size = current.scores, current.names, len(current.names)
-    cells, which = np.unique(rows["label"].astype(np.int64) * size + rows["alternative"], return_inverse=True)
-    sums = zip(cells.tolist(), np.bincount(which, sigmoid(rows["doubt"])).tolist(), strict=True)
-    beyond = scores.beyond_shortlist() if scores.layout.beyond is None else scores.layout.beyond
-    errors: dict[tuple[str, str], float] = defaultdict(float)
-    for label, other, total in [*((*divmod(cell, size), total) for cell, total in sums), *beyond]:
-        errors[names[label], names[other]] += total * (names[label] != names[other])
-    return Counter(errors)
+def _doubted_pairs(beliefs: Beliefs, rows: Array) -> Counter[tuple[str, str]]:
+    if beliefs.is_blind_guess:
+        return Counter()
+    names, size, rows = beliefs.names, len(beliefs.names), rows[rows["doubt"] > 0]
+    cells, counts = np.unique(rows["label"].astype(np.int64) * size + rows["suggested"], return_counts=True)
+    listed = [(*divmod(cell, size), count) for cell, count in zip(cells.tolist(), counts.tolist(), strict=True)]
+    pairs = Counter[tuple[str, str]]()
+    for label, suggested, count in [*listed, *beliefs.scores.layout.doubted_beyond]:
+        pairs[names[label], names[suggested]] += count
+    return pairs
 
 
-def expected_errors(current: Beliefs) -> Counter[tuple[str, str]]:
-    """The sum of the open examples' scores, by their label and the likeliest other class."""
-    return _expected_errors(current, current.still_open())
+def doubted_pairs(beliefs: Beliefs) -> Counter[tuple[str, str]]:
+    """How many open examples are doubted, by their label and their suggestion, which may be the label itself."""
+    return _doubted_pairs(beliefs, beliefs.still_open())
 
 
 def _weighted_share(hits: Array, weights: Array) -> tuple[float, float, float]:
@@ -114,36 +138,59 @@ def _measured(view: LabelView, open_rows: Array | None) -> Measured | None:
     # The newer examples may be clean, or as bad as the older ones were given with all that the model doubts on top.
     doubted = 0.0 if open_rows is None else float(sigmoid(open_rows["doubt"][open_rows["seq"] > reach]).sum())
     as_given = np.array([checked[seq].truth not in (None, view.given(checked[seq].example)) for seq in sample])
-    most = min(newer, doubted + newer * _weighted_share(as_given, weights)[2])
+    as_given_share, _, as_given_high = _weighted_share(as_given, weights)
+    most = min(newer, doubted + newer * as_given_high)
     return Measured(
-        round(remaining + doubted), math.floor(low), math.ceil(high + most), len(sample), int(hits.sum()), newer
+        round(remaining + newer * as_given_share),
+        math.floor(low),
+        math.ceil(high + most),
+        len(sample),
+        int(hits.sum()),
+        newer,
     )
 
 
-def _counted(view: LabelView, current: Beliefs | None) -> tuple[WrongLabels | None, Counter[tuple[str, str]]]:
-    rows = current.still_open() if current else None
-    errors = _expected_errors(current, rows) if current and rows is not None else Counter()
-    if measured := _measured(view, rows):
-        return WrongLabels(measured.remaining, measured), errors
-    if not current:
-        return None, errors
-    scores = current.scores
+def _counted(view: LabelView, beliefs: Beliefs | None) -> tuple[WrongLabels | None, Counter[tuple[str, str]]]:
+    if not beliefs:
+        measured = _measured(view, None)
+        return WrongLabels(measured) if measured else None, Counter()
+    rows, scores = beliefs.still_open(), beliefs.scores
+    pairs = _doubted_pairs(beliefs, rows)
     newer = view.arrays(start=max(scores.layout.last_seq + 1, view.examples.seqs.get() - BLOCK))
     unscored = max(view.counts().labelled - scores.run.examples, sum(int((~arrays.reviewed).sum()) for arrays in newer))
-    return WrongLabels(round(errors.total()), None, unscored, bool(scores.undone)), errors
+    return WrongLabels(
+        _measured(view, rows), pairs.total(), beliefs.is_blind_guess, unscored, bool(scores.undone)
+    ), pairs
 
 
-def wrong_labels(view: LabelView, current: Beliefs | None) -> WrongLabels | None:
+def wrong_labels(view: LabelView, beliefs: Beliefs | None) -> WrongLabels | None:
     """None with neither scores nor random verdicts."""
-    return _counted(view, current)[0]
+    return _counted(view, beliefs)[0]
+
+
+def with_figures(beliefs: Beliefs) -> tuple[Beliefs, WrongLabels]:
+    """The beliefs of a new run, with the counts and the confused pairs in that run's record."""
+    wrong, pairs = _counted(beliefs.view, beliefs)
+    assert wrong
+    if wrong.near_chance:
+        log.warning(
+            "the models are no better than guessing by the classes' frequencies (kappa %.2f), so no label is called"
+            " doubted, and the ranking means little: add examples, check the text and label columns, or try --embed"
+            " or a judge",
+            beliefs.scores.run.kappa,
+        )
+    confused = [(label, other, count) for (label, other), count in pairs.most_common() if label != other][:_PAIRS_KEPT]
+    run = replace(
+        beliefs.scores.run,
+        estimated_wrong=wrong.count,
+        estimated_by=wrong.source,
+        doubted=wrong.doubted,
+        confused=confused,
+    )
+    beliefs.scores = replace(beliefs.scores, run=run)
+    return beliefs, wrong
 
 
 def completed(view: LabelView, scores: Scores) -> tuple[Beliefs, WrongLabels]:
-    """A new run with its shortlist, and with the count and the confused pairs in its record."""
-    current = with_reviewers(view, scores.with_shortlist(view))
-    wrong, errors = _counted(view, current)
-    assert wrong
-    confused = [(*pair, round(total)) for pair, total in errors.most_common(_PAIRS_KEPT) if round(total)]
-    run = replace(scores.run, estimated_wrong=wrong.count, estimated_by=wrong.source, confused=confused)
-    current.scores = replace(current.scores, run=run)
-    return current, replace(wrong, unguided=not current.verdict_data)
+    """A new run with its shortlist and its figures."""
+    return with_figures(Beliefs(view, scores.with_shortlist(view)))

@@ -19,14 +19,14 @@ from labelsift.belief.suspects import Suspect
 from labelsift.labels.view import LabelView
 from labelsift.models.panel import warm_up
 from labelsift.models.vw_processes import processes_kept
-from labelsift.review.ranking import Filter, audited_suspects, suspects
+from labelsift.review.ranking import Filter, audited_suspects, counting_copies, suspects
 from labelsift.review.wrong_labels import WrongLabels, completed
 from labelsift.service.ingesting import Intake, ingest
 from labelsift.store.job_records import Run
 from labelsift.store.opening import scratch_store
 from labelsift.stream.columns.label_cells import labels_of
 from labelsift.stream.columns.roles import names_a_language
-from labelsift.stream.ingest.ingester import Tally
+from labelsift.stream.ingest.tally import Tally
 from labelsift.stream.options import ReadOptions
 from labelsift.stream.reading import Source
 
@@ -77,7 +77,7 @@ def check(
             tally,
             current.scores.run,
             wrong,
-            audited_suspects(current, Filter()) if copies else suspects(view, Filter(), current),
+            counting_copies(view, audited_suspects(current, Filter())) if copies else suspects(view, Filter(), current),
             view,
             corpus,
         )

@@ -1,7 +1,7 @@
 """Writing the data set, its changes, questions and the report to files."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,12 +12,16 @@ from labelsift.base.output_files import output_file, standard_stream_at
 from labelsift.base.progress import Progress, no_progress
 from labelsift.belief.beliefs import require_beliefs
 from labelsift.labels.filters import Where
+from labelsift.labels.guide import present_guide
+from labelsift.labels.past import view_as_of
 from labelsift.labels.view import LabelView
 from labelsift.report.as_input import AsInput
 from labelsift.report.export import FORMATS, QUESTION_FORMATS, export_table, format_for, sources_of
 from labelsift.report.formats import Companion, Questions, Table
 from labelsift.report.label_studio import labelling_config
 from labelsift.report.page import report_page
+from labelsift.report.past_export import tell_of_deleted
+from labelsift.review.explanation import Explainer
 from labelsift.review.queue import QUESTION_FIELDS, Question
 
 log = logging.getLogger(__name__)
@@ -36,6 +40,8 @@ class ExportOptions:
     as_input: bool = False
     # Conditions of the form FIELD=VALUE.
     where: Sequence[str] = ()
+    # A snapshot's name, or a batch's number.
+    as_of: str | int | None = None
 
     def __post_init__(self) -> None:
         if self.as_input and (self.format or self.changes):
@@ -58,6 +64,9 @@ def exported(view: LabelView, *, changes: bool, where: Iterable[str]) -> Table:
 def export(view: LabelView, output: Output, options: ExportOptions, progress: Progress = no_progress) -> str:
     """Write the data set or its changes, and return the ending that suits the file's name, such as `.csv`."""
     path = output if isinstance(output, str | Path) else None
+    if options.as_of is not None:
+        view = view_as_of(view, options.as_of)
+        tell_of_deleted(view)
     if options.as_input:
         original = AsInput(view, Where.parse(options.where), path)
         with _opened(view, output, str(original.shape.format)) as file:
@@ -87,23 +96,19 @@ def _ending_without_compression(name: str) -> str:
 
 
 def write_questions(
-    view: LabelView,
-    asked: Sequence[Question],
-    format_: str,
-    output: Output,
-    reviewer: str | None = None,
-    *,
-    task: str = "",
-    meanings: Mapping[str, str] | None = None,
+    view: LabelView, asked: Sequence[Question], format_: str, output: Output, reviewer: str | None = None
 ) -> Path | None:
-    """Write questions to be answered elsewhere. Returns where Label Studio's config went, if one was written.
-
-    `task` and `meanings`, by label, are the guide to the labels, which a workbook shows on a sheet of its own.
-    """
+    """Write questions to be answered elsewhere. Returns where Label Studio's config went, if one was written."""
     write = chosen(QUESTION_FORMATS, format_, "format for questions").write_questions
     assert write
     rows, tags = [question.row() for question in asked], view.store.settings.get().tags
-    questions = Questions(rows, QUESTION_FIELDS, view.known_labels(), tags, reviewer, task, meanings or {})
+    if asked and FORMATS[format_].how_to_answer:  # A sheet says why each row is there.
+        explainer = Explainer(require_beliefs(view))
+        rows = [
+            row | {"reason": explainer.reason(each.suspect, each.why)} for row, each in zip(rows, asked, strict=True)
+        ]
+    guide = present_guide(view)
+    questions = Questions(rows, QUESTION_FIELDS, view.known_labels(), tags, reviewer, guide.task, guide.meanings)
     with _opened(view, output, format_) as file:
         companion = write(questions, file)
     return _write_beside(view, output, companion) if companion else None

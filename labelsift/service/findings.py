@@ -9,8 +9,8 @@ from labelsift.audit.findings.duplicates import DEFAULT_SIMILARITY
 from labelsift.audit.findings.listing import KINDS, KINDS_NEEDING_SCORES, Finding, Findings
 from labelsift.belief.beliefs import warn_if_stale
 from labelsift.belief.scores import latest_scores, require_scores
+from labelsift.labels.held_out import held_out_set
 from labelsift.labels.view import LabelView
-from labelsift.nightly.gold import held_out_set
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from labelsift.audit.gate.faults import Fault
 from labelsift.audit.options import AuditOptions
 from labelsift.base.errors import LabelsiftError
 from labelsift.base.progress import Progress, no_progress
-from labelsift.nightly.gold import held_out_set
+from labelsift.labels.held_out import held_out_set
 from labelsift.service.checking import check
 from labelsift.stream.options import ReadOptions
 from labelsift.stream.reading import Source, is_live

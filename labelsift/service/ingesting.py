@@ -18,8 +18,9 @@ from labelsift.base.progress import Progress, no_progress
 from labelsift.belief.suspects import Suspect
 from labelsift.labels.view import LabelView
 from labelsift.report.formats import json_text
-from labelsift.stream.ingest.ingester import Ingester, Tally
+from labelsift.stream.ingest.ingester import Ingester
 from labelsift.stream.ingest.sources import ingest_sources
+from labelsift.stream.ingest.tally import Tally
 from labelsift.stream.live.follow import LINKS, SILENCE_SECONDS, follow_link
 from labelsift.stream.live.link import Link
 from labelsift.stream.options import ReadOptions

@@ -14,11 +14,9 @@ from labelsift.base.progress import Progress, no_progress
 from labelsift.labels.tags import shown
 from labelsift.labels.view import LabelView
 from labelsift.models.model_file import write_model
-from labelsift.models.predictor import ModelCard, Predictor, Ranking
-from labelsift.models.vw_processes import processes_kept
-from labelsift.nightly.gold import held_out_set
-from labelsift.nightly.published_model import _model_to_use
-from labelsift.stream.decoder import Arrival
+from labelsift.models.predictor import Predictor, Ranking
+from labelsift.nightly.published_model import published_predictor
+from labelsift.stream.decoder import DecodedPost
 from labelsift.stream.options import ReadOptions
 from labelsift.stream.plain_lines import lines_as_they_come
 from labelsift.stream.reading import Reading, Source, source_name
@@ -83,14 +81,6 @@ def predict_texts(
     return (_answers(predictor, group, options) for group in chunked(numbered, _TEXTS_AT_ONCE))
 
 
-def published_predictor(view: LabelView) -> Predictor:
-    """The newest sound model. A store that has none gets one trained now."""
-    with processes_kept():
-        trained, embed = _model_to_use(view, held_out_set(view))
-        cut_tags = view.store.settings.get().cut_tags is not False
-        return Predictor.of(trained, ModelCard(view.names(trained.classes), trained.examples, cut_tags, embed))
-
-
 def export_model(view: LabelView, path: str | Path) -> None:
     """Write the model that `predict` uses to a file that needs no store."""
     with output_file(path, store=view.store.name) as file:
@@ -103,7 +93,7 @@ def export_model(view: LabelView, path: str | Path) -> None:
 
 def _numbered(number: int, text: str | None, text_pair: str | None, cut_tags: bool) -> _NewText:
     text_pair = text_pair if text_pair and text_pair.strip() else None
-    clean = clean_text(text, cut_tags=cut_tags) if text and text.strip() else None
+    clean = clean_text(text, text_pair, cut_tags=cut_tags) if text and text.strip() else None
     return _NewText(str(number), text, text_pair, clean)
 
 
@@ -118,9 +108,9 @@ def _lines(path: str, read: ReadOptions, cut_tags: bool) -> Iterator[list[_NewTe
 def _records(source: Source, read: ReadOptions, progress: Progress) -> Iterator[_NewText]:
     reading = Reading(source, read, quiet=True)
     for number, item in reading.shown(reading.decoded(), progress):
-        if isinstance(item, Arrival):
-            example = item.example(number)
-            yield _NewText(example.id, example.text, None, example.clean if example.text.strip() else None)
+        if isinstance(item, DecodedPost):
+            example = item.arrival
+            yield _NewText(example.id, example.text, example.text_pair, example.clean if example.text.strip() else None)
         elif isinstance(item, BadRecordError):
             log.warning("%s, line %d, rejected: %s", source_name(source), number, item)
             # Rows in memory are matched with their answers by position, so none may be left out.

@@ -19,8 +19,8 @@ def prepare(view: LabelView, source: Source, read: ReadOptions, progress: Progre
     tally = ingest(view, [source], read, Intake(progress=progress))
     log.info("%s", tally)
     view.refresh()
-    current = current_beliefs(view)
-    if not current or tally.votes or current.scores.layout.last_seq < view.examples.seqs.get():
+    beliefs = current_beliefs(view)
+    if not beliefs or tally.votes or beliefs.scores.layout.last_seq < view.examples.seqs.get():
         log.info("auditing")
         _, wrong = audit(view, AuditOptions(), progress)
-        log.info("estimated wrong labels: %s; %s", f"{wrong.count:,}", wrong.basis)
+        log.info("%s", wrong)

@@ -1,10 +1,10 @@
 """Asking questions, and recording verdicts."""
 
-import getpass
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+from labelsift.base.machine import login
 from labelsift.base.progress import Progress, no_progress
 from labelsift.belief.beliefs import current_beliefs, require_beliefs, warn_if_stale
 from labelsift.belief.scores import require_scores
@@ -24,13 +24,6 @@ _WORTH_RERANKING = 10
 def rerank_after(view: LabelView, changes: int) -> None:
     if changes >= _WORTH_RERANKING and (current := current_beliefs(view)):
         current.keep_ranking()
-
-
-def login() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # A container's user may have no name.
-        return "reviewer"
 
 
 def asking(reviewer: str | None, *, only_random: bool, worst_first: bool, where: Iterable[str] = ()) -> Asking:

@@ -2,26 +2,32 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from labelsift.base.errors import LabelsiftError
+from labelsift.judge.connection import base_url
+from labelsift.labels.recording import settled_view
 from labelsift.labels.view import LabelView
+from labelsift.nightly.gold import keep_gold
 from labelsift.store.opening import open_store
+from labelsift.store.settings import Settings
 
 
 @contextmanager
 def opened(location: str | Path, *, create: bool = False) -> Iterator[LabelView]:
+    """A view of the store at this path or address, which is closed when the block ends."""
     with open_store(location, create=create) as store:
-        yield LabelView(store)
+        yield settled_view(store)
 
 
-def config(view: LabelView, values: Mapping[str, Any]) -> dict[str, Any]:
+def config(view: LabelView, values: Mapping[str, Any]) -> Settings:
     """Store these settings, and return them all."""
     if "tags" in values and view.counts().labelled:
         raise LabelsiftError("a store that has labels cannot change `tags`: ingest into another --store")
-    settings = view.store.configure(values) if values else view.store.settings.get()
+    settings = view.store.settings.get().changed(values)
+    if "judge_url" in values and settings.judge_url:
+        base_url(settings.judge_url)
     if "gold" in values:
-        view.store.gold_hashes.set([])
-    return asdict(settings)
+        keep_gold(view, settings.gold)
+    return view.store.configure(values) if values else settings

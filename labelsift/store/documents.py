@@ -1,6 +1,6 @@
 """Typed JSON documents, counters and large byte strings, on a backend's plain documents."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -11,6 +11,7 @@ T = TypeVar("T")
 
 # Half of MongoDB's limit for one document.
 _PIECE_BYTES = 8 << 20
+_PAGE = 10_000
 
 
 class Documents(Generic[T]):
@@ -32,13 +33,23 @@ class Documents(Generic[T]):
         found = self._backend.get(self._kind, None if keys is None else list(map(str, keys)))
         return {key: self._decoded(data) for key, data in found.items()}
 
+    def pages(self) -> Iterator[dict[str, T]]:
+        """All of them, some thousands at a time."""
+        last = ""
+        while found := self._backend.page(self._kind, last, _PAGE):
+            last = next(reversed(found))
+            yield {key: self._decoded(data) for key, data in found.items()}
+
     def get(self, key: object) -> T | None:
+        """The one with this key, if there is one."""
         return self.read([key]).get(str(key))
 
     def put(self, values: Mapping[Any, T]) -> None:
+        """Write these by key, in place of any that have those keys."""
         self._backend.put(self._kind, {str(key): msgspec.json.encode(value) for key, value in values.items()})
 
     def discard(self, keys: Iterable[object]) -> None:
+        """Remove those with these keys."""
         self._backend.discard(self._kind, list(map(str, keys)))
 
     def modify(self, key: object, change: Callable[[T | None], T]) -> T:
@@ -54,18 +65,21 @@ class Document(Generic[T]):
     """One document, which reads as `default` until it is written."""
 
     def __init__(self, backend: Backend, key: str, type_: Any, default: T, kind: str = "store") -> None:
-        self._shelf: Documents[T] = Documents(backend, kind, type_)
+        self._documents: Documents[T] = Documents(backend, kind, type_)
         self._key = key
         self._default = default
 
     def get(self) -> T:
-        return self._shelf.read([self._key]).get(self._key, self._default)
+        """Its value."""
+        return self._documents.read([self._key]).get(self._key, self._default)
 
     def set(self, value: T) -> None:
-        self._shelf.put({self._key: value})
+        """Replace its value."""
+        self._documents.put({self._key: value})
 
     def modify(self, change: Callable[[T], T]) -> T:
-        return self._shelf.modify(self._key, lambda old: change(self._default if old is None else old))
+        """Replace its value by a function of it, losing no other writer's change."""
+        return self._documents.modify(self._key, lambda old: change(self._default if old is None else old))
 
 
 class Sequencer(Document[int]):
@@ -86,6 +100,7 @@ def write_blob(backend: Backend, kind: str, name: str, data: bytes) -> None:
 
 
 def read_blob(backend: Backend, kind: str, name: str) -> bytes | None:
+    """None if a piece is missing."""
     pieces: list[bytes] = []
     while not pieces or len(pieces[-1]) == _PIECE_BYTES:
         key = f"{name}.{len(pieces)}"

@@ -1,4 +1,4 @@
-"""Reading, writing and counting examples.
+"""Reading, writing and counting the examples' rows.
 
 Counts are kept for each block of `seq` numbers and recounted only when the block was written to.
 That stays right after a crash without transactions, and takes no scan of a large store.
@@ -6,6 +6,7 @@ That stays right after a crash without transactions, and takes no scan of a larg
 
 import json
 import os
+import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -13,26 +14,40 @@ from typing import Any
 
 import msgspec
 
-from labelsift.store.backend import Backend, DamagedError, Key, Update
+from labelsift.store.backend import EXAMPLE_COLUMNS, Backend, DamagedError, Key, Update
 from labelsift.store.documents import Documents, Sequencer
-from labelsift.store.records import DECIDED, Example, Row
+from labelsift.store.records import (
+    DECIDED,
+    SEVERAL_ARRIVALS,
+    Arrival,
+    Example,
+    Row,
+    StoredExample,
+    Tombstone,
+    Visibility,
+)
 
 BLOCK = 16_384
 _BEING_WRITTEN = b"open"
 _skim = msgspec.json.Decoder(msgspec.Raw).decode
-
 _COUNTED = ("given", "correction", "dropped", "split")
 # Those columns, and a count.
 BlockCounts = list[tuple[str | None, str | None, int, str | None, int]]
+_TEXTS = ("text", "text_pair")
+StoredRow = StoredExample | Tombstone
 
 
-def _storable(text: str) -> Any:
+def storable_text(text: str | None) -> Any:
     """Neither database takes a string with lone surrogates, so such a text is held as bytes."""
     try:
-        text.encode()
+        (text or "").encode()
     except UnicodeEncodeError:
-        return text.encode("utf-8", "surrogatepass")
+        return str(text).encode("utf-8", "surrogatepass")
     return text
+
+
+def _restored(text: Any) -> Any:
+    return text.decode("utf-8", "surrogatepass") if isinstance(text, bytes) else text
 
 
 def _example(row: Row, store: str) -> Example:
@@ -43,14 +58,36 @@ def _example(row: Row, store: str) -> Example:
                 _skim(text)
             except msgspec.DecodeError:
                 json.loads(text)  # It also takes NaN and lone surrogates.
-        if isinstance(row[2], bytes):
-            return example._replace(text=row[2].decode("utf-8", "surrogatepass"))
+        if isinstance(row[2], bytes) or isinstance(row[3], bytes):
+            return example._replace(text=_restored(row[2]), text_pair=_restored(row[3]))
     except (ValueError, TypeError):
         raise DamagedError(store, f"the example {example.id!r} cannot be read") from None
     return example
 
 
+def _columns(row: StoredRow) -> Row:
+    """The values of the `EXAMPLE_COLUMNS`. A tombstone keeps its three times in columns of an example's."""
+    if isinstance(row, Tombstone):
+        blank = Example(row.seq, row.id, time=row.written_at, arrived=row.noted)
+        row = StoredExample(blank, row.deleted_at, visibility=Visibility.DELETED, revision=row.revision)
+    return (*row.example, row.edited, row.record, row.batch, int(row.visibility), row.touched, row.revision)
+
+
+def _stored_row(columns: Row, store: str) -> StoredRow:
+    row = StoredExample(_example(columns[: len(Example._fields)], store), *columns[len(Example._fields) :])
+    if row.visibility != Visibility.DELETED:
+        return row
+    return Tombstone(row.example.seq, row.example.id, row.example.arrived, row.edited, row.example.time, row.revision)
+
+
+def _as_read(row: StoredRow) -> tuple[str, int, int]:
+    keyed = row if isinstance(row, Tombstone) else row.example
+    return keyed.id, keyed.seq, row.revision
+
+
 class Examples:
+    """The methods that give an `Example` or its columns leave out the rows that are not shown."""
+
     def __init__(self, backend: Backend, decided: Mapping[int, Example] | None = None) -> None:
         """What is read has the `DECIDED` columns of the examples in `decided`, which is by seq."""
         self._backend = backend
@@ -61,6 +98,7 @@ class Examples:
         self.regroupings = Sequencer(backend, "regroupings")
 
     def with_decided(self, decided: Mapping[int, Example]) -> "Examples":
+        """The same rows, as they will be once these decisions are written."""
         return Examples(self._backend, decided)
 
     def _patched(self, rows: list[Row], columns: Sequence[str]) -> list[Row]:
@@ -72,30 +110,24 @@ class Examples:
                     rows[place] = tuple(getattr(now, name) if name in DECIDED else value for name, value in values)
         return rows
 
-    def _examples(self, rows: list[Row]) -> list[Example]:
-        return [_example(row, self._backend.name) for row in rows]
-
     def columns_of(self, key: Key, values: Iterable[Any], columns: Sequence[str]) -> list[Row]:
-        """Blanks are included."""
+        """Some columns of the examples that have one of these values, in any order."""
         return self._patched(self._backend.find(key, list(dict.fromkeys(values)), columns), columns)
 
-    def find(self, key: Key, values: Iterable[Any], *, deleted: bool = False) -> list[Example]:
-        rows = self.columns_of(key, values, Example._fields)
-        return [example for example in self._examples(rows) if deleted or not example.deleted]
+    def find(self, key: Key, values: Iterable[Any]) -> list[Example]:
+        """The examples that have one of these values, in any order."""
+        return [_example(row, self._backend.name) for row in self.columns_of(key, values, Example._fields)]
 
-    def by_id(self, ids: Iterable[str], *, deleted: bool = False) -> dict[str, Example]:
-        return {example.id: example for example in self.find("id", ids, deleted=deleted)}
+    def by_id(self, ids: Iterable[str]) -> dict[str, Example]:
+        """Those of these examples that the store has."""
+        return {example.id: example for example in self.find("id", ids)}
 
     def by_seq(self, seqs: Iterable[int]) -> dict[int, Example]:
+        """Those of these versions that are still current."""
         return {example.seq: example for example in self.find("seq", seqs)}
 
-    def blanks(self, before: float) -> list[Example]:
-        return self._examples(self._backend.blanks(before))
-
-    def ids_under(self, prefix: str) -> list[str]:
-        return self._backend.ids_under(prefix)
-
     def block(self, number: int, columns: Sequence[str], start: int = 0) -> list[Row]:
+        """Some columns of one block's examples, from the seq `start` on."""
         return self._patched(self._backend.between(max(start, number * BLOCK), (number + 1) * BLOCK, columns), columns)
 
     def _blocks(self) -> list[int]:
@@ -106,8 +138,9 @@ class Examples:
         return filter(None, (self.block(block, columns, start) for block in self._blocks() if block >= start // BLOCK))
 
     def scan(self, start: int = 0) -> Iterator[list[Example]]:
+        """Like `scan_columns`, with whole examples."""
         for rows in self.scan_columns(Example._fields, start):
-            yield self._examples(rows)
+            yield [_example(row, self._backend.name) for row in rows]
 
     def first_seq_since(self, time: float) -> int:
         """A `seq` before which nothing arrived at `time` or later."""
@@ -123,6 +156,40 @@ class Examples:
                 return block * BLOCK
         return 0
 
+    def stored(self, ids: Iterable[str]) -> dict[str, StoredRow]:
+        """The whole rows of these ids as they are stored, whether they are shown or not."""
+        rows = self._backend.find("id", list(dict.fromkeys(ids)), EXAMPLE_COLUMNS, hidden=True)
+        return {row[1]: _stored_row(row, self._backend.name) for row in rows}
+
+    def scan_ids(self, *, of_batch: int | None = None) -> Iterator[list[str]]:
+        """Chunks of all ids in order of arrival, shown or not.
+
+        With `of_batch`, those that may have an arrival in it.
+        """
+        for block in self._blocks():
+            rows = self._backend.between(block * BLOCK, (block + 1) * BLOCK, ["id", "batch"], hidden=True)
+            if ids := [id_ for id_, batch in rows if of_batch is None or batch in (of_batch, SEVERAL_ARRIVALS)]:
+                yield ids
+
+    def scan_hidden(self) -> Iterator[list[StoredRow]]:
+        """Chunks of the rows that are not shown."""
+        return ([_stored_row(row, self._backend.name) for row in rows] for rows in self._backend.hidden_rows())
+
+    def ids_under(self, prefix: str) -> list[str]:
+        """The ids that start with this prefix, shown or not."""
+        return self._backend.ids_under(prefix)
+
+    def posts_of_groups(self, groups: Collection[str]) -> list[tuple[str, str]]:
+        """(id, group) of these groups' posts, shown or not.
+
+        Only a service's post has an edit count, and no table's row.
+        """
+        if not groups:
+            return []
+        self._backend.index("group")
+        rows = self._backend.find("group", list(groups), ["id", "group", "edited"], hidden=True)
+        return [(id_, group) for id_, group, edited in rows if edited is not None]
+
     @contextmanager
     def _writing(self, seqs: Iterable[int]) -> Iterator[None]:
         blocks = [str(block) for block in {seq // BLOCK for seq in seqs}]
@@ -131,56 +198,51 @@ class Examples:
             yield
             self._backend.put("block", dict.fromkeys(blocks, os.urandom(8).hex().encode()))
 
-    def insert(self, examples: Sequence[Example]) -> set[str]:
-        """Add examples in ascending `seq`, and return the ids that were taken."""
-        if not examples:
-            return set()
-        if isinstance(_storable("".join([example.text for example in examples])), bytes):
-            examples = [example._replace(text=_storable(example.text)) for example in examples]
-        with self._writing([example.seq for example in examples]):
-            return {examples[position].id for position in self._backend.insert(examples)}
+    def is_being_written(self) -> bool:
+        """Whether a write of rows is under way, or was when its process was killed."""
+        return _BEING_WRITTEN in self._backend.get("block").values()
 
-    def replace(self, pairs: Sequence[tuple[Example, Example]]) -> set[str]:
+    def _insert(self, columns: Sequence[str], rows: Sequence[Row]) -> set[str]:
+        if not rows:
+            return set()
+        with self._writing([row[0] for row in rows]):
+            return {rows[position][1] for position in self._backend.insert(columns, rows)}
+
+    def insert(self, arrivals: Sequence[Arrival], visibility: Visibility = Visibility.SHOWN) -> set[str]:
+        """Add an example for each of these first arrivals, which ascend in `seq`. Returns the ids that were taken."""
+        if isinstance(storable_text("".join([each.text + (each.text_pair or "") for each in arrivals])), bytes):
+            arrivals = [a._replace(text=storable_text(a.text), text_pair=storable_text(a.text_pair)) for a in arrivals]
+        state = (int(visibility), time.time() if visibility else None)
+        return self._insert((*Arrival._fields, "deleted", "touched"), [each + state for each in arrivals])
+
+    def insert_tombstones(self, tombstones: Sequence[Tombstone]) -> set[str]:
+        """They ascend in `seq`. Returns the ids that were taken."""
+        return self._insert(EXAMPLE_COLUMNS, list(map(_columns, tombstones)))
+
+    def replace(self, pairs: Sequence[tuple[StoredRow, StoredRow]]) -> set[str]:
         """Write what differs in each (old, new), and return the ids whose rows were no longer as in `old`."""
         if not pairs:
             return set()
         updates, revision = [], 1 + (int.from_bytes(os.urandom(8)) >> 2)
         for old, new in pairs:
-            values = {name: now for name, was, now in zip(Example._fields, old, new, strict=True) if was != now}
-            if "text" in values:
-                values["text"] = _storable(new.text)
-            updates.append(Update(old.id, old.seq, old.revision, values | {"revision": revision}))
-        with self._writing([example.seq for pair in pairs for example in pair]):
+            columns = zip(EXAMPLE_COLUMNS, _columns(old), _columns(new), strict=True)
+            values = {name: storable_text(now) if name in _TEXTS else now for name, was, now in columns if was != now}
+            updates.append(Update(*_as_read(old), values | {"revision": revision}))
+        with self._writing([_as_read(row)[1] for pair in pairs for row in pair]):
             if self._backend.update(updates) == len(updates):
                 return set()
         ids = [update.id for update in updates]
-        return set(ids) - {id_ for id_, now in self._backend.find("id", ids, ["id", "revision"]) if now == revision}
+        revisions = self._backend.find("id", ids, ["id", "revision"], hidden=True)
+        return set(ids) - {id_ for id_, now in revisions if now == revision}
 
-    def remove(self, examples: Sequence[Example]) -> None:
-        """A row that was written since it was read is spared."""
-        with self._writing([example.seq for example in examples]):
-            self._backend.remove(examples)
-
-    def add_aliases(self, aliases: Mapping[str, str]) -> None:
-        """Remember other ids by which a source may later delete these examples."""
-        self._backend.put("alias", {alias: id_.encode() for alias, id_ in aliases.items()})
-
-    def aliased(self, aliases: Sequence[str]) -> list[str]:
-        return [id_.decode() for id_ in self._backend.get("alias", aliases).values()]
-
-    def list_under(self, account: str, ids: Iterable[str]) -> None:
-        """Remember an account's posts, where nothing in their rows names it."""
-        self._backend.put(f"posts of {account}", dict.fromkeys(ids, b""))
-
-    def listed_under(self, account: str) -> list[str]:
-        return list(self._backend.get(f"posts of {account}"))
-
-    def of_groups(self, groups: Collection[str], columns: Sequence[str]) -> list[Row]:
-        if groups:
-            self._backend.index("group")
-        return self.columns_of("group", groups, columns)
+    def remove(self, rows: Sequence[StoredRow]) -> list[str]:
+        """Forget these rows, their arrivals and their judgements, except any that was written since it was read."""
+        keys = list(map(_as_read, rows))
+        with self._writing([seq for _, seq, _ in keys]):
+            return self._backend.remove(keys)
 
     def index_texts(self) -> None:
+        """Make finding examples by `text_hash` quick."""
         self._backend.index("text_hash")
 
     def _counted(self, block: int, undecided: bool) -> list[Any]:
@@ -190,7 +252,7 @@ class Examples:
         return [(*key, count) for key, count in Counter(row[1:] for row in rows).items()]
 
     def block_counts(self, *, keep: bool = False) -> dict[int, BlockCounts]:
-        """A writer gives `keep`, so that readers find the counting done."""
+        """The counts of each block. A writer gives `keep`, so that readers find the counting done."""
         known, fresh = self._counts.read(), {}
         undecided = {str(seq // BLOCK) for seq in self._decided}
         stamps = self._backend.get("block")

@@ -19,6 +19,8 @@ from labelsift.store.records import Batch, Role
 
 # A reader may be in the middle of the edition before.
 _KEPT = 2
+# As the revision of a batch's moment, until the head gives it a real one.
+UNPUBLISHED = -1
 
 
 @dataclass(frozen=True)
@@ -27,8 +29,8 @@ class Basis:
 
     revision: int = 0
     last_batch: int = 0
-    # The lowest author whose changes it learnt from.
-    least: Role = Role.MODEL
+    # Beside the sources', it learnt from the judgements of this role and of those above it.
+    least: Role = Role.JUDGE
 
 
 @dataclass(frozen=True)
@@ -46,12 +48,23 @@ class Edition:
 
 @dataclass(frozen=True)
 class Undoing:
+    """An undo that may have made an edition stale."""
+
     batch: int
-    author: Role
+    role: Role
     revision: int
 
     def touches(self, basis: Basis) -> bool:
-        return self.batch <= basis.last_batch and self.revision > basis.revision and self.author >= basis.least
+        """Whether something that was made from `basis` has learnt from the undone batch."""
+        learnt_from_role = self.role == Role.SOURCE or self.role >= basis.least
+        return learnt_from_role and self.batch <= basis.last_batch and self.revision > basis.revision
+
+
+def _stamped(batch: Batch, revision: int) -> Batch:
+    """With the revision in which it is made, or undone, or both."""
+    if batch.moment and batch.moment.revision == UNPUBLISHED:
+        batch = replace(batch, moment=replace(batch.moment, revision=revision))
+    return replace(batch, undo=batch.undo and replace(batch.undo, revision=revision))
 
 
 @dataclass(frozen=True)
@@ -62,7 +75,9 @@ class HeadState:
     revision: int = 0
     # Batches made or undone whose effect the examples' rows may not show yet.
     unsettled: tuple[Batch, ...] = ()
-    # The standing batches that rename labels, oldest first.
+    # Whether the rows are yet to be worked out again from all the batches, as they are after an upgrade.
+    all_unsettled: bool = False
+    # The standing batches that rename, merge or retire labels, oldest first.
     renames: tuple[Batch, ...] = ()
     undoings: tuple[Undoing, ...] = ()
     # Oldest first.
@@ -78,9 +93,11 @@ class HeadState:
         return [undoing.batch for undoing in self.undoings if undoing.touches(edition.basis)]
 
     def with_batches(self, batches: Sequence[Batch]) -> "HeadState":
+        """With these batches made or undone, in one new revision."""
         revision, numbers = self.revision + 1, {batch.number for batch in batches}
-        renames = [b for b in self.renames if b.number not in numbers] + [b for b in batches if b.renames]
-        undoings = [*self.undoings, *(Undoing(b.number, b.author, revision) for b in batches if b.undone)]
+        batches = [_stamped(batch, revision) for batch in batches]
+        renames = [b for b in self.renames if b.number not in numbers] + [b for b in batches if b.changes_classes]
+        undoings = [*self.undoings, *(Undoing(b.number, b.role, revision) for b in batches if b.undone)]
         return replace(
             self,
             revision=revision,
@@ -91,6 +108,7 @@ class HeadState:
         )
 
     def with_edition(self, edition: Edition) -> "HeadState":
+        """With a new edition, and without those of its series that are no longer kept."""
         earlier = self.of_series(edition.series)
         if earlier and earlier[0].number >= edition.number:
             raise OvertakenError(f"another process has published {edition.series} {edition.number}: run this again")
@@ -102,18 +120,23 @@ class OvertakenError(LabelsiftError):
 
 
 class Head:
+    """The one document that says what is published."""
+
     def __init__(self, backend: Backend) -> None:
-        self._slot = Document(backend, "head", HeadState, HeadState())
+        self._document = Document(backend, "head", HeadState, HeadState())
         self._name = backend.name
         self._lease: Lease | None = None
         # As of the last `refresh` or write.
         self.state = HeadState()
 
     def refresh(self) -> HeadState:
-        self.state = self._slot.get()
+        """Read it anew."""
+        self.state = self._document.get()
         return self.state
 
     def publish(self, batches: Sequence[Batch], editions: Sequence[Edition]) -> None:
+        """Make these visible at once. A batch that has an `undo` takes the place of its standing self."""
+
         def published(state: HeadState) -> HeadState:
             if self._lease and not (state.lease and state.lease.is_same(self._lease)):
                 raise OvertakenError(
@@ -124,15 +147,24 @@ class Head:
                 state = state.with_edition(edition)
             return state.with_batches(batches) if batches else state
 
-        self.state = self._slot.modify(published)
+        self.state = self._document.modify(published)
 
     def settled(self, batches: Sequence[Batch]) -> None:
         """One that was undone meanwhile differs, and so stays unsettled."""
-        self.state = self._slot.modify(
+        self.state = self._document.modify(
             lambda s: replace(s, unsettled=tuple(b for b in s.unsettled if b not in batches))
         )
 
+    def all_settled(self) -> None:
+        """Clear `all_unsettled`."""
+        self.state = self._document.modify(lambda state: replace(state, all_unsettled=False))
+
+    def advance(self) -> None:
+        """Begin a new revision, so that what was worked out from the old one is worked out again."""
+        self.state = self._document.modify(lambda state: replace(state, revision=state.revision + 1))
+
     def take_lease(self, job: str) -> Lease:
+        """Raises if a living job holds it."""
         mine = Lease(job, socket.gethostname(), os.getpid(), time.time(), time.time())
 
         def taken(state: HeadState) -> HeadState:
@@ -140,9 +172,10 @@ class Head:
                 state.lease.require_free(self._name)
             return replace(state, lease=mine)
 
-        self.state, self._lease = self._slot.modify(taken), mine
+        self.state, self._lease = self._document.modify(taken), mine
         return mine
 
     def renew_lease(self, mine: Lease, *, end: bool = False) -> None:
+        """Show that the job is alive, or with `end` give the lease up."""
         renewed, self._lease = None if end else replace(mine, renewed=time.time()), None if end else self._lease
-        self._slot.modify(lambda s: replace(s, lease=renewed) if s.lease and s.lease.is_same(mine) else s)
+        self._document.modify(lambda s: replace(s, lease=renewed) if s.lease and s.lease.is_same(mine) else s)

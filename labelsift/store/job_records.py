@@ -19,9 +19,9 @@ class Run:
     # Out-of-fold agreement with the current labels, and the same beyond chance.
     agreement: float
     kappa: float
-    # The count of wrong labels when the run was published.
-    estimated_wrong: int
-    # The most frequent (label, probably true, count).
+    # The count of wrong labels when the run was published, if random verdicts had measured it.
+    estimated_wrong: int | None
+    # The most frequent (label, suggested, count).
     confused: list[tuple[str, str, int]]
     # Examples whose label has no example outside their fold.
     unsupported: int
@@ -29,7 +29,11 @@ class Run:
     # The full run whose fold models scored the newer examples, if this is not one itself.
     extends: int | None = None
     # What `estimated_wrong` rests on.
-    estimated_by: str = "model"
+    estimated_by: str | None = None
+    # How many labels were doubted when the run was published.
+    doubted: int | None = None
+    # Whether the models are no better than the classes' frequencies. Nothing is then called doubted.
+    near_chance: bool = False
     # The labels that have too few examples to be learnt, with their counts.
     tiny_classes: dict[str, int] = field(default_factory=dict)
 
@@ -50,10 +54,8 @@ class Layout:
     embed: str | None = None
     has_models: bool = False
     encoder: str | None = None
-    # (label, likeliest other class, sum of the scores) of the rows beyond the shortlist, if that is known.
-    beyond: list[tuple[int, int, float]] | None = None
-    # The share of each reviewer's verdicts that seem to be wrong.
-    slips: dict[str, float] = field(default_factory=dict)
+    # (label, suggested, count) of the doubted rows beyond the shortlist.
+    doubted_beyond: list[tuple[int, int, int]] = field(default_factory=list)
     # Whether the run has the signal of a model that was retrained on what the verdicts imply.
     retrained: bool = False
 
@@ -70,6 +72,8 @@ class ModelRecord:
     vowpalwabbit: str
     embed: str | None = None
     slots: int = 0
+    # What a night measured of this very model.
+    figures: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -87,8 +91,23 @@ class Round:
     undone: str | None = None
 
 
+@dataclass(frozen=True)
+class PublishedModel:
+    """The model that a night trained."""
+
+    examples: int
+    # Of those, how many it learnt as another class than their label.
+    taught_otherwise: int
+    # Its accuracy and macro-F1 on each kind of trusted labels.
+    figures: dict[str, float]
+    # The last batch that it learnt from. None if it was not published.
+    batch: int | None = None
+
+
 @dataclass
 class Night:
+    """What `history` keeps of every night."""
+
     number: int
     started: float
     policy: str
@@ -104,6 +123,15 @@ class Night:
     # The saved rules' fingerprint, and the last seq that they were applied to.
     rules_applied: tuple[int, int] = (0, 0)
     rounds: list[Round] = field(default_factory=list)
+    # By label, how many examples the night's rules and rounds gave it and took from it.
+    gained: dict[str, int] = field(default_factory=dict)
+    lost: dict[str, int] = field(default_factory=dict)
+    model: PublishedModel | None = None
+    # How many answers the night had from its judge, and why it had no more.
+    answers: int = 0
+    judge_fault: str | None = None
+    # The judge's name, and the last seq that a night has been able to ask it about.
+    judged_up_to: tuple[str, int] = ("", 0)
     # Why the night published none of its changes, if it was harmful.
     harm: str | None = None
     # Why each rule that waits for a person does so, by its name.
@@ -111,15 +139,19 @@ class Night:
 
     @property
     def good(self) -> bool:
+        """Whether it finished with nothing for a person to look at."""
         return bool(self.finished and not self.harm and not self.held)
 
     @property
     def model_changes(self) -> int:
+        """How many examples its rounds relabelled or dropped."""
         return sum(each.relabelled + each.dropped for each in self.rounds if not (each.undone or self.harm))
 
 
 @dataclass(frozen=True)
 class WatchState:
+    """What a watcher last said of itself."""
+
     time: float
     examples: int
     # Over the last 1,000 examples, with their given labels.
@@ -177,3 +209,24 @@ class RandomDraws:
     population: int
     # (id, seq, whether it had to be asked, for want of an earlier verdict)
     draws: list[tuple[str, int, bool]]
+
+
+@dataclass(frozen=True)
+class StoredGuide:
+    """What the task is, and what each label means."""
+
+    task: str = ""
+    meanings: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Acceptance:
+    """A person's word that a finding needs no cure. It holds no text."""
+
+    # A hash of the example as it was then. The acceptance lapses when this no longer matches.
+    fingerprint: str
+    # For a finding about two examples, the other one's id.
+    other_id: str | None
+    by: str
+    reason: str
+    time: float

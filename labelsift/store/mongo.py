@@ -19,8 +19,18 @@ from pymongo.uri_parser import parse_uri
 
 from labelsift.base.chunks import chunked
 from labelsift.base.errors import LabelsiftError, StoreUnavailableError
-from labelsift.store.backend import DamagedError, Key, Update, checksum, past, verified
-from labelsift.store.records import Example, Judgement, Row
+from labelsift.store.backend import (
+    COLUMN_DEFAULTS,
+    EXAMPLE_COLUMNS,
+    ArrivalRow,
+    DamagedError,
+    Key,
+    Update,
+    checksum,
+    past,
+    verified,
+)
+from labelsift.store.records import Judgement, Row
 
 MongoDocument = dict[str, Any]
 P = ParamSpec("P")
@@ -39,6 +49,7 @@ _INSERTS_AT_ONCE, _INSERT_ROWS = 3, 2_048
 _TIMEOUTS = {"serverSelectionTimeoutMS": 3_000, "connectTimeoutMS": 3_000, "socketTimeoutMS": 300_000}
 # Once a replica set or a router has answered. By default an election starts after 10 s, and may need a second round.
 _FAILOVER_MS = 45_000
+_SHOWN = {"deleted": {"$in": [None, 0]}}
 _HOST = r"(?:[\w.%-]+|\[[0-9a-fA-F:.]+\])(?::\d{1,5})?"
 _ADDRESS = re.compile(
     rf"(?P<scheme>[a-z+]+://)(?:[^@/?]*@)?(?P<place>{_HOST}(?:,{_HOST})*(?:/(?P<database>[^?@&;=:/\s]*))?)(?:\?.*)?"
@@ -47,9 +58,6 @@ _FORM = (
     "write it as mongodb://[USER:PASSWORD@]HOST[:PORT]/DATABASE[?OPTION=VALUE&...],"
     " with any special character in a password percent-encoded"
 )
-_DEFAULTS = Example._field_defaults
-_STORED_NAMES = ["_id" if name == "id" else name for name in Example._fields]
-_STORED_DEFAULTS = [_DEFAULTS.get(name) for name in Example._fields]
 
 
 def _client(url: str, name: str, timeouts: Mapping[str, Any]) -> MongoClient[MongoDocument]:
@@ -83,10 +91,8 @@ class _InterruptedError(StoreUnavailableError):
     """A server was there, and went away or stepped down during the operation."""
 
 
-def _document(example: Example) -> MongoDocument:
-    """Columns that hold their default are left out."""
-    columns = zip(_STORED_NAMES, example, _STORED_DEFAULTS, strict=True)
-    return {name: value for name, value, default in columns if value != default}
+def _stored_name(column: str) -> str:
+    return "_id" if column == "id" else column
 
 
 def _summed(value: bytes) -> MongoDocument:
@@ -98,6 +104,8 @@ def _as_read(id_: str, seq: int, revision: int) -> MongoDocument:
 
 
 class MongoBackend:
+    """A `Backend`, whose methods are described there."""
+
     def __init__(self, url: str) -> None:
         # Only what surely is no secret is ever shown, so a mistyped address is not shown at all.
         if not (parts := _ADDRESS.fullmatch(url)):
@@ -119,6 +127,7 @@ class MongoBackend:
         # Whatever the address asks for: a write that follows a lagging secondary's answer can miss its row.
         self._db = self._client.get_default_database(read_preference=ReadPreference.PRIMARY)
         self._examples = self._db["examples"]
+        self._arrivals = self._db["arrivals"]
         self._changes = self._db["changes"]
         self._documents = self._db["documents"]
 
@@ -158,11 +167,11 @@ class MongoBackend:
         return []
 
     @_repeated
-    def _rows(self, query: MongoDocument, columns: Sequence[str], sort: str | None = None) -> list[Row]:
-        wanted = [("_id" if column == "id" else column, _DEFAULTS.get(column)) for column in columns]
+    def _rows(self, query: MongoDocument, columns: Sequence[str], sort: str | None = None, limit: int = 0) -> list[Row]:
+        wanted = [(_stored_name(column), COLUMN_DEFAULTS.get(column)) for column in columns]
         projection = {"_id": 0} | {name: 1 for name, _ in wanted}
         with self._translated():
-            cursor = self._examples.find(query, projection, sort=[(sort, 1)] if sort else None)
+            cursor = self._examples.find(query, projection, sort=[(sort, 1)] if sort else None, limit=limit)
             documents = cursor.batch_size(100_000).to_list()
         return list(zip(*([d.get(name, default) for d in documents] for name, default in wanted), strict=True))
 
@@ -190,6 +199,7 @@ class MongoBackend:
     def create(self) -> None:
         with self._translated():
             self._examples.create_index("seq")
+            self._arrivals.create_index("id")
             self._changes.create_index("id")
             self._changes.create_index("batch")
 
@@ -198,16 +208,21 @@ class MongoBackend:
         with self._translated():
             self._examples.create_index(key)
 
+    def _verified(self, kind: str, document: MongoDocument) -> tuple[str, bytes]:
+        key = document["_id"][len(kind) + 1 :]
+        return key, verified(self.name, kind, key, document.get("value"), document.get("sum"))
+
     @_repeated
     def get(self, kind: str, keys: Sequence[str] | None = None) -> dict[str, bytes]:
         with self._translated():
-            return {
-                (key := document["_id"][len(kind) + 1 :]): verified(
-                    self.name, kind, key, document.get("value"), document.get("sum")
-                )
-                for selection in self._selections(kind, keys)
-                for document in self._documents.find(selection)
-            }
+            found = chain.from_iterable(map(self._documents.find, self._selections(kind, keys)))
+            return dict(self._verified(kind, document) for document in found)
+
+    @_repeated
+    def page(self, kind: str, after: str, count: int) -> dict[str, bytes]:
+        selection = {"_id": {"$gt": f"{kind}|{after}", "$lt": past(f"{kind}|")}}
+        with self._translated():
+            return dict(self._verified(kind, each) for each in self._documents.find(selection).sort("_id").limit(count))
 
     @_repeated
     def put(self, kind: str, documents: Mapping[str, bytes]) -> None:
@@ -229,13 +244,17 @@ class MongoBackend:
             for selection in self._selections(kind, keys):
                 self._documents.delete_many(selection)
 
-    def insert(self, examples: Sequence[Example]) -> list[int]:
-        # An unordered insert may run in any order, and the first example with an id has to win.
+    def insert(self, columns: Sequence[str], rows: Sequence[Row]) -> list[int]:
+        names, defaults = list(map(_stored_name, columns)), list(map(COLUMN_DEFAULTS.get, columns))
+        # An unordered insert may run in any order, and the first row with an id has to win.
         first: dict[str, int] = {}
-        repeats = [i for i, example in enumerate(examples) if first.setdefault(example.id, i) != i]
+        repeats = [i for i, row in enumerate(rows) if first.setdefault(row[1], i) != i]
+
+        def document(row: Row) -> MongoDocument:
+            return {name: value for name, value, default in zip(names, row, defaults, strict=True) if value != default}
 
         def taken(part: list[int]) -> list[int]:
-            return [part[i] for i in self._insert(self._examples, [_document(examples[i]) for i in part])]
+            return [part[i] for i in self._insert(self._examples, [document(rows[i]) for i in part])]
 
         with ThreadPoolExecutor(_INSERTS_AT_ONCE) as pool:
             return sorted(chain(repeats, *pool.map(taken, chunked(first.values(), _INSERT_ROWS))))
@@ -248,44 +267,80 @@ class MongoBackend:
             return self._examples.bulk_write(writes, ordered=False).matched_count
 
     @_repeated
-    def remove(self, examples: Sequence[Example]) -> None:
+    def remove(self, rows: Sequence[tuple[str, int, int]]) -> list[str]:
+        removed = []
         with self._translated():
-            for chunk in chunked(examples, _VALUES_PER_QUERY):
-                self._examples.bulk_write([DeleteOne(_as_read(e.id, e.seq, e.revision)) for e in chunk], ordered=False)
-                spared = {id_ for (id_,) in self.find("id", [example.id for example in chunk], ["id"])}
-                self._changes.delete_many({"id": {"$in": [e.id for e in chunk if e.id not in spared]}})
+            for chunk in chunked(rows, _VALUES_PER_QUERY):
+                self._examples.bulk_write([DeleteOne(_as_read(*row)) for row in chunk], ordered=False)
+                ids = [id_ for id_, _, _ in chunk]
+                gone = list(set(ids) - {id_ for (id_,) in self.find("id", ids, ["id"], hidden=True)})
+                self.discard_arrivals(gone)
+                self._changes.delete_many({"id": {"$in": gone}})
+                removed += gone
+        return removed
 
-    def find(self, key: Key, values: Sequence[Any], columns: Sequence[str]) -> list[Row]:
-        name = "_id" if key == "id" else key
-        return [
-            row for chunk in chunked(values, _VALUES_PER_QUERY) for row in self._rows({name: {"$in": chunk}}, columns)
-        ]
+    def find(self, key: Key, values: Sequence[Any], columns: Sequence[str], *, hidden: bool = False) -> list[Row]:
+        queries = ({_stored_name(key): {"$in": chunk}} for chunk in chunked(values, _VALUES_PER_QUERY))
+        return [row for query in queries for row in self._rows(query if hidden else query | _SHOWN, columns)]
 
-    def between(self, low: int, high: int, columns: Sequence[str]) -> list[Row]:
-        return self._rows({"seq": {"$gte": low, "$lt": high}, "deleted": {"$in": [None, 0]}}, columns, sort="seq")
+    def between(self, low: int, high: int, columns: Sequence[str], *, hidden: bool = False) -> list[Row]:
+        query: MongoDocument = {"seq": {"$gte": low, "$lt": high}}
+        return self._rows(query if hidden else query | _SHOWN, columns, sort="seq")
+
+    def hidden_rows(self) -> Iterator[list[Row]]:
+        last = 0
+        while rows := self._rows(
+            {"seq": {"$gt": last}, "deleted": {"$gt": 0}}, EXAMPLE_COLUMNS, "seq", _VALUES_PER_QUERY
+        ):
+            last = rows[-1][0]
+            yield rows
 
     def count_between(self, low: int, high: int, columns: Sequence[str]) -> list[Row]:
         # The server's own grouping took six times as long as reading the rows.
         return [(*row, count) for row, count in Counter(self.between(low, high, columns)).items()]
 
-    def blanks(self, before: float) -> list[Row]:
-        return self._rows({"deleted": {"$gt": 0}, "arrived": {"$lt": before}}, Example._fields)
-
     def ids_under(self, prefix: str) -> list[str]:
         return [id_ for (id_,) in self._rows({"_id": {"$gte": prefix, "$lt": past(prefix)}}, ["id"])]
 
     @_repeated
-    def put_changes(self, changes: Sequence[Judgement]) -> None:
-        documents = [{"_id": f"{change.batch}|{change.id}", **change._asdict()} for change in changes]
-        for position in self._insert(self._changes, documents) if documents else ():
-            with self._translated():
-                self._changes.replace_one({"_id": documents[position]["_id"]}, documents[position])
-
-    @_repeated
-    def find_changes(self, key: Literal["id", "batch"], values: Sequence[Any]) -> list[Judgement]:
+    def _having(self, collection: Collection[MongoDocument], key: str, values: Sequence[Any]) -> list[MongoDocument]:
         with self._translated():
             return [
-                Judgement(**document)
-                for chunk in chunked(values, _VALUES_PER_QUERY)
-                for document in self._changes.find({key: {"$in": chunk}}, {"_id": 0})
+                each for chunk in chunked(values, _VALUES_PER_QUERY) for each in collection.find({key: {"$in": chunk}})
             ]
+
+    @_repeated
+    def _discard_having(self, collection: Collection[MongoDocument], key: str, values: Sequence[Any]) -> None:
+        with self._translated():
+            for chunk in chunked(values, _VALUES_PER_QUERY):
+                collection.delete_many({key: {"$in": chunk}})
+
+    @_repeated
+    def put_arrivals(self, arrivals: Sequence[ArrivalRow]) -> None:
+        if arrivals:
+            self._insert(self._arrivals, [{"_id": f"{a.seq}.{a.turn}|{a.id}", **a._asdict()} for a in arrivals])
+
+    def find_arrivals(self, ids: Sequence[str]) -> list[ArrivalRow]:
+        return [ArrivalRow._make(map(each.get, ArrivalRow._fields)) for each in self._having(self._arrivals, "id", ids)]
+
+    def discard_arrivals(self, ids: Sequence[str]) -> None:
+        self._discard_having(self._arrivals, "id", ids)
+
+    @_repeated
+    def put_judgements(self, judgements: Sequence[Judgement]) -> None:
+        documents = [{"_id": f"{each.batch}|{each.id}", **each._asdict()} for each in judgements]
+        taken = self._insert(self._changes, documents) if documents else []
+        if writes := [ReplaceOne({"_id": documents[i]["_id"]}, documents[i]) for i in taken]:
+            with self._translated():
+                self._changes.bulk_write(writes, ordered=False)
+
+    def find_judgements(self, key: Literal["id", "batch"], values: Sequence[Any]) -> list[Judgement]:
+        return [Judgement._make(map(each.get, Judgement._fields)) for each in self._having(self._changes, key, values)]
+
+    def discard_judgements(self, judgements: Sequence[Judgement]) -> None:
+        self._discard_having(self._changes, "_id", [f"{each.batch}|{each.id}" for each in judgements])
+
+    def untyped_rows(
+        self, table: Literal["examples", "changes"], key: str, values: Sequence[Any]
+    ) -> list[dict[str, Any]]:
+        return [{"id": each["_id"], **each} for each in self._having(self._db[table], key, values)]

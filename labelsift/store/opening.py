@@ -10,7 +10,7 @@ from labelsift.base.errors import LabelsiftError
 from labelsift.base.temporary import temporary_folder
 from labelsift.store.backend import Backend
 from labelsift.store.documents import Document
-from labelsift.store.migration import FORMAT_VERSION, from_format_1
+from labelsift.store.migration.upgrade import FORMAT_VERSION, upgrade
 from labelsift.store.repositories import Address, Store
 from labelsift.store.sqlite import SqliteBackend
 
@@ -56,8 +56,8 @@ def _opened(backend: Backend, address: Address, create: bool) -> Store:
                 " upgrade labelsift"
             )
         store = Store(backend, address, lambda: open_store(address.location))
-        if version == 1:
-            from_format_1(backend, store)
+        if version < FORMAT_VERSION:
+            upgrade(backend, store, version)
         store.head.refresh()
     except BaseException:
         backend.close()

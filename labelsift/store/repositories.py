@@ -7,11 +7,15 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from labelsift.base.errors import StoreUnavailableError
+from labelsift.store.aliases import Aliases
+from labelsift.store.arrivals import Arrivals
 from labelsift.store.backend import Backend
 from labelsift.store.documents import Document, Documents
-from labelsift.store.examples import Examples
+from labelsift.store.examples import Examples, StoredRow
+from labelsift.store.gold import StoredGold
 from labelsift.store.head import Edition, Head, OvertakenError
 from labelsift.store.job_records import (
+    Acceptance,
     Claim,
     Invitation,
     ModelRecord,
@@ -20,12 +24,13 @@ from labelsift.store.job_records import (
     RandomDraws,
     Reservation,
     Run,
+    StoredGuide,
     WatchState,
 )
 from labelsift.store.lease import RENEW_SECONDS
 from labelsift.store.ledger import Ledger
 from labelsift.store.provisional import Provisional
-from labelsift.store.records import Batch
+from labelsift.store.records import Account, Batch, Snapshot, StoredExample
 from labelsift.store.series import Series
 from labelsift.store.settings import Settings
 from labelsift.store.vectors import Vectors
@@ -56,7 +61,19 @@ class Store:
         # Random, and set when the store is made. It tells this store from another that is later made at the same path.
         self.identity = Document(backend, "identity", str, "")
         self.examples = Examples(backend)
+        self.arrivals = Arrivals(backend)
+        self.aliases = Aliases(backend)
+        # By the id under which a service names the account.
+        self.accounts = Documents(backend, "account", Account)
         self.ledger = Ledger(backend, head)
+        # By name.
+        self.snapshots = Documents(backend, "snapshot", Snapshot)
+        # The numbers of the batches that hold language models' answers.
+        self.answer_batches: Document[list[int]] = Document(backend, "answer batches", list[int], [])
+        self.guide = Document(backend, "guide", StoredGuide, StoredGuide())
+        # By the finding's kind and its example's id.
+        self.accepted_findings = Documents(backend, "accepted finding", Acceptance)
+        self.gold = StoredGold(backend)
         self.runs = Series(backend, head, "run", Run, logged=True)
         self.nights = Series(backend, head, "night", Night, logged=True)
         self.final_models = Series(backend, head, "final model", ModelRecord)
@@ -71,7 +88,7 @@ class Store:
         self.holds: Document[list[Reservation]] = Document(backend, "holds", list[Reservation], [])
         # By the hash of the link's secret.
         self.invitations = Documents(backend, "invitation", Invitation)
-        self.deals = Documents(backend, "deal", RandomDraws)
+        self.random_draws = Documents(backend, "deal", RandomDraws)
         # By service and host.
         self.positions = Documents(backend, "cursor", Position)
         # By a source's name, the shapes in which it was read, as stream/ spells them.
@@ -80,8 +97,6 @@ class Store:
         self.rules: Document[list[dict[str, Any]]] = Document(backend, "rules", list[dict[str, Any]], [])
         # The --text and --label of the last ingest that gave either.
         self.columns: Document[_Columns] = Document(backend, "columns", _Columns, ((), None))
-        # Of the texts of the gold file that a night last used.
-        self.gold_hashes: Document[list[int]] = Document(backend, "gold hashes", list[int], [])
         self.last_event: Document[float | None] = Document(backend, "last event", float, None)
         self.watch: Document[WatchState | None] = Document(backend, "watch", WatchState, None)
 
@@ -100,7 +115,19 @@ class Store:
         return self._backend.gains_by_waiting(rows)
 
     def configure(self, values: Mapping[str, Any]) -> Settings:
+        """Store these settings, and return them all."""
         return self.settings.modify(lambda old: old.changed(values))
+
+    def remove(self, rows: Sequence[StoredRow]) -> None:
+        """Forget these rows and all that names them, except any that was written since it was read."""
+        if not rows:
+            return
+        self.vectors.forget([row.example.text_hash for row in rows if isinstance(row, StoredExample)])
+        with self.together():
+            removed = self.examples.remove(rows)
+            self.arrivals.forget(removed)
+            self.aliases.forget(removed)
+            self.claims.discard(removed)
 
     def publish(self, *, batches: Sequence[Batch] = (), editions: Sequence[Edition] = ()) -> None:
         """Make what has been written visible, all at once."""

@@ -11,6 +11,7 @@ from msgspec import Meta
 from labelsift.base.errors import LabelsiftError, listing
 
 Policy = Literal["agreement", "flip", "mixture"]
+TrainOn = Literal["likeliest", "labels"]
 
 
 def _found(name: str | Path) -> str:
@@ -38,12 +39,16 @@ class Settings:
     sheet_days: Annotated[float, Meta(gt=0, le=1e3, description="how long `review --next` keeps its questions")] = 7
     group_cap: Annotated[int, Meta(ge=1, description="most questions from one group among 20")] = 3
     policy: Annotated[Policy, Meta(description="agreement, flip or mixture")] = "agreement"
-    rounds: Annotated[int, Meta(ge=1, description="most rounds in a night")] = 5
+    rounds: Annotated[int, Meta(ge=0, description="most rounds in a night; 0 relabels nothing")] = 5
     round_cap: Annotated[float, Meta(gt=0, le=1, description="share of all labels a round may change")] = 0.03
     class_cap: Annotated[float, Meta(gt=0, le=1, description="share of one class a round may change")] = 0.1
     flips: Annotated[int, Meta(ge=1, description="labels the flip policy changes in a round")] = 100
+    train_on: Annotated[TrainOn, Meta(description="what the published model learns: likeliest or labels")] = "likeliest"
     shuffles: Annotated[int, Meta(ge=2, le=50, description="trainings behind each tracked figure")] = 3
     gold: Annotated[str | None, Meta(description="test file with trusted labels")] = None
+    judge: Annotated[str | None, Meta(description="language model that each night asks about what is new")] = None
+    judge_url: Annotated[str | None, Meta(description="address of that model's server")] = None
+    judge_budget: Annotated[int, Meta(ge=1, description="most examples that a night asks it about")] = 1_000
     retention_days: Annotated[float, Meta(ge=0, description="remove older examples; 0 keeps all")] = 0
     tombstone_days: Annotated[float, Meta(ge=0, description="how long a deleted id stays barred; 0 for ever")] = 30
 

@@ -14,43 +14,51 @@ from labelsift.base.errors import BadRecordError, DoubtError
 from labelsift.base.strings import stable_hash
 from labelsift.labels.names import label_name, name_of
 from labelsift.labels.tags import tag_set
-from labelsift.store.records import Example
+from labelsift.store.arrivals import MAX_ARRIVAL_BYTES, encoded_arrival
+from labelsift.store.records import Arrival
 from labelsift.stream import events
 from labelsift.stream.columns.label_cells import labels_of, missing_spellings
 from labelsift.stream.columns.roles import lookup, names_a_language, unpacked
 from labelsift.stream.events import Delete, Notice, Numbered, Post, Record
 from labelsift.stream.options import ReadOptions
 from labelsift.stream.posts import PostFinder, fault_of
-from labelsift.stream.rewriting.origins import is_rewritable, origin_of
+from labelsift.stream.rewriting.keeping import is_rewritable, kept_record
 from labelsift.stream.shape import Shape
 
 # More labels than this are rare enough to be worth a look at how many there will be.
 MANY_LABELS = 200
+# A row with fewer characters cannot be too large to store, however they are encoded.
+_SURELY_SMALL_CHARS = 500_000
 _encode = msgspec.json.Encoder(enc_hook=str).encode
-_UNSET = Example(0, "")[Example._fields.index("votes") : Example._fields.index("revision")]
 
 
-class Arrival(NamedTuple):
+class DecodedPost(NamedTuple):
     """A post that is ready to store."""
 
-    # An `Example`'s fields from `id` to `origin`.
+    # The fields of its `Arrival`, as a plain tuple, which passes between processes several times as fast.
     row: tuple[Any, ...]
     aliases: tuple[str, ...]
     account: str | None
     several_labels: bool
     # Whether a table's column gave the id, so that it may clash with another table's.
     own_id: bool
+    # Whether the row had no id, and was given one from its content.
+    made_id: bool
+    # Of its texts and its kept fields.
+    chars: int
 
     @property
-    def chars(self) -> int:
-        """Of its text and its kept fields."""
-        return len(self.row[1]) + len(self.row[9] or "")
+    def id(self) -> str:
+        """Its id in the store."""
+        return str(self.row[1])
 
-    def example(self, seq: int, reading: int = 0) -> Example:
-        return tuple.__new__(Example, (seq, *self.row, *_UNSET, reading))  # A third of the constructor's time.
+    @property
+    def arrival(self) -> Arrival:
+        """With no `seq` and no `batch` yet."""
+        return tuple.__new__(Arrival, self.row)  # A third of the constructor's time.
 
 
-Decoded = tuple[int, Arrival | Delete | Notice | BadRecordError]
+Decoded = tuple[int, DecodedPost | Delete | Notice | BadRecordError]
 
 
 def _depth(value: Any) -> int:
@@ -99,17 +107,17 @@ class Decoder:
     def decode(self, records: Iterable[Numbered]) -> Generator[Decoded, None, None]:
         """One result or more for each record, in order except while the columns are still unknown."""
         for number, found in self.finder.posts(records):
-            item: Arrival | Delete | Notice | BadRecordError
+            item: DecodedPost | Delete | Notice | BadRecordError
             try:
                 if isinstance(found, Post):
-                    item = self.arrival(found)
+                    item = self.decoded_post(found)
                 elif isinstance(found, Delete):
                     item = found._replace(id=f"{self._options.id_prefix}{name_of(found.id, 'id')}")
                 else:
                     item = found
             except Exception as error:
                 item = fault_of(error, self.shape.writer)
-            self.shape.rows += type(item) is Arrival or type(item) is BadRecordError
+            self.shape.rows += type(item) is DecodedPost or type(item) is BadRecordError
             yield number, item
 
     def _are_language_tags(self) -> bool:
@@ -127,10 +135,10 @@ class Decoder:
         answered = labels or isinstance(unpacked(cell), list) or (cell == "" and self._separator)
         return (tag_set(labels),) if answered else ()
 
-    def arrival(self, post: Post) -> Arrival:
+    def decoded_post(self, post: Post) -> DecodedPost:
         """Raises `BadRecordError`. A post with no id gets one by its turn, so call this once for each, in order."""
-        options, text, own_id = self._options, post.text, self.finder.service is None
-        if len(text) > events.MAX_TEXT_CHARS:
+        options, text, pair, own_id = self._options, post.text, post.text_pair, self.finder.service is None
+        if len(text) > events.MAX_TEXT_CHARS or len(pair or "") > events.MAX_TEXT_CHARS:
             raise BadRecordError(f"its text is longer than {events.MAX_TEXT_CHARS:,} characters")
         if type(post.label) is not str or (labels := self._labels_by_cell.get(post.label)) is None:
             labels = self.labels_of(post.label)
@@ -145,23 +153,33 @@ class Decoder:
         id_, group = name_of(post.id, "id"), name_of(post.group, "group")
         annotator = None if post.annotator is None else name_of(post.annotator, "annotator")
         split = None if post.split is None else name_of(post.split, "split")
+        made_id = id_ is None
         if id_ is None:
             # Votes on one text must meet, whatever their labels and times.
             content = f"{split}|{group}|{text}" if annotator else f"{label}|{group}|{post.time}|{text}"
-            id_, own_id = self._made_id(content, annotator), False
+            id_, own_id = self._made_id(f"{content}\t{pair}" if pair else content, annotator), False
         cut = options.cut_tags is not False
-        clean = clean_text(post.plain if cut and post.plain is not None else text, cut_tags=cut)
+        clean = clean_text(
+            post.plain if post.plain == "" or (cut and post.plain is not None) else text, pair, cut_tags=cut
+        )
         prefix, shape, kept = options.id_prefix, self.shape, _fields_json(fields) if fields else None
-        origin = origin_of(post, id_, label, kept, shape) if is_rewritable(shape) else None
+        record = kept_record(post, label, shape) if is_rewritable(shape) else None
         # No two rows arrive at once, so that their times give their order.
         now = time.time()
         self._clock = now = now if now > self._clock else self._clock + 1e-6
         row = (
-            prefix + id_, text, clean, text_hash(clean), label, group, post.time, now, shape.name, kept,
-            post.edited, annotator, split, origin,
+            0, prefix + id_, text, pair, clean, text_hash(clean), label, group, split, post.time, now, shape.name, kept,
+            annotator, post.edited, record, 0,
         )  # fmt: skip
+        chars = len(text) + len(pair or "") + len(kept or "") + len(record or "")
+        if chars > _SURELY_SMALL_CHARS and len(encoded_arrival(row)) > MAX_ARRIVAL_BYTES:
+            raise BadRecordError(
+                f"the example {id_!r} takes more than {MAX_ARRIVAL_BYTES:,} bytes, which a store cannot hold: shorten"
+                " its texts, or choose some of its fields with --keep"
+            )
         aliases = tuple(prefix + alias for alias in post.aliases) if post.aliases else ()
-        return tuple.__new__(Arrival, (row, aliases, post.account and prefix + post.account, len(labels) > 1, own_id))
+        account = post.account and prefix + post.account
+        return tuple.__new__(DecodedPost, (row, aliases, account, len(labels) > 1, own_id, made_id, chars))
 
     def _count(self, label: str) -> None:
         self.labels.add(label)

@@ -73,7 +73,7 @@ class Reading:
             yield item
 
     def posts(self) -> Iterator[Found]:
-        """With ids and labels as the source spells them. `decoder.arrival` makes a post ready to store."""
+        """With ids and labels as the source spells them. `decoder.decoded_post` makes a post ready to store."""
         return self.decoder.finder.posts(self.records())
 
     def decoded(self) -> Generator[Decoded, None, None]:

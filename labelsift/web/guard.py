@@ -8,8 +8,9 @@ from urllib.parse import unquote, urlsplit
 
 from flask import Request, abort
 
+from labelsift.base.machine import login
 from labelsift.labels.view import LabelView
-from labelsift.service import inviting, reviewing
+from labelsift.service import inviting
 from labelsift.service.pages.visit import store_identity
 from labelsift.web.access import Access
 
@@ -61,7 +62,7 @@ def visitor_of(access: Access, request: Request, view: LabelView) -> Visitor:
     key = request.headers.get("Authorization", "").removeprefix("Bearer ")
     is_owner_key = secrets.compare_digest(key.encode(), access.owner_key.encode())
     if is_owner_key or access.redeem_launch_key(key):
-        name = unquote(request.headers.get("X-Reviewer", "")) or reviewing.login()
+        name = unquote(request.headers.get("X-Reviewer", "")) or login()
         return Visitor(inviting.reviewer_name(name), owner=True, by_link=False)
     invitation = inviting.invitation_for(view, key)
     if not invitation:

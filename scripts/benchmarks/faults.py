@@ -231,7 +231,7 @@ class Trials:
 
         with self.opened() as view:
             shown, standing = changed(), [batch for batch in view.store.ledger.batches().values() if not batch.undone]
-            recorded = {change.id: change.label for change in view.changes_in(standing)}
+            recorded = {change.id: change.label for change in view.judgements_in(standing)}
             if standing:
                 take_back(view, standing, retracted=True)
             require(shown == recorded, "the labels are as the standing batches say")

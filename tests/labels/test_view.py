@@ -7,8 +7,8 @@ import pytest
 from labelsift.base.strings import stable_hash
 from labelsift.labels import arrivals, recording
 from labelsift.labels.arrivals import add_arrivals
-from labelsift.labels.changes import change_to
 from labelsift.labels.deletions import AccountNews, delete_examples, update_accounts
+from labelsift.labels.proposals import judgement_of
 from labelsift.labels.recording import record_batch, take_back
 from labelsift.labels.retention import remove_expired
 from labelsift.labels.versions import votes_of
@@ -39,7 +39,7 @@ def one(view, id_):
 
 
 def change(view, id_, label, author=Role.PERSON, reviewer=None):
-    line = change_to(view, one(view, id_), "label" if label else "drop", label)
+    line = judgement_of(view, one(view, id_), "label" if label else "drop", label)
     return record_batch(view, Proposal("verdict" if reviewer else "relabel", author, [line], reviewer=reviewer))
 
 

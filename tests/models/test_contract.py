@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression
 
 import labelsift
 import synthetic
+from labelsift.base.cleaning import PAIR_SEPARATOR
 from labelsift.base.metrics import average_precision
-from labelsift.features.reference import PAIR_SEPARATOR
 from labelsift.features.texts import Texts
 from labelsift.models.contract import Model, Rows, Setup
 from labelsift.models.panel import Panel

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from labelsift import LabelsiftError
+from labelsift.base.cleaning import PAIR_SEPARATOR
 from labelsift.features.embeddings import Embedder
-from labelsift.features.reference import PAIR_SEPARATOR
 from labelsift.features.texts import Texts
 from labelsift.models.contract import Rows
 from labelsift.models.encoder import Encoder

@@ -12,8 +12,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from openpyxl import load_workbook
 
+from labelsift.base.cleaning import PAIR_SEPARATOR
 from labelsift.base.strings import guarded, unguarded
-from labelsift.features.reference import PAIR_SEPARATOR
 from labelsift.report.export import FORMATS
 from labelsift.report.formats import Questions, Table
 from labelsift.report.input_formats import INPUT_WRITERS

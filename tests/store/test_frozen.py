@@ -89,7 +89,7 @@ def die_after(writes, store):
 
     try:
         for backend, name in product(
-            (SqliteBackend, MongoBackend), ("create", "put", "swap", "discard", "put_changes")
+            (SqliteBackend, MongoBackend), ("create", "put", "swap", "discard", "put_judgements", "put_arrivals")
         ):
             setattr(backend, name, mortal(getattr(backend, name)))
         open_store(store)

@@ -48,7 +48,7 @@ def test_another_process_stores_says_and_refuses_the_same(shell_on, tmp_path, mo
 
     here = outcome()
     decode_aside(monkeypatch)
-    monkeypatch.setattr("labelsift.stream.decoder.Decoder.arrival", lambda *_: pytest.fail("decoded here"))
+    monkeypatch.setattr("labelsift.stream.decoder.Decoder.decoded_post", lambda *_: pytest.fail("decoded here"))
     assert outcome() == here
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from exports import EXPORTS, TEXTS, VOTES, annotation, task
-from labelsift.stream.decoder import Arrival
+from labelsift.store.records import Arrival
 from labelsift.stream.options import ReadOptions
 from labelsift.stream.reading import Reading
 from support import jsonl

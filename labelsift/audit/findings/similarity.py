@@ -11,10 +11,11 @@ from functools import cached_property
 import numpy as np
 
 from labelsift.base.arrays import Array, picked, positions_in, scrambled
+from labelsift.base.cleaning import PAIR_SEPARATOR
 from labelsift.base.machine import cores
 from labelsift.features.jit import compiled
 from labelsift.features.ngrams import SIZE, WIDTH
-from labelsift.features.reference import NAMESPACES, PAIR_SEPARATOR
+from labelsift.features.reference import NAMESPACES
 from labelsift.features.texts import Texts
 
 _HASHES, _ORDERS, _MOST_THREADS = 64, 24, 4

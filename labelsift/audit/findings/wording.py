@@ -8,9 +8,8 @@ import numpy as np
 
 from labelsift.audit.findings.similarity import TextIndex
 from labelsift.base.arrays import Array, positions_in
-from labelsift.base.cleaning import _LINK, _MENTION, text_hash
+from labelsift.base.cleaning import _LINK, _MENTION, PAIR_SEPARATOR, text_hash
 from labelsift.base.strings import well_formed
-from labelsift.features.reference import PAIR_SEPARATOR
 from labelsift.features.texts import Texts
 from labelsift.labels.view import LabelView
 from labelsift.store.records import Example

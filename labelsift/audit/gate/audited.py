@@ -12,7 +12,8 @@ from labelsift.audit.gate.faults import Fault, Row
 from labelsift.base.arrays import Array
 from labelsift.belief.corpus import Corpus
 from labelsift.belief.suspects import Suspect
-from labelsift.labels.held_out import HeldOutSet, is_test_split
+from labelsift.labels.held_out import HeldOutSet
+from labelsift.labels.splits import is_test_split
 from labelsift.labels.tags import spelt_out
 from labelsift.labels.view import LabelView
 from labelsift.store.records import Example

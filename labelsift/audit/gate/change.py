@@ -14,10 +14,10 @@ from labelsift.audit.findings.wording import texts_of
 from labelsift.audit.gate.faults import Fault, Row
 from labelsift.base.errors import BadRecordError
 from labelsift.base.progress import Progress
-from labelsift.labels.held_out import is_test_split
+from labelsift.labels.splits import is_test_split
 from labelsift.labels.tags import tags_of
-from labelsift.store.records import Example
-from labelsift.stream.decoder import Arrival
+from labelsift.store.records import Example, example_of
+from labelsift.stream.decoder import DecodedPost
 from labelsift.stream.options import ReadOptions
 from labelsift.stream.reading import Reading, Source, source_name
 
@@ -44,8 +44,8 @@ def _error_key(error: BadRecordError) -> str:
 def _records(source: Source, read: ReadOptions, progress: Progress) -> Iterator[tuple[int, Example | BadRecordError]]:
     reading = Reading(source, read, quiet=True)
     for line, item in reading.shown(reading.decoded(), progress):
-        if isinstance(item, Arrival):
-            yield line, item.example(0)
+        if isinstance(item, DecodedPost):
+            yield line, example_of(item.arrival)
         elif isinstance(item, BadRecordError):
             yield line, item
 

@@ -20,7 +20,7 @@ from labelsift.base.arrays import Array
 from labelsift.base.errors import LabelsiftError, listing
 from labelsift.base.metrics import average_precision
 from labelsift.base.progress import Progress, no_progress
-from labelsift.belief.blend import fit_blend
+from labelsift.belief.blend import blend_for
 from labelsift.belief.corpus import Corpus, load_corpus, require_auditable
 from labelsift.belief.scores import DEFAULT_DETECTOR
 from labelsift.belief.table import table_pages
@@ -70,7 +70,7 @@ def _doubts(
     p, losses = pooled(signals.by_model), None
     for name in names:
         if name == DEFAULT_DETECTOR:
-            blend = fit_blend(signals.by_model)
+            blend = blend_for(corpus, signals.by_model)
             tiny = tiny_classes(corpus.classes, np.bincount(corpus.labels))
             pages = table_pages(corpus, signals.by_model, blend, signals.barred, signals.supported, tiny)
             yield name, np.concatenate([page["doubt"] for page in pages])[np.argsort(np.argsort(corpus.seqs))]
@@ -111,7 +111,9 @@ def run_trials(
     """
     options, settings = options.resolved(view.store.settings.get())
     refuse_with_tags(settings.tags, "`simulate`")
+    # Errors are planted and looked for in the whole file, whatever its splits.
     corpus = load_corpus(view)
+    corpus = replace(corpus, is_test=np.zeros(len(corpus), bool))
     require_auditable(corpus, settings.folds)
     cases = [("real", 0.0)] if truth is not None else [(noise, rate) for noise in plan.noises for rate in plan.rates]
     results = defaultdict(list)

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from labelsift.audit.summary import NEAR_CHANCE
 from labelsift.base.arrays import Array
 from labelsift.base.metrics import kappa
 from labelsift.belief.blend import Blend, fit_blend
 from labelsift.belief.posterior import posterior
+from labelsift.belief.scores import LEAST_KAPPA
 from labelsift.features.texts import Texts
 from labelsift.models.contract import Rows
 from labelsift.models.panel import pooled
@@ -28,7 +28,7 @@ _RECENT_SCORES, _REFIT_AFTER = 10_000, 50_000
 
 
 @dataclass(frozen=True)
-class Judgement:
+class BatchScores:
     doubt: Array
     suggested: list[str]
     agreed: Array
@@ -77,10 +77,10 @@ class OnlineScorer:
         if self._blend is None or self._since_fit >= min(self.trained.examples / 3, _REFIT_AFTER):
             self._blend, self._since_fit = fit_blend(self._recent), 0
             consensus = pooled(self._recent)
-            self._beats_chance = kappa(consensus.labels, consensus.best, consensus.size) >= NEAR_CHANCE
+            self._beats_chance = kappa(consensus.labels, consensus.best, consensus.size) >= LEAST_KAPPA
         return self._blend
 
-    def step(self, cleaned: Sequence[str], labels: Sequence[str]) -> Judgement | None:
+    def step(self, cleaned: Sequence[str], labels: Sequence[str]) -> BatchScores | None:
         """Judge these examples, unless the model is still warming up, and then learn from them."""
         numbers, texts, judgement = self._numbered(labels), Texts.of(cleaned).hashed_if_few(), None
         if self.trained.examples >= WARM_UP:
@@ -90,7 +90,7 @@ class OnlineScorer:
             evidence = blend.evidence(classes, {name: p.at(classes) for name, p in signals.items()})
             evidence[classes >= len(self.trained.classes)] = -np.inf
             belief = posterior(classes, evidence, blend.noise, numbers)
-            judgement = Judgement(
+            judgement = BatchScores(
                 belief.doubt(numbers),
                 [self.trained.classes[i] for i in belief.best.tolist()],
                 pooled(signals).best == numbers,

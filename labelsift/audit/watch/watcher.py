@@ -17,6 +17,7 @@ from labelsift.base.arrays import sigmoid
 from labelsift.base.chunks import chunked
 from labelsift.base.errors import StoreUnavailableError
 from labelsift.belief.suspects import Suspect
+from labelsift.labels.splits import is_test_split
 from labelsift.labels.tags import refuse_with_tags
 from labelsift.labels.view import LabelView
 from labelsift.models.trained import Trained
@@ -79,10 +80,12 @@ class Watcher:
         return None
 
     def __call__(self, news: Sequence[Example]) -> None:
-        """The ingester's listener."""
+        """The ingester's listener. The watcher learns from all that it scores, and so leaves the test set alone."""
         if self._failure:
             raise self._failure
-        for chunk in chunked((example for example in news if example.given), _CHUNK):
+        for chunk in chunked(
+            (example for example in news if example.given and not is_test_split(example.split)), _CHUNK
+        ):
             if self._live and self._waiting.full():
                 if not self._skipped:
                     log.warning("the watcher is behind the stream, and leaves examples unscored; try --sample")
@@ -114,9 +117,10 @@ class Watcher:
         self._basis = view.basis
         if saved:
             self._adopt(view, scorer, *max(saved, key=lambda each: each[0])[1:])
-        recent = view.arrays(["clean"], start=view.examples.first_seq_of_latest(BLOCK))
+        recent = view.arrays(["clean", "split"], start=view.examples.first_seq_of_latest(BLOCK))
         for chunk in recent:
-            if known := np.flatnonzero(chunk.seqs < self._first_seq).tolist():
+            earlier = np.flatnonzero(chunk.seqs < self._first_seq).tolist()
+            if known := [row for row in earlier if not is_test_split(chunk.columns[1][row])]:
                 texts, labels = [chunk.columns[0][i] for i in known], [chunk.names[i] for i in chunk.current[known]]
                 (scorer.remember if saved else scorer.step)(texts, labels)
         if scorer.trained.examples < WARM_UP:
@@ -162,21 +166,21 @@ class Watcher:
 
     def _judge(self, view: LabelView, scorer: OnlineScorer, batch: list[Example]) -> None:
         labels = [str(view.label(example)) for example in batch]
-        judgement = scorer.step([example.clean for example in batch], labels)
-        if judgement is None:
+        scored = scorer.step([example.clean for example in batch], labels)
+        if scored is None:
             self._events += len(batch)
             return
-        for event in zip(labels, judgement.agreed.tolist(), strict=True):
+        for event in zip(labels, scored.agreed.tolist(), strict=True):
             self._events += 1
             if shift := self._monitor.observe(*event):
                 self._last_shift = shift
                 log.warning("shift at event %d: %s", self._events, shift)
-        rows = np.flatnonzero(judgement.trusted).tolist()
-        scores = sigmoid(judgement.doubt).tolist()
+        rows = np.flatnonzero(scored.trusted).tolist()
+        scores = sigmoid(scored.doubt).tolist()
         self._on_suspects([
-            Suspect.of(view, batch[i], judgement.suggested[i], scores[i], provisional=True)
+            Suspect.of(view, batch[i], scored.suggested[i], scores[i], provisional=True)
             for i in rows
             if scores[i] >= self._threshold
         ])  # fmt: skip
         seqs = np.array([batch[i].seq for i in rows], np.int64)
-        view.store.provisional.add(seqs, judgement.doubt[rows], [judgement.suggested[i] for i in rows])
+        view.store.provisional.add(seqs, scored.doubt[rows], [scored.suggested[i] for i in rows])

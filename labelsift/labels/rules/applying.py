@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 import msgspec
 
 from labelsift.base.errors import LabelsiftError
-from labelsift.labels.changes import change_to, require_known_labels
 from labelsift.labels.held_out import HeldOutSet
+from labelsift.labels.proposals import judgement_of, refuse_retired, require_known_labels
 from labelsift.labels.rules.files import Rule
 from labelsift.labels.rules.scripts import letters_by_script
 from labelsift.labels.tags import refuse_with_tags
@@ -32,10 +32,12 @@ class Ruling:
 
     @property
     def conflict(self) -> tuple[str, ...]:
+        """The names of the rules that contradict each other, if any do."""
         names = [*self.set.values(), *(self.ruled_out[label] for label in self.set if label in self.ruled_out)]
         return tuple(names) if len(names) > 1 else ()
 
     def allows(self, label: str | None) -> bool:
+        """Whether no rule speaks against the label."""
         return label not in self.ruled_out and (not self.set or label in self.set)
 
 
@@ -45,7 +47,7 @@ def ruling(view: LabelView, rules: Sequence[Rule], example: Example) -> Ruling:
     letters = letters_by_script(example.clean) if any(rule.script for rule in rules) else {}
     for rule in rules:
         if (not rule.when or given in view.names(rule.when)) and rule.matches(example, letters):
-            if rule.set is not None:
+            if rule.set is not None and not view.is_retired(view.name(rule.set)):
                 result.set.setdefault(view.names([rule.set])[0], rule.name)
             result.ruled_out.update(dict.fromkeys(view.names(rule.rules_out), rule.name))
     return result
@@ -55,19 +57,29 @@ def check_rule_labels(view: LabelView, rules: Sequence[Rule], *, new_labels: boo
     refuse_with_tags(bool(rules) and view.store.settings.get().tags, "a rule")
     for rule in rules:
         try:
+            refuse_retired(view, [rule.set] if rule.set else [])
             require_known_labels(view, [] if new_labels else rule.labels())
         except LabelsiftError as error:
             raise LabelsiftError(f"rule {rule.name!r}: {error}") from None
 
 
 def saved_rules(view: LabelView) -> list[Rule]:
+    """The rules that each night applies."""
     return msgspec.convert(view.store.rules.get(), list[Rule])
+
+
+def rules_in_force(view: LabelView) -> list[Rule]:
+    """The saved rules, less those that the last night held for a person."""
+    rules, nights = saved_rules(view), view.store.nights
+    held = nights.record(last).held if rules and (last := nights.latest()) else {}
+    return [rule for rule in rules if rule.name not in held]
 
 
 def save_rules(view: LabelView, rules: Sequence[Rule], *, new_labels: bool = False) -> None:
     """Comments are not saved: they may quote posts that are later deleted."""
     check_rule_labels(view, rules, new_labels=new_labels)
     view.store.rules.set(msgspec.to_builtins(list(rules)))
+    view.store.head.advance()  # They bear on the suggestions, so a ranking that was kept no longer holds.
 
 
 def _best_remaining(ruled: Ruling, labels: Sequence[str], preferred: Sequence[str] | None) -> str | None:
@@ -76,10 +88,10 @@ def _best_remaining(ruled: Ruling, labels: Sequence[str], preferred: Sequence[st
 
 
 @dataclass
-class _Asking:
+class _RuleApplier:
     """What the rules ask for, and what they could not decide."""
 
-    frozen: HeldOutSet
+    held_out: HeldOutSet
     rules: Sequence[Rule]
     preferences: Preferences | None
     labels: Sequence[str]
@@ -87,20 +99,20 @@ class _Asking:
     undecided: int = 0
 
     def changes(self, examples: Iterable[Example]) -> Iterator[Judgement]:
-        view, barred = self.frozen.view, []
-        for example in (example for example in examples if self.frozen.may_change(example, over=Role.RULE)):
+        view, barred = self.held_out.view, []
+        for example in (example for example in examples if self.held_out.may_change(example, over=Role.RULE)):
             ruled = ruling(view, self.rules, example)
             if ruled.conflict:
                 self.conflicts[ruled.conflict].append(example.id)
             elif ruled.set and not ruled.allows(view.label(example)):
                 ((label, name),) = ruled.set.items()
-                yield change_to(view, example, "label", label, reason=name)
+                yield judgement_of(view, example, "label", label, reason=name)
             elif not ruled.allows(view.label(example)):
                 barred.append((example, ruled))
         preferred = self.preferences([example for example, _ in barred]) if self.preferences and barred else {}
         for example, ruled in barred:
             if best := _best_remaining(ruled, self.labels, preferred.get(example.seq)):
-                yield change_to(view, example, "label", best, reason=ruled.ruled_out[str(view.label(example))])
+                yield judgement_of(view, example, "label", best, reason=ruled.ruled_out[str(view.label(example))])
             else:
                 self.undecided += 1
 
@@ -118,15 +130,15 @@ class _Asking:
 
 
 def rules_proposal(
-    frozen: HeldOutSet, rules: Sequence[Rule], preferences: Preferences | None, *, start: int = 0, quiet: bool = False
+    held_out: HeldOutSet, rules: Sequence[Rule], preferences: Preferences | None, *, start: int = 0, quiet: bool = False
 ) -> Proposal:
     """The changes that the rules ask for. A person's decision and a conflict leave an example as it is."""
     if not rules:
         return Proposal("rules", Role.RULE, [])
-    view = frozen.view
-    asking = _Asking(frozen, rules, preferences, view.known_labels())
-    changes = [change for chunk in view.examples.scan(start) for change in asking.changes(chunk)]
+    view = held_out.view
+    applier = _RuleApplier(held_out, rules, preferences, view.known_labels())
+    changes = [change for chunk in view.examples.scan(start) for change in applier.changes(chunk)]
     if not quiet:
-        asking.warn()
-    shadows = list(asking.changes(each.unchecked for each in checked_examples(view) if each.example.seq >= start))
-    return Proposal("rules", Role.RULE, changes, f"{len(rules)} rules", shadows=shadows)
+        applier.warn()
+    hypothetical = list(applier.changes(each.unchecked for each in checked_examples(view) if each.example.seq >= start))
+    return Proposal("rules", Role.RULE, changes, f"{len(rules)} rules", hypothetical=hypothetical)

@@ -96,7 +96,7 @@ def _with_ids(visit: Visit, remarks: Iterable[tuple[str, str | None]]) -> Iterat
 
 def _in_batch(visit: Visit, number: int) -> Iterator[_Found]:
     view, remarks = visit.view, []
-    for change in view.changes_in([batch_numbered(view, number)]):
+    for change in view.judgements_in([batch_numbered(view, number)]):
         before, after = (spelt_out(view.name(label)) for label in (change.previous, change.label))
         if change.id in visit.hidden:
             remark = "hidden until this example has its second opinion"

@@ -64,7 +64,7 @@ def _is_legible(gram: str, text: str) -> bool:
 
 def _likely_labels(suspect: Suspect, explainer: Explainer) -> list[str]:
     """By a learner that has not seen the example's own verdict, which may be hidden."""
-    chances = explainer.current.beliefs([suspect.example], held_out=True).get(suspect.example.seq, {})
+    chances = explainer.current.chances([suspect.example], blind=True).get(suspect.example.seq, {})
     labels = sorted(chances, key=lambda label: -chances[label])
     return list(dict.fromkeys(tag for label in labels for tag in tags_of(label)))[:_LIKELY_LABELS]
 

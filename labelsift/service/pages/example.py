@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TypedDict
 
 from labelsift.base.times import iso_time
-from labelsift.labels.changes import examples_named
+from labelsift.labels.proposals import examples_named
 from labelsift.labels.tags import shown
 from labelsift.labels.versions import votes_of
 from labelsift.review.team import scored_blind

@@ -62,7 +62,7 @@ class Overview(TypedDict):
     wrong_labels_hidden: bool
     stale: bool
     progress: Progress
-    verdicts_by_reviewer: list[tuple[str | None, int]]
+    verdicts_by_reviewer: list[tuple[str, int]]
     disagreements: int
     hits: list[bool]
     stopped_paying: bool

@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from labelsift.base.errors import LabelsiftError
 from labelsift.belief.sampling import stopped_paying
-from labelsift.labels.changes import require_known_labels
+from labelsift.labels.proposals import require_known_labels
 from labelsift.labels.recording import batch_numbered
 from labelsift.labels.verdicts import judged
 from labelsift.review import answers
@@ -131,7 +131,7 @@ def retract(visit: Visit, asked: Retraction) -> None:
     """Take back a batch of the visitor's own verdicts. Doing so twice is harmless."""
     with visit.served.session.turn_of(visit.name) as view:
         batch = batch_numbered(view, asked.batch)
-        ids = [change.id for change in view.changes_in([batch]) if not change.copy]
+        ids = [change.id for change in view.judgements_in([batch]) if not change.copy]
         if asked.id is not None and ids != [asked.id]:
             # The answer repeated one from a sheet, say, and so was given that sheet's batch.
             raise OutdatedError(

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TypedDict
 
-from labelsift.labels.resolver import last_words
+from labelsift.labels.resolver import last_verdicts
 from labelsift.labels.tags import shown
 from labelsift.labels.verdicts import Judged, judged
 from labelsift.review.team import open_cases
@@ -58,7 +58,7 @@ def disagreements(visit: Visit, options: NoOptions) -> Ties:
             "label": shown(said[example.id].in_question),
             "verdicts": [
                 {"reviewer": reviewer, "action": each.action, "label": shown(view.name(each.label))}
-                for reviewer, each in last_words(history[example.id]).items()
+                for reviewer, (each, _, _) in last_verdicts(history[example.id]).items()
             ],
         }
         for example in examples[:_MOST_TIES]

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from labelsift.base.errors import listing
-from labelsift.labels.held_out import is_test_split
+from labelsift.labels.splits import is_test_split
 from labelsift.stream.columns.cures import cure, label_candidates, one_of, repeated
 from labelsift.stream.columns.label_cells import joined_labels, missing_spellings
 from labelsift.stream.columns.label_types import number_in, vector_in

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Any
 from warnings import catch_warnings
 
-from labelsift.labels.held_out import is_test_split
+from labelsift.labels.splits import is_test_split
 from labelsift.stream.events import Record
 from labelsift.stream.options import TASK_ID, ReadOptions
 

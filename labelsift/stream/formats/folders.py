@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from labelsift.base.errors import BadRecordError, DoubtError, LabelsiftError, listing
 from labelsift.base.strings import well_formed
-from labelsift.labels.held_out import is_test_split
+from labelsift.labels.splits import is_test_split
 from labelsift.stream.columns.roles import names_a_split
 from labelsift.stream.events import MAX_TEXT_CHARS, NOTICE, Notice, Numbered, Record
 from labelsift.stream.formats.files import file_blocks, read_records

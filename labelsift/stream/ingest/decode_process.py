@@ -17,7 +17,7 @@ from typing import Any
 
 from labelsift.base.errors import LabelsiftError
 from labelsift.base.machine import cores
-from labelsift.stream.decoder import Arrival, Decoded
+from labelsift.stream.decoder import Decoded, DecodedPost
 from labelsift.stream.options import ReadOptions
 from labelsift.stream.pump import StoppedError, pumped
 from labelsift.stream.reading import Reading, Source, is_live
@@ -25,7 +25,7 @@ from labelsift.stream.shape import Shape
 
 # A smaller file is read before a process has started.
 LEAST_BYTES = 8_000_000
-# Those that wait are about a batch, so that decoding goes on while one is written.
+# Queue about one database batch of rows, so that decoding continues while the previous batch is written.
 _PARCEL_ITEMS, _PARCEL_CHARS, _PARCELS_AHEAD = 2_048, 500_000, 24
 _START = "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); pickle.load(sys.stdin.buffer)()"
 
@@ -55,7 +55,7 @@ def _parcels(reading: Reading) -> Iterator[bytes]:
         try:
             while len(rows) < _PARCEL_ITEMS and chars < _PARCEL_CHARS:
                 number, item = next(items)
-                if type(item) is Arrival:
+                if type(item) is DecodedPost:
                     rows.append((number, item[:]))
                     chars += item.chars
                 else:
@@ -108,7 +108,7 @@ def decoded_in_a_process(
                 for note in said:
                     logging.getLogger(note.name).log(note.levelno, "%s", note.message)
                 for number, item in marshal.loads(rows):
-                    yield number, others[item] if type(item) is int else tuple.__new__(Arrival, item)
+                    yield number, others[item] if type(item) is int else tuple.__new__(DecodedPost, item)
         finally:
             child.kill()
     if not isinstance(end, StopIteration):

@@ -2,29 +2,30 @@
 
 import logging
 import math
-import secrets
 import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 from labelsift.base.errors import BadRecordError, DoubtError, LabelsiftError, StoreUnavailableError
+from labelsift.base.machine import login
 from labelsift.base.strings import stable_hash
-from labelsift.labels.arrivals import add_arrivals
-from labelsift.labels.blanks import DELETED
-from labelsift.labels.deletions import AccountNews, blanks_among, delete_examples, under_account, update_accounts
+from labelsift.labels.arrivals import Delivery, add_arrivals
+from labelsift.labels.deletions import AccountNews, delete_examples, deleted_among, update_accounts, visibility_under
 from labelsift.labels.names import label_name
 from labelsift.labels.view import LabelView
-from labelsift.store.records import Example
+from labelsift.store.records import Arrival, Example, Visibility
 from labelsift.store.repositories import Store
-from labelsift.stream.decoder import Arrival, Decoded
+from labelsift.stream.decoder import Decoded, DecodedPost
 from labelsift.stream.events import MAX_LABELS, Delete
 from labelsift.stream.ingest.clashes import ClashGuard
+from labelsift.stream.ingest.made_ids import EarlierIds
+from labelsift.stream.ingest.tally import Tally
 from labelsift.stream.options import ReadOptions
-from labelsift.stream.rewriting.origins import is_rewritable
 from labelsift.stream.rewriting.shapes import keep_shape
 from labelsift.stream.shape import Shape
 
@@ -39,37 +40,6 @@ _LOOK_UP_EVERY = 2_048
 _RECOUNT_SECONDS = 60
 _LONGEST_RETRY_SECONDS = 5.0
 _REJECTIONS_LOGGED = 20
-
-
-@dataclass
-class Tally:
-    """Every record is in exactly one of the counts from `stored` to `rejected`."""
-
-    stored: int = 0
-    updated: int = 0
-    # Further annotators' labels for an example.
-    votes: int = 0
-    already_there: int = 0
-    # Posts that came after their own deletion, or while their account was withheld.
-    deleted: int = 0
-    deletes: int = 0
-    notices: int = 0
-    sampled_out: int = 0
-    rejected: int = 0
-    # Of those stored or updated.
-    unlabelled: int = 0
-    several_labels: int = 0
-
-    @property
-    def records(self) -> int:
-        return sum(vars(self).values()) - self.unlabelled - self.several_labels
-
-    def __str__(self) -> str:
-        names = ("updated", "votes", "already_there", "deleted", "deletes", "notices", "sampled_out", "rejected")
-        parts = [f"{self.stored:,} stored"]
-        parts += [f"{count:,} {name.replace('_', ' ')}" for name in names if (count := getattr(self, name))]
-        several = f", {self.several_labels:,} of them for having several labels" if self.several_labels else ""
-        return ", ".join(parts) + (f" ({self.unlabelled:,} unlabelled{several})" if self.unlabelled else "")
 
 
 def with_settings(view: LabelView, options: ReadOptions) -> ReadOptions:
@@ -116,11 +86,13 @@ class Ingester:
         self.patience = 60.0
         # Whether a table's column has given ids, which may not be unique as a service's are.
         self.saw_own_ids = False
-        # Of the file or the rows being read, with a number that tells this reading of it from any other.
+        # Of the file or the rows being read.
         self.shape: Shape | None = None
-        self._reading = 0
+        self._delivery: Delivery | None = None
+        self._earlier_ids: EarlierIds | None = None
+        self._tied: set[str] = set()
         self._labels = set(view.counts().labels)
-        self._arrivals: list[Arrival] = []
+        self._arrivals: list[DecodedPost] = []
         self._deletes: dict[str, Delete] = {}
         self._accounts: dict[str, list[AccountNews]] = {}
         self._chars = 0
@@ -132,9 +104,12 @@ class Ingester:
         self._recounted = time.monotonic()
 
     @contextmanager
-    def reading(self, shape: Shape, *, again: bool) -> Iterator[None]:
+    def reading(self, shape: Shape, fingerprint: str | None, *, again: bool) -> Iterator[None]:
         """Ends with a flush. A source that can be read `again` is written in groups, which a failure may lose."""
-        self.shape, self._reading = shape, 1 + secrets.randbelow(2**31 - 1)
+        self.shape = shape
+        self._delivery = delivery = Delivery(self.view, shape.name, login(), fingerprint, update=self.options.update)
+        was_read = self.store.shapes.get(shape.name)
+        self._earlier_ids = EarlierIds(self.view, self.options.id_prefix) if was_read else None
         self._in_groups = again and not self.listeners
         try:
             yield
@@ -145,14 +120,17 @@ class Ingester:
             # A group that is still open has had no failed write, and must not outlive the reading.
             self._in_groups, self._unfinished = False, self._unfinished and not self._group
             self.flush()
+        delivery.finish()
 
     def take(self, decoded: Iterable[Decoded], source: str) -> None:
+        """Count and store these. Outside a `reading`, they are from a live service of that name."""
+        self._delivery = self._delivery or Delivery(self.view, source, login(), None, update=self.options.update)
         tally, sampled = self.tally, self.options.sample < 1
         for turn, (number, item) in enumerate(decoded):
             if self._oldest is None:
                 self._oldest = time.monotonic()
-            if isinstance(item, Arrival):
-                id_, _, _, _, label, group = item.row[:6]
+            if isinstance(item, DecodedPost):
+                _, id_, _, _, _, _, label, group = item.row[:8]
                 delete = self._deletes.get(id_)
                 if (delete and delete.time) or item.account in self._accounts:
                     # A batch writes its posts first, so what bears on this one must be written before it.
@@ -211,6 +189,7 @@ class Ingester:
             log.warning("more records are rejected; --rejects FILE lists them all")
 
     def tick(self) -> None:
+        """Flush if the oldest record has waited long enough."""
         if self._oldest is not None and time.monotonic() - self._oldest >= _BATCH_SECONDS:
             self.flush()
 
@@ -241,7 +220,7 @@ class Ingester:
         if wait:
             log.info("the store is back")
 
-    def _write(self, arrivals: list[Arrival], deletes: list[Delete], accounts: list[AccountNews]) -> None:
+    def _write(self, arrivals: list[DecodedPost], deletes: list[Delete], accounts: list[AccountNews]) -> None:
         store, group, self._group = self.store, self._group or ExitStack(), None
         with group:
             group.enter_context(store.together())
@@ -253,6 +232,7 @@ class Ingester:
         if not self._group:
             for name, count in self._uncounted.items():
                 setattr(self.tally, name, getattr(self.tally, name) + count)
+            self.tally.ties = len(self._tied)
             self._uncounted, self._grouped = Counter(), 0
         if time.monotonic() - self._recounted > _RECOUNT_SECONDS and not self._group:
             self.keep_counts()
@@ -267,24 +247,29 @@ class Ingester:
         self._recounted = time.monotonic()
 
     def _apply(
-        self, arrivals: list[Arrival], deletes: list[Delete], accounts: list[AccountNews]
+        self, posts: list[DecodedPost], deletes: list[Delete], accounts: list[AccountNews]
     ) -> tuple[Counter[str], list[Example]]:
         """Returns what to add to the tally, and the examples that were new."""
         store, counts, news = self.store, Counter[str](), list[Example]()
-        reading = self._reading if self.shape and is_rewritable(self.shape) else 0
-        examples = [arrival.example(0, reading) for arrival in arrivals]
-        self.saw_own_ids |= bool(arrivals) and arrivals[0].own_id
+        arrivals = [post.arrival for post in posts]
+        self.saw_own_ids |= bool(posts) and posts[0].own_id
         if self.guard:
-            self.guard.count([example for example, a in zip(examples, arrivals, strict=True) if a.own_id])
+            self.guard.count([post.arrival for post in posts if post.own_id])
             self.guard.verify()
-        if self.shape and arrivals:
+        if self.shape and posts:
             keep_shape(store, self.shape)
-        if any(arrival.aliases or arrival.account for arrival in arrivals):
-            examples = self._admitted(arrivals, examples)
-            counts["deleted"] = len(arrivals) - len(examples)
-        if examples:
-            fates, news = add_arrivals(self.view, examples)
-            counts.update({str(fate): count for fate, count in fates.items()})
+        if self._earlier_ids and any(post.made_id for post in posts):
+            recognised = iter(self._earlier_ids.applied([post.arrival for post in posts if post.made_id]))
+            arrivals = [next(recognised) if post.made_id else post.arrival for post in posts]
+        has_accounts = any(post.aliases or post.account for post in posts)
+        by_visibility = self._by_visibility(posts) if has_accounts else {Visibility.SHOWN: arrivals}
+        counts["deleted"] = len(by_visibility.pop(Visibility.DELETED, ()))
+        for visibility, some in by_visibility.items():
+            if some and self._delivery:
+                stored = add_arrivals(self.view, some, self._delivery, visibility)
+                counts.update({str(outcome): count for outcome, count in stored.outcomes.items()})
+                news += stored.news
+                self._tied = self._tied.difference(stored.tied).union(compress(stored.tied, stored.tied.values()))
         if deletes:
             delete_examples(self.view, [d.id for d in deletes], {d.id: d.time for d in deletes if d.time})
         if accounts:
@@ -292,26 +277,32 @@ class Ingester:
         if news or deletes or counts["votes"]:
             store.last_event.set(time.time())
         unlabelled = [example for example in news if example.given is None]
-        several = {arrival.row[0] for arrival in arrivals if arrival.several_labels} if unlabelled else set()
+        several = {post.id for post in posts if post.several_labels} if unlabelled else set()
         counts.update(unlabelled=len(unlabelled), several_labels=sum(example.id in several for example in unlabelled))
         return counts, news
 
-    def _admitted(self, arrivals: list[Arrival], examples: list[Example]) -> list[Example]:
-        """The posts as their accounts' states have them, less those that are deleted that way or by another id."""
-        blanks = blanks_among(self.view, (other for a in arrivals for other in (*a.aliases, a.account) if other))
-        self.store.examples.add_aliases({alias: a.row[0] for a in arrivals for alias in a.aliases})
-        barred = {a.row[0] for a in arrivals if not blanks.keys().isdisjoint(a.aliases)}
-        if barred:
-            delete_examples(self.view, sorted(barred))
-        admitted, strays = [], defaultdict(list)
-        for arrival, example in zip(arrivals, examples, strict=True):
-            if account := arrival.account:
+    def _by_visibility(self, posts: list[DecodedPost]) -> dict[Visibility, list[Arrival]]:
+        """A service's posts, by what their accounts' states and the deletes of their other ids make of them."""
+        store = self.store
+        deleted_aliases = deleted_among(self.view, (alias for post in posts for alias in post.aliases))
+        accounts = store.accounts.read({post.account for post in posts if post.account})
+        sorted_posts, strays, aliases = defaultdict(list), defaultdict(list), dict[str, str]()
+        for post in posts:
+            arrival, account = post.arrival, post.account
+            visibility = (
+                visibility_under(accounts[account], arrival, arrival.edited)
+                if account in accounts
+                else Visibility.SHOWN
+            )
+            if visibility != Visibility.DELETED:
+                aliases |= dict.fromkeys(post.aliases, post.id)
                 # With --group, neither its id nor its group leads from the account to the post.
-                if not (example.id.startswith(account) or account.endswith(f":{example.group}/")):
-                    strays[account].append(example.id)
-                example = under_account(example, blanks[account]) if account in blanks else example
-            if example.deleted != DELETED and example.id not in barred:
-                admitted.append(example)
+                if account and not (post.id.startswith(account) or account.endswith(f":{arrival.group}/")):
+                    strays[account].append(post.id)
+            sorted_posts[visibility if deleted_aliases.isdisjoint(post.aliases) else Visibility.DELETED].append(arrival)
+        store.aliases.add(aliases)
         for account, ids in strays.items():
-            self.store.examples.list_under(account, ids)
-        return admitted
+            store.aliases.list_under(account, ids)
+        if barred := [post.id for post in posts if not deleted_aliases.isdisjoint(post.aliases)]:
+            delete_examples(self.view, barred)
+        return sorted_posts

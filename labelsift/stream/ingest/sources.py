@@ -1,24 +1,29 @@
 """Ingesting files, standard input and rows in memory."""
 
 import logging
+import os
 import threading
 import time
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, suppress
+from pathlib import Path
 from typing import Any
+
+from xxhash import xxh3_128
 
 from labelsift.base.chunks import chunked
 from labelsift.base.errors import BadRecordError, DoubtError, LabelsiftError
 from labelsift.base.progress import Progress, no_progress
 from labelsift.labels.names import label_name
-from labelsift.store.records import Example
+from labelsift.store.records import Example, example_of
 from labelsift.stream.columns.advice import advise_on_labels
-from labelsift.stream.decoder import MANY_LABELS, Arrival, Decoded
+from labelsift.stream.decoder import MANY_LABELS, Decoded, DecodedPost
 from labelsift.stream.events import Notice
 from labelsift.stream.formats.files import file_blocks
 from labelsift.stream.ingest.clashes import ClashGuard
 from labelsift.stream.ingest.decode_process import decoded_in_a_process, is_worth_a_process
-from labelsift.stream.ingest.ingester import BATCH_ROWS, Ingester, Tally
+from labelsift.stream.ingest.ingester import BATCH_ROWS, Ingester
+from labelsift.stream.ingest.tally import Tally
 from labelsift.stream.options import ReadOptions
 from labelsift.stream.pump import StoppedError, pumped
 from labelsift.stream.reading import Reading, is_live, source_name
@@ -38,10 +43,28 @@ def read_examples(source: Source, options: ReadOptions, progress: Progress = no_
     """A source's posts as examples that are in no store, numbered by their line."""
     reading = Reading(source, options, quiet=True)
     for number, item in reading.shown(reading.decoded(), progress):
-        if isinstance(item, Arrival):
-            yield item.example(number)
+        if isinstance(item, DecodedPost):
+            yield example_of(item.arrival)._replace(seq=number)
         elif isinstance(item, BadRecordError):
             log.warning("%s, line %d, rejected: %s", source_name(source), number, item)
+
+
+def fingerprint_of(source: Source) -> str | None:
+    """A hash of a source's name and content, by which it is known when it comes again. A pipe has none."""
+    if is_live(source):
+        return None
+    digest = xxh3_128(source_name(source).encode())
+    if not isinstance(source, str):
+        for records in chunked(source(), BATCH_ROWS):
+            with suppress(RecursionError):  # Such a record will be rejected.
+                digest.update(ascii(records).encode())
+        return digest.hexdigest()
+    for path in sorted(Path(source).rglob("*")) if Path(source).is_dir() else [Path(source)]:
+        digest.update(os.fsencode(path.relative_to(source)))
+        with suppress(OSError, LabelsiftError):  # The reading reports what cannot be read.
+            for block in file_blocks(str(path)) if path.is_file() else ():
+                digest.update(block)
+    return digest.hexdigest()
 
 
 def places_in(source: Source, options: ReadOptions) -> tuple[dict[str, int], dict[str, Any], str | None]:
@@ -51,7 +74,7 @@ def places_in(source: Source, options: ReadOptions) -> tuple[dict[str, int], dic
     rows = () if is_live(source) else (each for each in reading.decoded() if not isinstance(each[1], Notice))
     place, last = -1, None
     for number, item in rows:
-        id_ = item.row[0] if isinstance(item, Arrival) else None
+        id_ = item.id if isinstance(item, DecodedPost) else None
         # The votes of one task are one row, and the rows of an array may share a line.
         place, last = place + ((number, id_) != last or id_ is None), (number, id_)
         if id_ is not None:
@@ -67,10 +90,10 @@ def _one(cell: Any) -> Any:
     return None if isinstance(cell, list | dict) else cell
 
 
-def _ahead(reading: Reading) -> Iterator[Arrival]:
+def _ahead(reading: Reading) -> Iterator[DecodedPost]:
     """A pass that stores nothing, so that a refusal leaves the store as it was."""
     try:
-        yield from (item for _, item in reading.decoded() if isinstance(item, Arrival))
+        yield from (item for _, item in reading.decoded() if isinstance(item, DecodedPost))
     except DoubtError:
         raise
     except LabelsiftError:
@@ -80,9 +103,9 @@ def _ahead(reading: Reading) -> Iterator[Arrival]:
 
 def _check_clashes(source: Source, guard: ClashGuard, options: ReadOptions) -> None:
     for chunk in chunked(_ahead(Reading(source, options, quiet=True)), BATCH_ROWS // 8):
-        if not any(arrival.own_id for arrival in chunk):
+        if not any(post.own_id for post in chunk):
             break
-        guard.count([arrival.example(0) for arrival in chunk])
+        guard.count([post.arrival for post in chunk])
     guard.verify()
 
 
@@ -138,7 +161,10 @@ def _ingest_one(ingester: Ingester, source: Source) -> None:
     else:
         items = reading.decoded() if live else _until(ingester.stop, reading.decoded())
     try:
-        with ingester.reading(reading.shape, again=isinstance(source, str) and not live), closing(items):
+        with (
+            ingester.reading(reading.shape, fingerprint_of(source), again=isinstance(source, str) and not live),
+            closing(items),
+        ):
             ingester.take(items, name)
     except StoppedError:
         if live:

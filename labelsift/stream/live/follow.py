@@ -11,12 +11,13 @@ from statistics import median_low
 
 from labelsift.base.errors import LabelsiftError
 from labelsift.base.times import from_iso, iso_time
-from labelsift.labels.retention import remove_old_blanks
+from labelsift.labels.retention import remove_old_tombstones
 from labelsift.store.job_records import Position
 from labelsift.store.records import Example
 from labelsift.stream.decoder import Decoder
 from labelsift.stream.events import Numbered
-from labelsift.stream.ingest.ingester import Ingester, Tally
+from labelsift.stream.ingest.ingester import Ingester
+from labelsift.stream.ingest.tally import Tally
 from labelsift.stream.live.jetstream import JetstreamLink
 from labelsift.stream.live.link import Link, LinkDownError
 from labelsift.stream.live.mastodon import MastodonLink
@@ -95,7 +96,7 @@ class _Follower:
             self._ingester.store.positions.put({self._link.keys[0]: self._position})
         if time.monotonic() >= self._tidy_at:
             # A follower may run for months on a store that no nightly job tidies.
-            remove_old_blanks(self._ingester.view)
+            remove_old_tombstones(self._ingester.view)
             self._tidy_at = time.monotonic() + _TIDY_SECONDS
 
     def _explain(self) -> None:

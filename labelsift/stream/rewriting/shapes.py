@@ -2,25 +2,25 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 
+from labelsift.base.typed_json import from_typed_json, to_typed_json
 from labelsift.store.repositories import Store
 from labelsift.stream.columns.roles import Columns
-from labelsift.stream.rewriting.origins import packed, revived
 from labelsift.stream.shape import Shape
 
 
 def _text(shape: Shape) -> str:
     roles = shape.roles and asdict(shape.roles) | {"used": sorted(shape.roles.used)}
-    return packed(vars(shape) | {"roles": roles, "share": 0})
+    return to_typed_json(vars(shape) | {"roles": roles, "share": 0})
 
 
 def _shape(text: str) -> Shape:
-    values = revived(text)
+    values = from_typed_json(text)
     if roles := values["roles"]:
         whole = {"text": tuple(roles["text"]), "one_hot": tuple(roles["one_hot"]), "used": frozenset(roles["used"])}
         values["roles"] = Columns(**roles | whole)
-    return Shape(**values)
+    return Shape(**{field.name: values[field.name] for field in fields(Shape) if field.name in values})
 
 
 def _adds_nothing(new: Shape, old: Shape) -> bool:
@@ -44,7 +44,7 @@ def keep_shape(store: Store, shape: Shape, *, whole: bool = False) -> None:
         shape = replace(old, rows=shape.rows)
 
     def with_it(texts: list[str] | None) -> list[str]:
-        by_time = {revived(text)["began"]: text for text in [*(texts or ()), _text(shape)]}
+        by_time = {from_typed_json(text)["began"]: text for text in [*(texts or ()), _text(shape)]}
         return [by_time[began] for began in sorted(by_time)]
 
     store.shapes.modify(shape.name, with_it)

@@ -1,11 +1,6 @@
-"""From format 1 to format 2.
-
-Every step adds, and can be repeated. Format 1's documents go only after the new format's number is
-written, so a migration that is killed starts again from whole data.
-"""
+"""The documents of format 1, which had no head: its runs, models, nights and random draws."""
 
 import io
-import logging
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -16,18 +11,12 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from labelsift.base.errors import StoreUnavailableError
 from labelsift.store.backend import Backend
 from labelsift.store.documents import Document, Documents, read_blob
 from labelsift.store.head import Basis, Edition, HeadState
 from labelsift.store.job_records import Layout, ModelRecord, Night, RandomDraws, Run
-from labelsift.store.lease import Lease
 from labelsift.store.records import Batch, Judgement, Role
 from labelsift.store.repositories import Store
-
-log = logging.getLogger(__name__)
-
-FORMAT_VERSION = 2
 
 _MODEL_ARRAYS = {
     "vw/weights": "vw", "vw/size": "size", "vw/tree": "tree", "generative/counts": "counts",
@@ -88,10 +77,10 @@ def _tie_late_copies(backend: Backend, batches: Sequence[Batch]) -> None:
     """Format 1 named only the example whose verdicts a later copy had been given."""
     verdicts = {batch.number for batch in batches if batch.kind == "verdict"}
     undone = {batch.number for batch in batches if batch.undone}
-    extensions = [batch.number for batch in batches if batch.kind == "nightly" and batch.author == Role.PERSON]
-    copies = backend.find_changes("batch", extensions)
+    extensions = [batch.number for batch in batches if batch.kind == "nightly" and batch.role.is_person]
+    copies = backend.find_judgements("batch", extensions)
     said: dict[str, list[Judgement]] = defaultdict(list)
-    for change in backend.find_changes("id", list({(c.reason or "").removeprefix(_COPY_OF) for c in copies})):
+    for change in backend.find_judgements("id", list({(c.reason or "").removeprefix(_COPY_OF) for c in copies})):
         said[f"{_COPY_OF}{change.id}"] += [change] * (change.batch in verdicts)
 
     def tied(copy: Judgement) -> Judgement:
@@ -99,7 +88,7 @@ def _tie_late_copies(backend: Backend, batches: Sequence[Batch]) -> None:
         alike = [c.batch for c in [c for c in earlier if c.label == copy.label] or earlier]
         return copy._replace(follows=" ".join(map(str, sorted(set(alike) - undone or alike))) or None)
 
-    backend.put_changes([tied(copy) for copy in copies])
+    backend.put_judgements([tied(copy) for copy in copies])
 
 
 def _deals(backend: Backend, store: Store, batches: Sequence[Batch]) -> None:
@@ -108,9 +97,9 @@ def _deals(backend: Backend, store: Store, batches: Sequence[Batch]) -> None:
         return
     columns = ["seq", "arrived"]
     arrivals = np.concatenate([np.zeros((0, 2)), *map(np.array, store.examples.scan_columns(columns))])
-    automatic = [batch for batch in batches if batch.author != Role.PERSON and not batch.undone]
+    automatic = [batch for batch in batches if not batch.role.is_person and not batch.undone]
     examples, made = store.examples.by_id(times), {b.number: b.time for b in batches if b.kind == "verdict"}
-    answered = {c.id: made[c.batch] for c in store.ledger.changes_to(times)[::-1] if c.batch in made}
+    answered = {c.id: made[c.batch] for c in store.ledger.judgements_of(times)[::-1] if c.batch in made}
     deals = {}
     for number, (_, ids) in enumerate(groupby(sorted(times, key=times.__getitem__), lambda id_: int(times[id_]))):
         draws = [(id_, examples[id_].seq, answered.get(id_, math.inf) > times[id_]) for id_ in ids if id_ in examples]
@@ -118,45 +107,24 @@ def _deals(backend: Backend, store: Store, batches: Sequence[Batch]) -> None:
         seqs = arrivals[arrivals[:, 1] <= when, 0]
         speaks = sum(batch.size for batch in automatic if batch.time > when) <= _MOST_CHANGED * len(seqs)
         deals[number] = RandomDraws(int(seqs.max(initial=0)) if speaks else 0, len(seqs), draws)
-    store.deals.put(deals)
+    store.random_draws.put(deals)
 
 
-def from_format_1(backend: Backend, store: Store) -> None:
-    if lease := Documents(backend, "store", Lease).get("lease"):
-        lease.require_free(store.name)
-    log.info("upgrading %s to format %d, which earlier versions of labelsift cannot open", store.name, FORMAT_VERSION)
-    try:
-        backend.create()
-        # Without a head, the store is still as format 1 left it, whoever else is migrating it.
-        if not backend.get("store", ["head"]):
-            _convert(backend, store)
-    except StoreUnavailableError as error:
-        raise StoreUnavailableError(f"the upgrade of the store has to write to it once: {error}") from None
-    Document(backend, "format", int, 0).set(FORMAT_VERSION)
-    store.examples.block_counts(keep=True)
-    for kind in (
-        "counts",
-        "cache",
-        "draw",
-        "model",
-        "run arrays",
-        *(f"{p} model {n}" for p in ("final", "watch") for n in "01"),
-    ):
-        backend.discard(kind)
-
-
-def _convert(backend: Backend, store: Store) -> None:
+def convert_documents(backend: Backend, store: Store) -> None:
+    """Write the head, and all that it points to."""
     batches = list(store.ledger.batches().values())
-    settled = {
-        int(n) for n, batch in Documents(backend, "batch", dict[str, Any]).read().items() if batch.get("settled")
-    }
     _tie_late_copies(backend, batches)
     _deals(backend, store, batches)
-    # What rules, models and late copies change is decided by stricter rules now, so those are settled again.
-    unsettled = [b for b in batches if b.number not in settled or b.author != Role.PERSON or b.kind == "nightly"]
     head = HeadState(
-        unsettled=tuple(unsettled),
+        all_unsettled=True,
         renames=tuple(batch for batch in batches if batch.renames and not batch.undone),
         editions=(*_runs(backend, store, batches), *_models(backend, store, batches), *_nights(backend, store)),
     )
     backend.swap("store", "head", None, msgspec.json.encode(head))
+
+
+def discard_documents(backend: Backend) -> None:
+    """Remove what only format 1 read."""
+    models = (f"{purpose} model {turn}" for purpose in ("final", "watch") for turn in "01")
+    for kind in ("counts", "cache", "draw", "model", "run arrays", *models):
+        backend.discard(kind)

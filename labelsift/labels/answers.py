@@ -1,0 +1,85 @@
+"""What language models have answered. An answer is a judgement like any other, in a role that sets no label."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from labelsift.labels.deletions import deleted_among
+from labelsift.labels.proposals import judgement_of
+from labelsift.labels.resolver import text_key
+from labelsift.labels.view import LabelView
+from labelsift.store.records import Batch, Example, Role
+
+
+class Answer(NamedTuple):
+    """A language model's last word on one text, which all copies of that text share."""
+
+    # None if it abstained.
+    label: str | None
+    # The example that it was asked about, and the fingerprint of how it was asked.
+    id: str
+    text_hash: int
+    asked_as: str | None
+
+
+def standing_answers(view: LabelView) -> dict[str, dict[int, Answer]]:
+    """By the model's name, and then by the `text_key` of the text. Labels have their present names."""
+    numbers = view.store.answer_batches.get()
+    batches = {number: batch for number, batch in view.store.ledger.batches(numbers).items() if not batch.undone}
+    answers: dict[str, dict[int, Answer]] = defaultdict(dict)
+    for each in view.judgements_in(batches.values()) if batches else ():
+        answers[str(batches[each.batch].who)][each.text_key] = Answer(
+            view.name(each.label), each.id, each.text_hash, each.reason
+        )
+    return dict(answers)
+
+
+def answers_by_example(view: LabelView) -> dict[str, dict[int, str | None]]:
+    """By the model's name, and then by `seq`: the answer for each example whose text it has been asked about."""
+    answers = standing_answers(view)
+    asked = [answer for own in answers.values() for answer in own.values()]
+    examples = view.examples.find("text_hash", {answer.text_hash for answer in asked} - {0})
+    examples += view.examples.find("id", (answer.id for answer in asked if not answer.text_hash))
+    keys = {example.seq: text_key(example) for example in examples}
+    return {
+        name: {seq: own[key].label for seq, key in keys.items() if key in own} for name, own in sorted(answers.items())
+    }
+
+
+def answers_paid_for(view: LabelView, model: str, asked_as: str) -> dict[int, str | None]:
+    """By `text_key`, all that a model has answered when asked in this way, in undone batches too."""
+    batches = [b for b in view.store.ledger.batches(view.store.answer_batches.get()).values() if b.who == model]
+    return {each.text_key: each.label for each in view.judgements_in(batches) if each.reason == asked_as}
+
+
+class AnswerRecorder:
+    """Stores one model's answers as they come, in one batch, so that a kill loses none that it has been given."""
+
+    def __init__(self, view: LabelView, model: str, asked_as: str | None, reason: str) -> None:
+        self._view, self._model, self._asked_as, self._reason = view, model, asked_as, reason
+        # None until there is an answer.
+        self.batch: Batch | None = None
+
+    def add(self, answers: Sequence[tuple[Example, str | None]]) -> None:
+        """Each is an example, at most once, with a label or with None for an abstention."""
+        if not answers:
+            return
+        view, store = self._view, self._view.store
+        judgements = [
+            judgement_of(view, example, "label" if label else "abstain", label, reason=self._asked_as)
+            for example, label in answers
+        ]
+        with store.together():
+            if not self.batch:
+                self.batch = store.ledger.begin(
+                    Batch(0, "judge", Role.JUDGE, time.time(), 0, self._reason, self._model)
+                )
+                number = self.batch.number
+                store.answer_batches.modify(lambda numbers: [*numbers, number])
+            store.ledger.add_to(self.batch.number, judgements)
+            # A post may have been deleted while the model was thinking.
+            store.ledger.erase_what_quotes(sorted(deleted_among(view, (example.id for example, _ in answers))))
+            store.head.advance()
+            store.ledger.grow(self.batch, len(judgements))
+        view.refresh()

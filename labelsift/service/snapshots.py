@@ -1,0 +1,41 @@
+"""Listing snapshots, and comparing two times."""
+
+from typing import TypedDict
+
+from labelsift.base.times import iso_time
+from labelsift.labels.past import PastView, view_as_of
+from labelsift.labels.view import LabelView
+from labelsift.report.difference import Comparison
+from labelsift.store.records import Snapshot
+
+SNAPSHOT_FIELDS = ("name", "time", "batch", "examples")
+
+
+class SnapshotRow(TypedDict):
+    """`batch` is the last one before it."""
+
+    name: str
+    time: str | None
+    batch: int
+    examples: int
+
+
+def snapshot_row(snapshot: Snapshot) -> SnapshotRow:
+    """As `snapshot` prints it."""
+    return {
+        "name": snapshot.name,
+        "time": iso_time(snapshot.time),
+        "batch": snapshot.last_batch,
+        "examples": snapshot.examples,
+    }
+
+
+def list_snapshots(view: LabelView) -> list[SnapshotRow]:
+    """Oldest first."""
+    return list(map(snapshot_row, sorted(view.store.snapshots.read().values(), key=lambda each: each.time)))
+
+
+def compare(view: LabelView, old: str | int, new: str | int | None) -> Comparison:
+    """Each is a snapshot's name or a batch's number. Without `new`, the later time is now."""
+    later = PastView(view.store, view.store.ledger.now()) if new is None else view_as_of(view, new)
+    return Comparison(view_as_of(view, old), later)

@@ -1,0 +1,44 @@
+"""The steps of an upgrade.
+
+Every step can be repeated, and the new format's number is written last. So an upgrade that is killed starts again.
+"""
+
+import logging
+import os
+from typing import Any
+
+import msgspec
+
+from labelsift.base.errors import LabelsiftError
+from labelsift.store.backend import Backend, DamagedError
+from labelsift.store.documents import Document, Documents
+from labelsift.store.lease import Lease
+from labelsift.store.migration import format_1, format_2
+from labelsift.store.repositories import Store
+
+log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 3
+
+
+def upgrade(backend: Backend, store: Store, version: int) -> None:
+    """Format 1 is format 2 with fewer columns and other documents, so both take format 2's steps."""
+    head = Documents(backend, "store", dict[str, Any]).get("head") or {}
+    if lease := head.get("lease") or Documents(backend, "store", dict[str, Any]).get("lease"):
+        msgspec.convert(lease, Lease).require_free(store.name)
+    log.info("upgrading %s to format %d, which earlier versions of labelsift cannot open", store.name, FORMAT_VERSION)
+    try:
+        backend.create()
+        format_2.convert_batches(backend)
+        format_2.convert_examples(backend, store)
+        format_2.list_aliases(backend, store)
+        if version == 1 and not head:
+            format_1.convert_documents(backend, store)
+        format_2.convert_head(backend, store)
+        store.identity.modify(lambda made: made or os.urandom(16).hex())
+    except DamagedError:
+        raise
+    except LabelsiftError as error:
+        raise type(error)(f"the upgrade of the store has to write to it once: {error}") from None
+    Document(backend, "format", int, 0).set(FORMAT_VERSION)
+    format_1.discard_documents(backend)
