@@ -1,15 +1,18 @@
 """findings"""
 
+import sys
 from itertools import groupby
 from operator import itemgetter
+from typing import Any
 
 import click
 
 from labelsift.audit.findings.duplicates import DEFAULT_SIMILARITY
 from labelsift.audit.findings.listing import FINDING_FIELDS, KINDS, Finding
+from labelsift.base.id_lines import id_in
 from labelsift.cli import options
-from labelsift.cli.terminal import show_json, show_rows, show_table
-from labelsift.service.findings import list_findings, plural_of
+from labelsift.cli.terminal import note, plural, show_json, show_rows, show_table
+from labelsift.service.findings import accept_findings, list_findings, plural_of, reopen_findings
 
 _COLUMNS = {
     "leak": ["score", "why", "id", "other_id", "text"],
@@ -38,6 +41,20 @@ def _require_ids(kinds: tuple[str, ...]) -> None:
         raise click.UsageError("--format ids needs --kind leak, near-duplicate or outlier.")
 
 
+def _accept_or_reopen(kinds: tuple[str, ...], similarity: float, flags: dict[str, Any]) -> None:
+    if len(kinds) != 1 or sys.stdin.isatty():
+        raise click.UsageError(
+            "Name one kind, and pipe the ids in, one a line: echo 4711 | labelsift findings --kind outlier --accept"
+        )
+    lines = sys.stdin.buffer.read().decode("utf-8-sig", "replace").split("\n")
+    view, names = options.opened(), [name for name in map(id_in, lines) if name]
+    if flags["reopen"]:
+        note(f"{plural(reopen_findings(view, kinds[0], names), 'finding')} reopened")
+        return
+    count = accept_findings(view, kinds[0], names, flags["reason"], flags["reviewer"], similarity)
+    note(f"{plural(count, 'finding')} accepted; `labelsift findings --accepted` lists them")
+
+
 @click.command()
 @click.option("--kind", "kinds", multiple=True, type=click.Choice(KINDS), help="Only these.  [default: all]")
 @click.option(
@@ -48,19 +65,32 @@ def _require_ids(kinds: tuple[str, ...]) -> None:
     metavar="SHARE",
     help="The share of their character 3-grams that alike texts have in common.",
 )
+@click.option("--accept", is_flag=True, help="Stop listing the findings of one --kind whose ids are on standard input.")
+@click.option("--reason", default="", help="With --accept: why they may stand.")
+@options.reviewer
+@click.option("--accepted", is_flag=True, help="List the accepted findings, with who accepted them and why.")
+@click.option("--reopen", is_flag=True, help="Take back --accept, for the ids on standard input.")
 @options.count
 @options.formats("table", "jsonl", "json", "csv", "ids")
-def findings(kinds: tuple[str, ...], similarity: float, count: int, format_: str) -> None:
+def findings(kinds: tuple[str, ...], similarity: float, count: int, format_: str, **flags: Any) -> None:
     """List leaks, conflicts, near-duplicates, outliers, and faults of the classes.
 
     \b
     labelsift findings
     labelsift findings --kind conflict
     labelsift findings --kind near-duplicate -n 0 --format ids | labelsift relabel --drop
+    echo 4711 | labelsift findings --kind outlier --accept --reason "rare, but right"
     """
+    if flags["accept"] + flags["accepted"] + flags["reopen"] > 1:
+        raise click.UsageError("Give only one of --accept, --accepted and --reopen.")
+    if flags["reason"] and not flags["accept"]:
+        raise click.UsageError("--reason goes with --accept.")
+    if flags["accept"] or flags["reopen"]:
+        _accept_or_reopen(kinds, similarity, flags)
+        return
     if format_ == "ids":
         _require_ids(kinds)
-    rows = list_findings(options.opened(), kinds, count, similarity)
+    rows = list_findings(options.opened(), kinds, count, similarity, accepted=flags["accepted"])
     if format_ == "json":
         show_json(list(rows))
     elif format_ != "table":
@@ -68,7 +98,10 @@ def findings(kinds: tuple[str, ...], similarity: float, count: int, format_: str
     else:
         for kind, alike in groupby(rows, itemgetter("kind")):
             paired = ({**row, "text": _both_texts(row)} for row in alike)
-            show_table(paired, _COLUMNS[kind], title=plural_of(kind).capitalize())
+            columns = _COLUMNS[kind]
+            if flags["accepted"] and "why" not in columns:
+                columns = ["why", *columns]
+            show_table(paired, columns, title=plural_of(kind).capitalize())
 
 
 COMMANDS = [findings]

@@ -2,15 +2,20 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby, islice
+from operator import itemgetter
 
+from labelsift.audit.findings.acceptances import discard_acceptances, record_acceptances, standing_acceptances
 from labelsift.audit.findings.duplicates import DEFAULT_SIMILARITY
-from labelsift.audit.findings.listing import KINDS, KINDS_NEEDING_SCORES, Finding, Findings
+from labelsift.audit.findings.listing import KINDS, KINDS_NEEDING_SCORES, Finding, Findings, name_of_finding
+from labelsift.base.errors import LabelsiftError, UsageError, listing
+from labelsift.base.machine import login
 from labelsift.belief.beliefs import warn_if_stale
 from labelsift.belief.scores import latest_scores, require_scores
 from labelsift.labels.held_out import held_out_set
 from labelsift.labels.view import LabelView
+from labelsift.store.job_records import Acceptance
 
 log = logging.getLogger(__name__)
 
@@ -25,17 +30,85 @@ def _counts_text(counts: Mapping[str, int]) -> str:
 
 
 def list_findings(
-    view: LabelView, kinds: Sequence[str], count: int | None, similarity: float = DEFAULT_SIMILARITY
+    view: LabelView,
+    kinds: Sequence[str],
+    count: int | None,
+    similarity: float = DEFAULT_SIMILARITY,
+    *,
+    accepted: bool = False,
 ) -> Iterator[Finding]:
-    """The findings of these kinds, or of all: by kind, the worst first. The kinds share `count` evenly."""
+    """The findings of these kinds, or of all: by kind, the worst first. The kinds share `count` evenly.
+
+    With `accepted` it gives those that people have accepted, and `why` says who did and for what reason.
+    """
     scores = require_scores(view.store) if set(kinds) & set(KINDS_NEEDING_SCORES) else latest_scores(view.store)
     if not scores and not kinds:
         log.warning("outliers and overlaps need scores: run `labelsift audit`")
     warn_if_stale(view)
-    found = Findings(held_out_set(view), scores, similarity)
+    found = Findings(held_out_set(view), scores, similarity, accepted=accepted)
     counts = found.counts(kinds or [kind for kind in KINDS if scores or kind not in KINDS_NEEDING_SCORES])
     turns = (kind for turn in range(max(counts.values())) for kind in counts if turn < counts[kind])
     shares = Counter(islice(turns, count or None))
     more = f"; {shares.total():,} are listed, and -n 0 lists all" if shares.total() < sum(counts.values()) else ""
     log.info("found %s%s", _counts_text(counts), more)
-    return (row for kind in counts for row in found.rows(kind, shares[kind]))
+    rows = (row for kind in counts for row in found.rows(kind, shares[kind]))
+    return _with_reasons(view, rows) if accepted else rows
+
+
+def _acceptance_of(finding: Finding, standing: Mapping[str, Acceptance]) -> str | None:
+    """The name under which a finding was accepted: its own, or its other row's if the two have changed places."""
+    return next((name for name in (name_of_finding(finding), finding["other_id"]) if name in standing), None)
+
+
+def _with_reasons(view: LabelView, findings: Iterable[Finding]) -> Iterator[Finding]:
+    for kind, alike in groupby(findings, itemgetter("kind")):
+        standing = standing_acceptances(view, kind)
+        for finding in alike:
+            if name := _acceptance_of(finding, standing):
+                yield finding | {"why": f"accepted by {standing[name].by}: {standing[name].reason}"}
+
+
+def _named(
+    view: LabelView, kind: str, names: Sequence[str], similarity: float, *, accepted: bool
+) -> dict[str, Finding]:
+    """Those of these names that have a finding of this kind."""
+    scores = require_scores(view.store) if kind in KINDS_NEEDING_SCORES else latest_scores(view.store)
+    found, wanted = Findings(held_out_set(view), scores, similarity, accepted=accepted), set(names)
+    rows = (row for known in found.counts([kind]) for row in found.rows(known))
+    return {name: row for row in rows if (name := name_of_finding(row)) in wanted}
+
+
+def accept_findings(
+    view: LabelView,
+    kind: str,
+    names: Sequence[str],
+    reason: str,
+    reviewer: str | None = None,
+    similarity: float = DEFAULT_SIMILARITY,
+) -> int:
+    """Stop listing these findings until their rows change, and return how many were newly accepted.
+
+    A name is a finding's `id`, or for a finding about classes its two labels with a space between them.
+    """
+    if not reason.strip():
+        raise UsageError("say why these findings may stand, with --reason")
+    found = _named(view, kind, names, similarity, accepted=False)
+    if unknown := sorted(set(names) - found.keys() - standing_acceptances(view, kind).keys()):
+        raise LabelsiftError(
+            f"there is no {kind} for {listing(unknown)}, so nothing was accepted: give the `id` that `findings` lists,"
+            " or `LABEL OTHER_LABEL` if it lists none, and the same --similarity"
+        )
+    record_acceptances(view, kind, {name: row["other_id"] for name, row in found.items()}, reviewer or login(), reason)
+    return len(found)
+
+
+def reopen_findings(view: LabelView, kind: str, names: Sequence[str]) -> int:
+    """Take back the acceptances that name these, as either row, and return how many there were."""
+    standing, wanted = standing_acceptances(view, kind), set(names)
+    own = wanted & standing.keys()
+    others = wanted - own
+    swapped = {name: each.other_id for name, each in standing.items() if each.other_id in others}
+    if unknown := sorted(others - set(swapped.values())):
+        raise LabelsiftError(f"no {kind} of {listing(unknown)} is accepted: see `labelsift findings --accepted`")
+    discard_acceptances(view, kind, [*own, *swapped])
+    return len(own) + len(swapped)

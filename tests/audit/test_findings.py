@@ -113,6 +113,27 @@ def test_the_least_doubtful_is_kept_and_the_more_doubtful_is_sent_to_review(sh):
     assert (sh.exported()["slip"], pairs_of(sh, "conflict")) == ("a", set())
 
 
+def test_an_accepted_finding_is_not_listed_again_until_its_row_changes(both):
+    rows = distinct(20)
+    slips = [row | {"id": f"s{i}", "label": "c"} for i, row in enumerate(rows[:2])]
+    both.ingest([*rows, *slips])
+    accept = ("findings", "--kind", "conflict", "--accept", "--reason", "both fit", "--reviewer", "ann")
+    assert "--reason" in both(*accept[:4], stdin="s0", code=2).stderr
+    assert "no conflict for 'r9'" in both.fails(*accept, stdin="s0\nr9")
+    assert ["1 finding accepted" in both(*accept, stdin="s0").stderr for _ in range(2)] == [True, False]
+    assert pairs_of(both, "conflict") == {("s1", "r1")}
+    # Once a person has confirmed s0, r0 is the more doubtful row of the same conflict.
+    both.verdict([{"id": "s0", "label": "c"}])
+    assert pairs_of(both, "conflict") == {("s1", "r1")}
+    assert [(r["id"], r["why"]) for r in both.rows("findings", "--accepted")] == [("r0", "accepted by ann: both fit")]
+    both("findings", "--kind", "conflict", "--reopen", stdin="r0")
+    assert pairs_of(both, "conflict") == {("r0", "s0"), ("s1", "r1")}
+    both(*accept, stdin="r0\ns1")
+    assert pairs_of(both, "conflict") == set()
+    both.ingest([slips[1] | {"label": "a"}])
+    assert pairs_of(both, "conflict") == {("s1", "r1")}
+
+
 def test_leaks_by_text_and_by_group(sh):
     rows = [row | {"split": "train" if i < 150 else "test", "author": row["id"]} for i, row in enumerate(distinct(200))]
     for i in range(8):
@@ -172,6 +193,9 @@ def test_a_script_that_no_class_covers_is_named_with_a_rule_that_makes_its_class
     (found,) = sh.rows("findings", "--kind", "missing-class")
     assert (found["label"], found["other_label"], found["why"].startswith(sentence)) == ("en", "thai", True)
     assert sentence in sh("findings").stdout
+    sh("findings", "--kind", "missing-class", "--accept", "--reason", "no market", stdin="en thai")
+    assert sh.rows("findings", "--kind", "missing-class") == []
+    sh("findings", "--kind", "missing-class", "--reopen", stdin="en thai")
     with opened(sh.store) as view:
         corpus = load_corpus(view)
     assert sorted(corpus.seqs[in_missing_class(corpus)]) == sorted(corpus.seqs)[-12:]

@@ -8,6 +8,7 @@ from typing import TypedDict
 
 import numpy as np
 
+from labelsift.audit.findings.acceptances import KINDS_OF_CLASSES, name_of_classes, standing_acceptances
 from labelsift.audit.findings.duplicates import DEFAULT_SIMILARITY, Pair, conflicts, leaks, near_duplicates
 from labelsift.audit.findings.outliers import outlier_scores
 from labelsift.audit.findings.overlaps import overlapping
@@ -30,8 +31,6 @@ from labelsift.store.examples import BLOCK
 _PAGES_COMPARED = 8
 KINDS = ("leak", "conflict", "near-duplicate", "outlier", "overlap", "missing-class")
 KINDS_NEEDING_SCORES = ("outlier", "overlap")
-# These are about classes, and name no example.
-KINDS_OF_CLASSES = ("overlap", "missing-class")
 
 
 class Finding(TypedDict):
@@ -53,6 +52,11 @@ class Finding(TypedDict):
 FINDING_FIELDS = tuple(Finding.__annotations__)
 
 
+def name_of_finding(finding: Finding) -> str:
+    """What a user calls a finding in order to accept it."""
+    return finding["id"] or name_of_classes(finding["label"], finding["other_label"])
+
+
 def _of_classes(kind: str, score: float, label: str, other_label: str, why: str) -> Finding:
     return Finding(
         kind=kind, score=round(score, 6), id=None, other_id=None, label=label, other_label=other_label, why=why,
@@ -63,13 +67,22 @@ def _of_classes(kind: str, score: float, label: str, other_label: str, why: str)
 class Findings:
     """The faults of a store's labelled examples, each kind found when it is first asked for.
 
-    Without `scores` there are no outliers and no overlaps.
+    Without `scores` there are no outliers and no overlaps. Findings that a person has accepted are left out; with
+    `accepted`, only those are given.
     """
 
-    def __init__(self, held_out: HeldOutSet, scores: Scores | None, similarity: float = DEFAULT_SIMILARITY) -> None:
+    def __init__(
+        self,
+        held_out: HeldOutSet,
+        scores: Scores | None,
+        similarity: float = DEFAULT_SIMILARITY,
+        *,
+        accepted: bool = False,
+    ) -> None:
         if not 0.6 <= similarity <= 1:
             raise LabelsiftError("--similarity is a share from 0.6 to 1, such as 0.8")
         self._view, self._held_out, self._scores, self._similarity = held_out.view, held_out, scores, similarity
+        self._accepted = accepted
         self._pairs: dict[str, list[Pair]] = {}
         self._class_findings: dict[str, list[Finding]] = {}
 
@@ -167,6 +180,17 @@ class Findings:
             found.append(_of_classes("missing-class", share, missing.label, missing.new_label, why))
         return found
 
+    def _acceptance_test(self, kind: str) -> Callable[[Pair], bool]:
+        """A pair stays accepted if a later audit swaps its rows, by doubting the other one more."""
+        standing, seqs = standing_acceptances(self._view, kind), self._corpus.seqs
+        ids = [*standing, *(each.other_id for each in standing.values() if each.other_id is not None)]
+        seq_of = {example.id: example.seq for example in self._view.examples.find("id", ids)}
+        others = {seq_of.get(id_): seq_of.get(each.other_id or "") for id_, each in standing.items()}
+        return lambda pair: (
+            int(seqs[pair.row]) in others
+            or (pair.other >= 0 and others.get(int(seqs[pair.other])) == int(seqs[pair.row]))
+        )
+
     def _pairs_of(self, kind: str) -> list[Pair]:
         finders: dict[str, Callable[[], list[Pair]]] = {
             "leak": self._leaks,
@@ -175,12 +199,17 @@ class Findings:
             "outlier": self._outliers,
         }
         if kind not in self._pairs:
-            self._pairs[kind] = finders[kind]()
+            is_accepted = self._acceptance_test(kind)
+            self._pairs[kind] = [pair for pair in finders[kind]() if is_accepted(pair) == self._accepted]
         return self._pairs[kind]
 
     def _class_findings_of(self, kind: str) -> list[Finding]:
         if kind not in self._class_findings:
-            self._class_findings[kind] = self._overlaps() if kind == "overlap" else self._missing_classes()
+            found = self._overlaps() if kind == "overlap" else self._missing_classes()
+            standing = standing_acceptances(self._view, kind)
+            self._class_findings[kind] = [
+                each for each in found if (name_of_finding(each) in standing) == self._accepted
+            ]
         return self._class_findings[kind]
 
     def counts(self, kinds: Iterable[str] = KINDS) -> dict[str, int]:
