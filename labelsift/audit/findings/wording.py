@@ -1,34 +1,27 @@
 """The texts as their readers see them. The models ignore hashtags and letter case, but either can carry the label."""
 
-import re
 from collections.abc import Iterator, Sequence
-from unicodedata import normalize
 
 import numpy as np
 
 from labelsift.audit.findings.similarity import TextIndex
 from labelsift.base.arrays import Array, positions_in
-from labelsift.base.cleaning import _LINK, _MENTION, PAIR_SEPARATOR, text_hash
+from labelsift.base.cleaning import PAIR_SEPARATOR, as_a_reader_sees_it, text_hash
 from labelsift.base.strings import well_formed
 from labelsift.features.texts import Texts
 from labelsift.labels.view import LabelView
 from labelsift.store.records import Example
 
-_RETWEET = re.compile(r"^RT @\w+:")
-_LINK_OR_MENTION = re.compile(f"{_LINK.pattern}|{_MENTION.pattern}", re.I)
-
 
 def texts_of(example: Example) -> list[str]:
     """Its text, and its second text if it has one."""
-    second = getattr(example, "text_pair", None)
-    return [example.text] if second is None else [example.text, second]
+    return [example.text, example.text_pair] if example.text_pair else [example.text]
 
 
 def _wording(example: Example, *, cut: bool) -> str:
-    texts = [text if text.isascii() else normalize("NFC", well_formed(text)) for text in texts_of(example)]
-    if cut:
-        texts = [_LINK_OR_MENTION.sub(" ", _RETWEET.sub("", text)) for text in texts]
-    return PAIR_SEPARATOR.join(" ".join(text.split()) for text in texts)
+    """`cut` is false for a store that was read with --no-cut-tags, where links and mentions count too."""
+    texts = (as_a_reader_sees_it(text) if cut else " ".join(well_formed(text).split()) for text in texts_of(example))
+    return PAIR_SEPARATOR.join(texts)
 
 
 def wording_index(view: LabelView, seqs: Array) -> TextIndex:
