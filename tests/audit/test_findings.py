@@ -87,8 +87,17 @@ def test_dropping_near_duplicates_leaves_one_of_each_and_both_sides_of_a_conflic
     both("relabel", "--drop", stdin=both("findings", "--kind", "near-duplicate", "--format", "ids").stdout)
     assert set(both.exported()) == {"t6", *(row["id"] for row in rows)}
     assert [row["kind"] for row in both.rows("findings")] == ["conflict"]
-    both("undo", 1)
+    both("undo", 2)
     assert pairs_of(both, "near-duplicate") == found
+
+
+def test_one_text_with_different_second_texts_is_neither_duplicate_nor_conflict(sh):
+    review = distinct(1)[0]["text"]
+    rows = zip(["food", "service", "noise", "food"], "abaa", strict=True)
+    sh.ingest(
+        [{"id": str(i), "text": review, "text_pair": pair, "label": label} for i, (pair, label) in enumerate(rows)]
+    )
+    assert (pairs_of(sh, "near-duplicate"), pairs_of(sh, "conflict")) == ({("3", "0")}, set())
 
 
 def test_hashtags_and_case_can_carry_the_label(sh):
@@ -196,6 +205,9 @@ def test_a_script_that_no_class_covers_is_named_with_a_rule_that_makes_its_class
     sh("findings", "--kind", "missing-class", "--accept", "--reason", "no market", stdin="en thai")
     assert sh.rows("findings", "--kind", "missing-class") == []
     sh("findings", "--kind", "missing-class", "--reopen", stdin="en thai")
+    sh("audit", "--repeats", 1)
+    scores = sh.exported("score")
+    assert min(scores[row["id"]] for row in thai(12, "en")) > 0.5
     with opened(sh.store) as view:
         corpus = load_corpus(view)
     assert sorted(corpus.seqs[in_missing_class(corpus)]) == sorted(corpus.seqs)[-12:]
