@@ -65,7 +65,7 @@ text_fields = together(
     option("--rows", metavar="PATH", help="The list that holds a JSON document's examples, as in intents.examples."),
 )
 _label = option(
-    "--label", multiple=True, metavar="FIELD", help="The label's column or path. Repeat it for several columns."
+    "--label", multiple=True, metavar="FIELD", help="The label's column or path, or `@file`. Repeat it for several."
 )
 _language_tags = option(
     "--language-tags/--no-language-tags", default=None, help="Read en-GB as en.  [default: if the column says so]"

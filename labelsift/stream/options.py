@@ -11,7 +11,7 @@ InputFormat = Literal[
     "json", "csv", "tsv", "xlsx", "parquet", "arrow", "bson", "fasttext", "vw", "rasa", "label-first", "lines"
 ]
 LabelType = Literal["classes", "codes", "shares", "vectors", "votes"]
-# As the annotator or the split, it stands for the name of each file.
+# As the label, the annotator or the split, it stands for the name of each file.
 FILE_NAME = "@file"
 # The key in a task's data that holds labelsift's id: tools renumber their own.
 TASK_ID = "labelsift_id"
@@ -56,7 +56,7 @@ class ReadOptions:
     no_header: bool = False
     # The second text of a pair, or `none`.
     text_pair: str | None = None
-    # The dotted path of the list that holds a JSON document's examples. `*` stands for every key of an object.
+    # The dotted path of the list that holds a JSON document's examples, or `none`. `*` stands for every key.
     rows: str | None = None
     # What the label cells hold. None takes them for classes, and asks if they look like something else.
     label_type: LabelType | None = None

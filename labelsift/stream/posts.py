@@ -61,7 +61,7 @@ class PostFinder:
         # Whether the records have mongoexport's wrappers; None before the first.
         self._extended: bool | None = None
         # Where each record holds its rows, if the records are documents.
-        self._rows_path = tuple(options.rows.split(".")) if options.rows else None
+        self._rows_path = tuple(options.rows.split(".")) if options.rows and options.rows != "none" else None
         self._found_rows = False
         # Keys that would bring a second text, if a later line of JSON had one.
         self._partners: frozenset[str] = frozenset()
@@ -160,7 +160,7 @@ class PostFinder:
         if len(options.labels) > 1 and not shape.live:
             return []  # One row cannot tell one-hot columns from votes of 0, 1 and 2.
         fit = fit_of(self._waiting_records(), options, shape)
-        may_hold_rows = not self._rows_path and not has_own_text(newest, options)
+        may_hold_rows = not (self._rows_path or options.rows) and not has_own_text(newest, options)
         all_lists = all(isinstance(value, list) for value in newest.values())
         if may_hold_rows and len(self._waiting) == 1 and (fit < Fit.GOOD or all_lists) and keyed_rows(newest):
             return []  # If no other record follows, its keys are ids, splits, classes or columns.
@@ -175,7 +175,7 @@ class PostFinder:
         """No more records will help, so read the best rows that there are, or say which flag is needed."""
         options, shape, records = self._options, self._shape, self._waiting_records()
         fit = fit_of(records, options, shape)
-        if not self._rows_path and (fit < Fit.WEAK or (fit == Fit.WEAK and len(records) == 1)):
+        if not (self._rows_path or options.rows) and (fit < Fit.WEAK or (fit == Fit.WEAK and len(records) == 1)):
             document = next((record for record in records if list_paths(record)), {})
             # A lone document's rows need no usual names: the error then lists their columns, and not the document's.
             at_least = Fit.GOOD if has_own_text(document, options) else Fit(fit > Fit.NONE or len(records) > 1)
@@ -238,6 +238,8 @@ class PostFinder:
         options, shape = self._options, self._shape
         if post.annotator is FILE_NAME or options.annotator == FILE_NAME:
             post = post._replace(annotator=self._named_by_file())
+        if options.label == FILE_NAME:
+            post = post._replace(label=Path(shape.name).stem)
         if options.split == FILE_NAME and post.split is None:
             post = post._replace(split=names_a_split(shape.name) or self._named_by_file())
         if self._convert_label and post.label not in (None, "") and str(post.label).strip() not in self._missing:
@@ -283,7 +285,9 @@ class PostFinder:
     def _as_asked(self, post: Post) -> Post:
         """A service's post, with the fields that flags name in place of the usual ones."""
         options, origin = self._options, post.origin or {}
-        if options.label:
+        if options.label == FILE_NAME:
+            post = post._replace(label=Path(self._shape.name).stem)
+        elif options.label:
             post = post._replace(label=label_cell(origin, options.labels))
         if options.group:
             post = post._replace(group=lookup(origin, options.group))

@@ -149,6 +149,7 @@ def many(row, count=24):
         (many(lambda n: {"text": f"t {n}", "target": 100 + n}), "a label of its own"),
         (many(lambda n: {"description": f"n {n}", "story": f"a far longer text {n}", "label": n % 2}), "far longer"),
         (many(lambda n: {"text": f"t {n // 3}", "user": n % 3, "label": n % 2}), "if the rows are votes"),
+        (many(lambda n: {"id": n // 3, "text": f"t {n // 3}", "label": n % 2}), "only the last would count"),
         (many(lambda n: {"text": f"t {n}", "Code 1": "a", "Code 2": "bc"[n % 2]}), "a tag in each column"),
         ([{"text": "a", "label": "x"} | {"id": 1}, {"text": "b", "label": "x", "id": 1}], "to different texts"),
     ],
@@ -281,7 +282,8 @@ def test_votes_in_either_layout(sh, command, votes):
 @pytest.mark.parametrize(
     ("content", "flags", "expected"),
     [
-        ("text,ann,bob\nt,0,1\nu,2,\n", "", [("ann", "0"), ("bob", "1"), ("ann", "2")]),
+        ("text,ann,bob\nt,a,b\nu,b,\n", "", [("ann", "a"), ("bob", "b"), ("ann", "b")]),
+        ("text,hate,fine\nt,1,2\nu,3,0\n", "--label-type vectors", [(None, "fine"), (None, "hate")]),
         ("text,rater_a,rater_b\nt,0,1\n", "", [("rater_a", "0"), ("rater_b", "1")]),
         ("text,ann,bob\nt,0,1\n", "--label-type votes", [("ann", "0"), ("bob", "1")]),
         ("text,Code 1,Code 2\nt,a,b\nu,c,\n", "--tags", [(None, "a+b"), (None, "c")]),
@@ -290,6 +292,28 @@ def test_votes_in_either_layout(sh, command, votes):
 def test_several_label_columns(sh, content, flags, expected):
     labels = shlex.join(word for name in content.split("\n")[0].split(",")[1:] for word in ("--label", name))
     assert [(post.annotator, post.label) for post in read(sh.file(content), f"{labels} {flags}")] == expected
+
+
+@pytest.mark.parametrize("content", ["text,a,b\nt,1,2\nu,3,0\n", "text,a,b\nt,food,fruit\nu,toys,dolls\n"])
+def test_counts_and_levels_of_a_taxonomy_are_not_taken_for_votes(sh, content):
+    assert len(follow_every_cure(sh.file(content), "--label a --label b")) == 2
+
+
+def test_a_document_that_passes_for_one_row_is_asked_about(sh):
+    path = sh.file(
+        [{"message": "ok", "category": "export", "data": many(lambda n: {"text": f"t {n}", "label": n % 2})}]
+    )
+    assert [len(read(path, flags)) for flags in follow_every_cure(path)] == [24, 1]
+
+
+def test_a_files_name_may_be_its_label(sh):
+    phrases = [{"data": [{"text": "my ", "userDefined": False}, {"text": "bill"}], "lang": "en"}]
+    assert pairs(sh.file(json.dumps(phrases), "billing.json"), "--label @file") == [("my bill", "billing")]
+
+
+def test_a_column_that_holds_the_names_of_splits_is_the_split(sh):
+    assert [post.split for post in read(sh.file("text,label,set\na,x,train\nb,x,test\n"))] == ["train", "test"]
+    assert read(sh.file("text,label,set\na,x,blue\n"))[0].split is None
 
 
 def test_columns_of_one_name_give_tags():

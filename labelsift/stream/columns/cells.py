@@ -30,6 +30,11 @@ def is_text(value: Any) -> bool:
     return not isinstance(value, dict | bytes)
 
 
+def are_dialogflow_parts(value: Any) -> bool:
+    """Whether a list such as [{"text": "my ", "userDefined": false}] is one text in parts, and not a list of rows."""
+    return isinstance(value, list) and any(isinstance(part, dict) and "userDefined" in part for part in value[:1])
+
+
 def text_of(value: Any) -> str:
     """A cell that `is_text`, as a string. Tokens need spaces between them, and parts bring their own."""
     if not isinstance(value, list):
@@ -102,6 +107,8 @@ def post_of(record: Record, columns: Columns, *, needs_text: bool = True) -> Pos
         label = lookup(record, columns.label)
     elif columns.tag_columns:
         label = [lookup(record, path) for path in columns.tag_columns]
+    elif columns.score_columns:
+        label = {path: lookup(record, path) or 0 for path in columns.score_columns}
     else:
         label = label_cell(record, columns.one_hot) if columns.one_hot else None
     used = columns.used

@@ -1,10 +1,11 @@
 """Choosing a source's columns from its first records, or saying which flag is needed."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from labelsift.base.errors import DoubtError, LabelsiftError, listing
-from labelsift.stream.columns.cells import is_box, is_text
+from labelsift.stream.columns.cells import are_dialogflow_parts, is_box, is_text
 from labelsift.stream.columns.cures import (
     column_names,
     cure,
@@ -17,14 +18,17 @@ from labelsift.stream.columns.cures import (
     repeated,
     several_label_columns,
 )
+from labelsift.stream.columns.label_types import number_in
 from labelsift.stream.columns.roles import (
     ABSENT,
     BODIES,
     TITLES,
     Columns,
     lookup,
+    names_a_split,
     partner_names,
     plain_name,
+    role_of,
     usual_names,
     usual_role,
 )
@@ -35,6 +39,7 @@ from labelsift.stream.shape import Shape
 
 # The keys that name an author who is given as an object.
 _AUTHOR_KEYS = ("id", "id_str", "username", "screen_name", "login", "handle", "name")
+_MAYBE_A_SPLIT = re.compile(r"(data_?|sub)?set|fold|part|phase|.*_split|split_.*|train_test")
 
 
 def find_columns(records: Sequence[Record], options: ReadOptions, source: Shape | str) -> Columns:
@@ -79,7 +84,7 @@ class _Chooser:
             self._optional("group", options.group) or (None if options.group else self._author()),
             self._asked("time", options.time) if options.time else self._usual("time"),
             annotator,
-            self._optional("split", None if options.split == FILE_NAME else options.split),
+            self._split(),
             frozenset(name for name in (*labels, id_, pair, *(text if len(text) == 1 else ())) if name),
             text_pair=pair,
         )
@@ -106,7 +111,8 @@ class _Chooser:
                 continue
             if role in ("text", "id") and len(namesakes := self._namesakes(name)) > 1:
                 likely = [likely_text(self._records) or name] if role == "text" else []
-                choices = dict.fromkeys([*likely, *namesakes])
+                filled = [each for each in namesakes if any(record.get(each) for record in self._records)]
+                choices = dict.fromkeys([*likely, *(filled or namesakes)])
                 raise DoubtError(self._repeated(name) + f"name the {role} with {one_of(f'--{role}', choices)}")
             return name
         return None
@@ -115,6 +121,19 @@ class _Chooser:
         if path in ("none", FILE_NAME):
             return None
         return self._asked(role, path) if path else self._usual(role)
+
+    def _split(self) -> str | None:
+        """A column such as `set` is the split only if it holds the names of splits."""
+        if self._options.split not in (None, FILE_NAME):
+            return self._optional("split", self._options.split)
+        if name := self._usual("split"):
+            return name
+        for name in self._names:
+            if _MAYBE_A_SPLIT.fullmatch(plain_name(name)) and not role_of(name, self._options):
+                cells = [str(record.get(name)).lower() for record in self._records]
+                if all(names_a_split(cell) == cell for cell in cells):
+                    return name
+        return None
 
     def _author(self) -> str | None:
         """The path of the author's id, where the author is an object."""
@@ -139,6 +158,8 @@ class _Chooser:
             cells = [record[name] for record in self._records if record.get(name)]
             if cells and all(map(is_text, cells)) and (usual_role(name) or isinstance(cells[0], list)):
                 return (name,)
+        if any(are_dialogflow_parts(record.get("data")) for record in self._records):
+            return ("data",)
         if self._has_no_names():
             raise self._numbered_error("text")
         advice = "name one with --text"
@@ -151,6 +172,8 @@ class _Chooser:
 
     def _labels(self, taken: list[str | None]) -> tuple[str, ...]:
         options = self._options
+        if options.label == FILE_NAME:
+            return ()
         if len(options.labels) > 1:
             return tuple(self._asked("label", path) for path in options.labels)
         name = self._asked("label", options.labels[0]) if options.labels else self._usual("label")
@@ -173,16 +196,26 @@ class _Chooser:
         options = self._options
         if options.label_type == "votes" or names_annotators(labels):
             return replace(columns, vote_columns=labels)
-        if len(options.labels) > 1 and all(is_box(lookup(record, path)) for record in self._records for path in labels):
+        if options.label_type == "vectors":
+            return replace(columns, score_columns=labels)
+        cells = [[lookup(record, path) for record in self._records] for path in labels]
+        if len(options.labels) > 1 and all(is_box(cell) for column in cells for cell in column):
             return replace(columns, one_hot=labels)
-        if options.tags:
+        values = [{str(cell).strip() for cell in column if cell not in (None, "")} for column in cells]
+        are_numbers = all(number_in(value) is not None for column in values for value in column)
+        if options.tags and (names_tags(labels) or len(options.labels) < 2 or not are_numbers):
             return replace(columns, tag_columns=labels)
-        if names_tags(labels):
-            raise DoubtError(
-                f"the columns {listing(labels)} of {self._shape.name} may hold tags or votes: give `--tags` if each"
-                " holds a tag, or `--label-type votes` if each is one annotator's"
-            )
-        return replace(columns, vote_columns=labels)
+        # Annotators choose among the same labels, as the columns `category` and `subcategory` do not.
+        share_labels = sum(map(len, values)) > len(set().union(*values))
+        if share_labels and not (are_numbers or names_tags(labels)):
+            return replace(columns, vote_columns=labels)
+        other = "`--tags` if each holds a tag"
+        if are_numbers and not names_tags(labels):
+            other = "`--label-type vectors` if each holds its class's share or count of votes"
+        raise DoubtError(
+            f"the columns {listing(labels)} of {self._shape.name} may be read in several ways: give"
+            f" `--label-type votes` if each is one annotator's, or {other}; or else give --label once"
+        )
 
     def _namesakes(self, name: str) -> list[str]:
         """The columns that the header calls `name`. All but the first have had a number added."""

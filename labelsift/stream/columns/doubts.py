@@ -16,8 +16,10 @@ from labelsift.stream.columns.sample import Sample
 from labelsift.stream.columns.spans import holds_spans, spans_error
 from labelsift.stream.columns.text_checks import (
     dotted_path,
+    empty_texts,
     json_texts,
     missing_header,
+    one_row,
     unnamed_annotators,
     unread_text,
 )
@@ -146,7 +148,16 @@ class Doubts:
         if self._options.answers:
             # A slip in one answer is that row's fault, and the texts are compared with the store's.
             return [rival_columns] if is_table else []
-        of_tables = [missing_header, json_texts, unread_text, rival_columns, _rounded_ids, unnamed_annotators]
+        of_tables = [
+            one_row,
+            missing_header,
+            json_texts,
+            unread_text,
+            empty_texts,
+            rival_columns,
+            _rounded_ids,
+            unnamed_annotators,
+        ]
         return [*(of_tables if is_table else ()), *(() if self._options.label_type else KIND_CHECKS), joined_tags]
 
     def _judge(self) -> None:

@@ -1,5 +1,6 @@
 """Label cells that hold something other than the name of a class, as `--label-type` says."""
 
+import math
 import re
 from collections.abc import Callable
 from typing import Any
@@ -25,8 +26,8 @@ def number_in(cell: Any) -> float | None:
     return float(text.removesuffix("%").replace(",", ".")) / (100 if text.endswith("%") else 1)
 
 
-def vector_in(cell: Any) -> dict[str, float] | None:
-    """Each class's share, by position from 0 or by key, if the cell is a list or object of numbers from 0 to 1.
+def vector_in(cell: Any, most: float = 1) -> dict[str, float] | None:
+    """Each class's share, by position from 0 or by key, if the cell is a list or object of numbers from 0 to `most`.
 
     >>> vector_in("[1. 0.]"), vector_in({"a": 0.2, "b": True}), vector_in([3, 7])
     ({'0': 1.0, '1': 0.0}, {'a': 0.2, 'b': 1.0}, None)
@@ -39,7 +40,7 @@ def vector_in(cell: Any) -> dict[str, float] | None:
     vector = {}
     for key, item in value.items() if isinstance(value, dict) else enumerate(value):
         share = float(item) if isinstance(item, bool) else number_in(item)
-        if share is None or not 0 <= share <= 1:
+        if share is None or not 0 <= share <= most:
             return None
         vector[str(key)] = share
     return vector
@@ -60,9 +61,9 @@ def _class_of_share(cell: Any, options: ReadOptions) -> int:
 
 
 def _classes_of_vector(cell: Any, options: ReadOptions) -> list[str]:
-    vector = vector_in(cell)
+    vector = vector_in(cell, most=math.inf)
     if vector is None:
-        raise BadRecordError(f"its label {listing([cell])} is no list of numbers from 0 to 1")
+        raise BadRecordError(f"its label {listing([cell])} is no list of shares or counts")
     least = _HALF if options.tags else max(vector.values(), default=0)
     return [name for name, share in vector.items() if share >= least > 0]
 

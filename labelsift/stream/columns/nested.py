@@ -7,7 +7,7 @@ intents. `*` stands for every key of an object.
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from labelsift.stream.columns.cells import is_text, text_of
+from labelsift.stream.columns.cells import are_dialogflow_parts, is_text, text_of
 from labelsift.stream.columns.roles import TITLES, numbered_cells, plain_name, role_of, usual_role
 from labelsift.stream.columns.spans import is_span
 from labelsift.stream.events import Record
@@ -47,7 +47,7 @@ def list_paths(document: Record) -> list[Path]:
                 continue
             if isinstance(value, dict):
                 search(value, here)
-            elif is_span(value[0]) or (path and _is_parts(key, value)):
+            elif is_span(value[0]) or (path and _is_parts(key, value)) or are_dialogflow_parts(value):
                 continue
             elif isinstance(value[0], dict | list) or by_class or plain_name(key) in _TEXT_LISTS:
                 found[here] = None

@@ -74,12 +74,14 @@ class Columns:
     vote_columns: tuple[str, ...] = ()
     # In place of `label`: columns that each hold one of a row's tags.
     tag_columns: tuple[str, ...] = ()
+    # In place of `label`: a column for each class, with its share or its count of votes.
+    score_columns: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         roles = {
             "text": " + ".join(self.text),
             "second text": self.text_pair,
-            "label": self.label or " | ".join(self.one_hot),
+            "label": self.label or " | ".join(self.one_hot or self.score_columns),
             "votes": " | ".join(self.vote_columns),
             "tags": " | ".join(self.tag_columns),
             "id": self.id,

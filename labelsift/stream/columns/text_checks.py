@@ -8,6 +8,7 @@ from typing import Any
 
 from labelsift.base.errors import listing
 from labelsift.stream.columns.cures import cure, likely_flags, one_of
+from labelsift.stream.columns.nested import list_paths, rows_at
 from labelsift.stream.columns.roles import numbered_cells, plain_name, unpacked, usual_role
 from labelsift.stream.columns.sample import Sample
 
@@ -19,6 +20,8 @@ _REPLIES = re.compile("answer|response|reply|solution|resolution", re.I)
 _A_PERSON = re.compile(r"user|annot|rater|judge|coder|label+er|worker|reviewer|performer|person|who|(\b|_)by$", re.I)
 # How many times longer or more varied than the text another column must be to raise a doubt.
 _MARGIN = 3
+# Fewer rows than this may look unsound by chance.
+_MANY_ROWS = 5
 
 
 def dotted_path(column: str | None, cell: Any) -> str:
@@ -43,6 +46,28 @@ def missing_header(sample: Sample) -> str | None:
         f"it seems to have no header, since {roles.label!r} is one of its labels: give --no-header, which numbers the"
         f" columns from 1, as in {cure('--no-header', *flags)}"
     )
+
+
+def one_row(sample: Sample) -> str | None:
+    """A document that passes for one example may hold many."""
+    if len(sample.posts) > 1 or sample.options.rows:
+        return None
+    for path in list_paths(sample.records[0]):
+        rows = list(rows_at(sample.records[0], path, sample.options))
+        texts = {str(cell) for row in rows for name, cell in row.items() if usual_role(name) == "text"}
+        if len(texts) >= _MANY_ROWS:
+            return (
+                f"that is its only row, and it holds a list of {len(rows):,}: give {cure('--rows', '.'.join(path))} to"
+                " read that list, or `--rows none` if it is one example"
+            )
+    return None
+
+
+def empty_texts(sample: Sample) -> str | None:
+    """No row has a text."""
+    if len(sample.posts) < _MANY_ROWS or any(post.text.strip() or post.text_pair for post in sample.posts):
+        return None
+    return f"{listing(sample.roles.text)} is empty in all its first rows: name the text's column with --text"
 
 
 def json_texts(sample: Sample) -> str | None:
@@ -111,14 +136,21 @@ def unnamed_annotators(sample: Sample) -> str | None:
         by_example[str(post.id), post.text, post.text_pair].append(post)
     repeats = [rows for rows in by_example.values() if len(rows) > 1]
     disputed = any(len({str(post.label) for post in rows}) > 1 for rows in repeats)
-    if not disputed or len(repeats) < 5 or 2 * len(repeats) < len(by_example):
+    if not disputed or len(repeats) < _MANY_ROWS or 2 * len(repeats) < len(by_example):
         return None
     for name in filter(None, [*sample.other_columns, roles.group]):
         people = [[str((post.origin or {}).get(name)) for post in rows] for rows in repeats]
-        if _A_PERSON.search(name) and all(len(set(each)) == len(each) for each in people):
+        takes_turns = all(len(set(each)) == len(each) for each in people)
+        if takes_turns and (_A_PERSON.search(name) or (roles.id and len(set().union(*people)) <= len(repeats))):
             no_group = ["--group", "none"] if name == roles.group else []
             return (
                 f"most of its texts are repeated, each time with another {listing([name])}: give"
                 f" {cure('--annotator', name, *no_group)} if the rows are votes, or else `--annotator none`"
             )
+    if roles.id and not sample.shape.live:
+        return (
+            "most of its ids are repeated with other labels, of which only the last would count: name the annotators'"
+            " column with --annotator, or give `--id none` to keep every row, or `--update` if later rows are"
+            " corrections"
+        )
     return None

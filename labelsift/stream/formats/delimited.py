@@ -130,19 +130,24 @@ def _has_single_quotes(body: list[str], separator: str, width: int) -> bool:
 def _has_row_names(header: str, body: list[str], separator: str) -> bool:
     """Whether each row starts with a name of its own that the header has no cell for, as R's write.table has it."""
     names = _split(header, separator)
-    rows = [cells for line in body if (cells := first_row([line], separator, '"'))]
-    wider = [cells for cells in rows if len(cells) == len(names) + 1]
-    if (
-        len(wider) <= 0.8 * len(rows)
-        or len({cells[0] for cells in wider}) < len(wider)
-        or not any(c[-1] for c in wider)
-    ):
+    rows = [_trimmed(first_row([line], separator, '"') or []) for line in body]
+    rows = [cells for cells in rows if cells]
+    # A header that ends in a separator has a cell for the last column, only without a name.
+    widths = {len(cells) for line in body if (cells := first_row([line], separator, '"'))}
+    wider = [cells for cells in rows if len(cells) == len(_trimmed(names)) + 1 and len(names) + 1 in widths]
+    if header.startswith('"') and any(line.startswith('"') for line in body):
+        row_names = {cells[0] for cells in wider if len(cells[0].split()) == 1}
+    elif len(wider) > 2 and not any(f"{separator} " in line for line in body):
+        # Unquoted, a row may as well be wider for a separator in its text, and then the next cell starts with a space.
+        row_names = {cells[0] for cells in wider if cells[0].isdecimal()}
+    else:
         return False
-    if header.startswith('"') and body[0].startswith('"') and all(len(cells[0].split()) == 1 for cells in wider):
-        return True
-    # Unquoted, a row may as well be wider for a separator in its text, and then the next cell starts with a space.
-    is_counted = all(cells[0].isdecimal() for cells in wider) and not any(f"{separator} " in line for line in body)
-    return is_counted and len(wider) > 2
+    return len(row_names) > 0.8 * len(rows)
+
+
+def _trimmed(cells: list[str]) -> list[str]:
+    """Without the blank cells at its end."""
+    return cells[: max((place for place, cell in enumerate(cells, 1) if cell.strip()), default=0)]
 
 
 def read(pieces: Iterator[str], shape: Shape, options: ReadOptions) -> Iterator[Numbered]:

@@ -77,7 +77,7 @@ def _record(number: int, line: str) -> Record | BadRecordError:
         return BadRecordError("its label is a list of costs, and no class")
     namespaces: dict[str, str] = {}
     for part in parts:
-        name, _, features = part.partition(" ")
+        name, features = re.split(r"\s", part + " ", maxsplit=1)
         name = name.partition(":")[0]
         namespaces[name] = f"{namespaces.get(name, '')} {features}".strip()
     if tuple(namespaces)[:3] == _OWN_NAMESPACES and tag and tag.startswith("id_"):
