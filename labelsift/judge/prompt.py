@@ -84,9 +84,12 @@ class Prompt:
         label: dict[str, Any] = {"type": "string"}
         if len(offered) <= _MOST_ENUM_VALUES:
             label["enum"] = offered
+        if self.tags:
+            # Without a limit, a small model may repeat tags until it is cut off.
+            label = {"type": "array", "items": label, "maxItems": min(len(offered), MOST_LABELS_OFFERED)}
         schema = {
             "type": "object",
-            "properties": {"label": {"type": "array", "items": label} if self.tags else label},
+            "properties": {"label": label},
             "required": ["label"],
             "additionalProperties": False,
         }
