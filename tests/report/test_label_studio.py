@@ -62,11 +62,14 @@ def test_corrected_labels_are_valid_in_the_project_they_came_from(sh, kind):
     assert_valid(tasks, config)
 
 
-def test_a_task_keeps_its_own_id_and_both_its_texts(sh):
+@pytest.mark.parametrize(
+    "flags", [("--text", "title", "--text", "review"), ("--text", "review", "--text-pair", "title")]
+)
+def test_a_task_keeps_its_own_id_and_both_its_texts(sh, flags):
     export = project_export("choices", [["a"], ["b"]])
     for task in export:
         task["data"] |= {"id": f"own{task['id']}", "title": f"title {task['id']}"}
-    sh.ingest(json.dumps(export), "--text", "title", "--text", "review")
+    sh.ingest(json.dumps(export), *flags)
     tasks, config = written(sh, "export")
     assert [task["data"] for task in tasks] == [task["data"] | {"labelsift_id": task["data"]["id"]} for task in export]
     assert_valid(tasks, config)
