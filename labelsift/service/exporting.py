@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from labelsift.base.errors import LabelsiftError, UsageError, chosen
+from labelsift.base.errors import UsageError, chosen
 from labelsift.base.output_files import output_file, standard_stream_at
 from labelsift.base.progress import Progress, no_progress
 from labelsift.belief.beliefs import require_beliefs
@@ -81,15 +81,6 @@ def export(view: LabelView, output: Output, options: ExportOptions, progress: Pr
     return format_.suffix or ".json"
 
 
-def as_input_obstacle(view: LabelView) -> str | None:
-    """Why the examples cannot be given back as they came, or None if they can. It reads every example."""
-    try:
-        AsInput(view, Where.parse(()), None)
-    except LabelsiftError as error:
-        return str(error)
-    return None
-
-
 def _ending_without_compression(name: str) -> str:
     endings = [each for each in Path(name.lower()).suffixes if each not in (".gz", ".bz2", ".xz", ".zst", ".zip")]
     return endings[-1] if endings and endings[-1][1:].isalnum() else ""
@@ -145,15 +136,3 @@ def _write_beside(view: LabelView, output: Output, companion: Companion) -> Path
     with output_file(path, store=view.store.name) as file:
         file.write(companion.text.encode())
     return path
-
-
-def write_table(view: LabelView, table: Table, format_: str, output: IO[bytes]) -> None:
-    chosen(FORMATS, format_, "format").write(table, output)
-
-
-def as_input(view: LabelView, path: None, *, format_: None, changes: bool, where: Iterable[str]) -> AsInput:
-    return AsInput(view, Where.parse(where), path)
-
-
-def write_as_input(view: LabelView, own: AsInput, output: IO[bytes]) -> None:
-    own.write(output, no_progress)

@@ -20,6 +20,7 @@ from labelsift.report.input_formats import INPUT_WRITERS
 from labelsift.report.rows import Item
 from labelsift.stream.formats.csv_rows import first_row
 from labelsift.stream.shape import Shape
+from support import posts
 
 CASES = Path(__file__).parent.parent / "stream" / "cases"
 ROWS = [
@@ -119,3 +120,20 @@ def test_any_cells_can_be_read_again_in_an_unusual_quoting(cells, quote):
     shape.backslash_escapes = quote == '"'
     INPUT_WRITERS["csv"]([dict(zip(shape.columns, cells, strict=True))], shape, file := io.BytesIO())
     assert first_row(io.StringIO(file.getvalue().decode()), ",", quote) == cells
+
+
+def test_a_store_of_pairs_gives_both_texts_in_every_format_and_takes_a_note_back(sh):
+    sh.ingest([row | {"aspect": "qq"} for row in posts(60)[0]], "--text-pair", "aspect")
+    sh("audit", "--repeats", 1, "--folds", 2, "--model", "generative")
+    for format_ in ("jsonl", "csv", "fasttext", "vw", "label-studio"):
+        assert sh("export", "--format", format_).stdout.count("qq") >= 60, format_
+    assert "‖ qq" in sh("top", "-n", 1).stdout
+    sh("review", "--next", 2, "--worst-first", "-o", path := sh.folder / "queue.xlsx")
+    sheet = (book := load_workbook(path)).active
+    first = {name.value: cell for name, cell in zip(sheet[1], sheet[2], strict=True)}
+    assert first["text_pair"].value == "qq"
+    assert first["why"].value
+    first["verdict"].value, first["note"].value = "drop", "it is spam"
+    book.save(path)
+    assert "not matched" not in sh("verdict", path).stderr
+    assert [row["note"] for row in sh.rows("export", "--changes")] == ["it is spam"]
