@@ -77,7 +77,18 @@ def test_commands_that_read_do_not_write(both, audited, monkeypatch):
     first = both.rows("top", "-n", 1)[0]
     both.verdict([{"id": first["id"], "label": first["suggested"]}])
     both.ingest(posts(5, seed=1)[0])
-    writes = ("create", "index", "put", "swap", "discard", "insert", "update", "remove", "put_judgements", "put_arrivals")
+    writes = (
+        "create",
+        "index",
+        "put",
+        "swap",
+        "discard",
+        "insert",
+        "update",
+        "remove",
+        "put_judgements",
+        "put_arrivals",
+    )
     for backend, name in product((SqliteBackend, MongoBackend), writes):
         monkeypatch.setattr(backend, name, lambda *_, name=name: pytest.fail(name))
     for words in ("top", "status", "history", "causes", "labels", "export", "config", "rules suggest"):

@@ -284,9 +284,10 @@ class Beliefs:
         """Whether the models are no better than the classes' frequencies, and no language model makes up for it."""
         return self.scores.run.near_chance and not self.answers
 
-    def chances(self, examples: Sequence[Example]) -> dict[int, dict[str, float]]:
+    def chances(self, examples: Sequence[Example], *, blind: bool = False) -> dict[int, dict[str, float]]:
         """By seq, the chance of each class that is worth naming."""
-        found, by_seq = self.of_examples(examples), defaultdict[int, dict[str, float]](lambda: defaultdict(float))
+        found = self.of_examples(examples, blind=blind)
+        by_seq = defaultdict[int, dict[str, float]](lambda: defaultdict(float))
         chances, seqs = softmax(found.belief.logits), found.now["seq"].tolist()
         for row, column in np.argwhere(chances > 1e-3).tolist():
             by_seq[seqs[row]][self.names[found.belief.classes[row, column]]] += float(chances[row, column])
