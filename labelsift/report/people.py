@@ -1,19 +1,17 @@
 """How well each annotator, reviewer and language model labels, as `annotators` lists it."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from operator import itemgetter
 from typing import Literal, TypedDict
 
 from labelsift.belief.beliefs import Beliefs
+from labelsift.belief.judge_ratings import class_chances, judge_ratings
 from labelsift.belief.reliability import Rating, RatingTally, reviewer_ratings
-from labelsift.labels.answers import standing_answers
-from labelsift.labels.resolver import text_key
 from labelsift.labels.tags import ShownLabel, shown
 from labelsift.labels.verdicts import judged
 from labelsift.labels.versions import votes_of
 from labelsift.labels.view import LabelView
-from labelsift.store.records import Example
 
 PEOPLE_FIELDS = (
     "name", "role", "labels", "accuracy", "low", "high", "checked", "keeps", "accepts", "informedness", "abstentions",
@@ -56,38 +54,21 @@ def _row(name: str, role: Literal["annotator", "judge", "reviewer"], rating: Rat
     }  # fmt: skip
 
 
-def _truths(view: LabelView, beliefs: Beliefs | None, examples: Sequence[Example]) -> Iterator[Mapping[str, float]]:
-    """For each example, the chance of each class: by a person's word if there is one, and else by the belief."""
-    chances = beliefs.chances(examples) if beliefs and not beliefs.is_blind_guess else {}
-    for example, resolution in zip(examples, view.resolutions(examples), strict=True):
-        if not example.reviewed:
-            yield chances.get(example.seq, {})
-        else:
-            yield {} if example.dropped or resolution.ambiguous else {str(view.label(example)): 1.0}
-
-
 def _annotators(view: LabelView, beliefs: Beliefs | None) -> list[PartyRow]:
     tallies: dict[str, RatingTally] = defaultdict(RatingTally)
     for chunk in view.examples.scan():
         voted = [example for example in chunk if example.votes or example.annotator]
-        for example, truth in zip(voted, _truths(view, beliefs, voted), strict=True):
+        for example, truth in zip(voted, class_chances(view, beliefs, voted), strict=True):
             for name, vote in votes_of(example).items():
                 tallies[name].add(view.name(vote), truth)
     return [_row(name, "annotator", tally.rating()) for name, tally in tallies.items()]
 
 
 def _judges(view: LabelView, beliefs: Beliefs | None) -> Iterator[PartyRow]:
-    """Each text counts once, however many copies it has."""
     fits = dict(zip(beliefs.answers, beliefs.judges.each, strict=True)) if beliefs and beliefs.judges else {}
-    for name, answers in standing_answers(view).items():
-        found, tally = view.examples.by_id(answer.id for answer in answers.values()), RatingTally()
-        current = [
-            (found[a.id], a.label) for key, a in answers.items() if a.id in found and text_key(found[a.id]) == key
-        ]
-        for (_, label), truth in zip(current, _truths(view, beliefs, [example for example, _ in current]), strict=True):
-            tally.add(label, truth)
-        row = _row(name, "judge", tally.rating())
-        row["abstentions"] = sum(label is None for _, label in current)
+    for name, (rating, abstentions) in judge_ratings(view, beliefs).items():
+        row = _row(name, "judge", rating)
+        row["abstentions"] = abstentions
         row["informedness"] = fits[name].informedness if name in fits and row["accuracy"] is not None else None
         yield row
 

@@ -1,5 +1,6 @@
 """Listing snapshots, and comparing two times."""
 
+from collections.abc import Collection
 from typing import TypedDict
 
 from labelsift.base.times import iso_time
@@ -35,7 +36,7 @@ def list_snapshots(view: LabelView) -> list[SnapshotRow]:
     return list(map(snapshot_row, sorted(view.store.snapshots.read().values(), key=lambda each: each.time)))
 
 
-def compare(view: LabelView, old: str | int, new: str | int | None) -> Comparison:
+def compare(view: LabelView, old: str | int, new: str | int | None, left_out: Collection[str] = ()) -> Comparison:
     """Each is a snapshot's name or a batch's number. Without `new`, the later time is now."""
     later = PastView(view.store, view.store.ledger.now()) if new is None else view_as_of(view, new)
-    return Comparison(view_as_of(view, old), later)
+    return Comparison(view_as_of(view, old), later, left_out)
