@@ -232,7 +232,7 @@ class Dataset:
                 ready(site.url)
             site.serve(view, stop or threading.Event())
 
-    def links(self) -> list[dict[str, Any]]:
+    def links(self) -> list[inviting.LinkRow]:
         return inviting.links(self._view())
 
     def add_link(self, name: str, *, owner: bool = False, url: str = DEFAULT_URL) -> str:

@@ -6,11 +6,11 @@ from typing import Any
 
 import click
 
-from labelsift import web
 from labelsift.cli import options
 from labelsift.cli.ingesting import stopping_on_signals
 from labelsift.cli.terminal import note, progress_bar, say, show_json, show_table
 from labelsift.service import inviting, preparing
+from labelsift.web.server import DEFAULT_HOST, DEFAULT_PORT, DEFAULT_URL, listening
 
 
 def _has_a_desktop() -> bool:
@@ -19,10 +19,25 @@ def _has_a_desktop() -> bool:
 
 @click.command()
 @click.argument("file", required=False, type=options.FILE)
-@click.option("--host", default=web.DEFAULT_HOST, show_default=True, help="The address to listen on.")
-@click.option("--port", type=click.IntRange(0, 65_535), default=web.DEFAULT_PORT, show_default=True, help="0 for any.")
-@click.option("--public-url", metavar="URL", help="The address of a proxy in front of the server.")
-@click.option("--no-browser", is_flag=True, help="Print the address, and do not open it.")
+@click.option(
+    "--host",
+    default=DEFAULT_HOST,
+    show_default=True,
+    help="The address to listen on. With 0.0.0.0, other machines can connect.",
+)
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65_535),
+    default=DEFAULT_PORT,
+    show_default=True,
+    help="The port to listen on. 0 takes any that is free.",
+)
+@click.option(
+    "--public-url",
+    metavar="URL",
+    help="The address that browsers use, if it is another: that of a proxy in front of the server, say.",
+)
+@click.option("--no-browser", is_flag=True, help="Only print the address. By default it is also opened, on a desktop.")
 @options.reading
 def serve(file: str | None, host: str, port: int, public_url: str | None, no_browser: bool, **flags: Any) -> None:
     """Review in a browser, alone or as a team. A FILE is ingested and audited first.
@@ -36,7 +51,7 @@ def serve(file: str | None, host: str, port: int, public_url: str | None, no_bro
 
     if file and file != "-" and not os.path.exists(file):
         raise click.ClickException(f"there is no file {os.path.abspath(file)}: check the path")
-    with web.listening(host, port, public_url) as site:
+    with listening(host, port, public_url) as site:
         view = options.opened(create=bool(file))
         if file:
             with progress_bar() as progress:
@@ -75,8 +90,17 @@ def links(ctx: click.Context, format_: str) -> None:
 
 @links.command()
 @click.argument("name")
-@click.option("--owner", is_flag=True, help="May also change many labels, settle, undo any batch and export.")
-@click.option("--url", default=web.DEFAULT_URL, show_default=True, help="Where reviewers reach the server.")
+@click.option(
+    "--owner",
+    is_flag=True,
+    help="Also allow relabelling in bulk, settling, undoing any batch, making snapshots and downloading.",
+)
+@click.option(
+    "--url",
+    default=DEFAULT_URL,
+    show_default=True,
+    help="The address at which the reviewer reaches `serve`. The link starts with it.",
+)
 def add(name: str, owner: bool, url: str) -> None:
     """Print a new link for a reviewer, in place of any that they had."""
 

@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 import time
+from typing import TypedDict
 from urllib.parse import urlsplit
 
 from labelsift.base.errors import LabelsiftError, listing
@@ -12,6 +13,14 @@ from labelsift.review.claims import release
 from labelsift.store.job_records import Invitation
 
 _NAME_CHARS = 80
+
+
+class LinkRow(TypedDict):
+    """A link that works. Its key is not kept, so it cannot be listed."""
+
+    name: str
+    owner: bool
+    created: str | None
 
 
 def _hash(secret: str) -> str:
@@ -64,8 +73,8 @@ def _hashes_of(view: LabelView, name: str) -> list[str]:
     return [hash_ for hash_, each in view.store.invitations.read().items() if each.name == name]
 
 
-def links(view: LabelView) -> list[dict[str, str | bool | None]]:
-    """The links that work, oldest first: `name`, `owner` and `created`."""
+def links(view: LabelView) -> list[LinkRow]:
+    """The links that work, oldest first."""
     invited = sorted(view.store.invitations.read().values(), key=lambda each: each.time)
     return [{"name": each.name, "owner": each.owner, "created": iso_time(each.time)} for each in invited]
 
