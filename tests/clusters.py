@@ -38,5 +38,5 @@ def sharded():
 
 
 def shard(router, database):
-    for collection in ("examples", "changes", "documents"):
+    for collection in ("examples", "arrivals", "changes", "documents"):
         router.admin("shardCollection", f"{database}.{collection}", key={"_id": "hashed"})

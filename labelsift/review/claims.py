@@ -56,13 +56,13 @@ def hold(
                 kept[reviewer, e.id] = Reservation(reviewer, e.id, int(e.text_hash), why, verdicts, until, sheet)
         return list(kept.values())
 
-    view.store.holds.modify(held)
+    view.store.reservations.modify(held)
     return won
 
 
 def release(view: LabelView, reviewer: str) -> None:
     """Hand back the questions on the reviewer's screen."""
-    view.store.holds.modify(lambda holds: [each for each in holds if each.reviewer != reviewer or each.sheet])
+    view.store.reservations.modify(lambda holds: [each for each in holds if each.reviewer != reviewer or each.sheet])
 
 
 def claim(view: LabelView, suspects: Sequence[Suspect], reviewer: str) -> None:

@@ -85,7 +85,7 @@ class Store:
         # By example id.
         self.claims = Documents(backend, "claim", list[Claim])
         # One document, so that two reviewers who ask at once cannot both have a question.
-        self.holds: Document[list[Reservation]] = Document(backend, "holds", list[Reservation], [])
+        self.reservations: Document[list[Reservation]] = Document(backend, "holds", list[Reservation], [])
         # By the hash of the link's secret.
         self.invitations = Documents(backend, "invitation", Invitation)
         self.random_draws = Documents(backend, "deal", RandomDraws)

@@ -67,7 +67,7 @@ class Series(Generic[R]):
         try:
             loaded: Array = np.load(io.BytesIO(data))
         except (ValueError, EOFError, SyntaxError, TypeError, TokenError):
-            # Only a part from format 1 gets this far, since it has no checksum.
+            # Only a part that has no checksum gets this far.
             raise DamagedError(self._backend.name, f"the part {name} of its {self._name} cannot be read") from None
         return loaded
 

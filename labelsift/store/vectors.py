@@ -7,7 +7,6 @@ from labelsift.store.backend import Backend
 
 
 def _kind(model: str) -> str:
-    """Format 1's `vectors` were all pooled by the mean, rightly or not. They are never read, only forgotten."""
     return f"embeddings {stable_hash(model):x}"
 
 

@@ -70,7 +70,7 @@ def questions(visit: Visit, wanted: QuestionsWanted) -> Questions:
     return {
         "ids": [question.suspect.example.id for question in asked],
         "cards": cards,
-        "held_by_others": len(Taken(standing(view.store.holds.get(), said), visit.name).ids),
+        "held_by_others": len(Taken(standing(view.store.reservations.get(), said), visit.name).ids),
         "progress": progress_of(visit, said),
         "stopped_paying": stopped_paying(closed_hits(visit, said)),
         "last_batch": view.basis.last_batch,

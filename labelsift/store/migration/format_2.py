@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
@@ -88,6 +89,14 @@ def list_aliases(backend: Backend, store: Store) -> None:
         backend.discard("alias", [alias for alias, id_ in ids.items() if id_ not in there])
 
 
+def discard_unused_vectors(backend: Backend) -> None:
+    """Format 1 pooled every embedding by the mean, rightly or not. Format 2 never read those, and left them there."""
+    for kind in backend.get("embedder"):
+        if not kind.startswith("embeddings "):
+            backend.discard(kind)
+            backend.discard("embedder", [kind])
+
+
 def _present_clean(text: str, old_clean: str) -> str:
     """The text as it is cleaned now.
 
@@ -138,13 +147,15 @@ def _arrivals(row: OldRow, current: Arrival, files: _Files) -> list[Arrival]:
         own = _Line(0, current.arrived, 0, current.source, None, current.given, current.text, current.fields, origin)
         return standing if votes else [current._replace(record=files.record(own, current.id))]
     arrivals = []
-    for line in (_Line(*json.loads(each)) for each in origin.split("\n")):
-        arrival = current._replace(given=line.label, annotator=line.annotator, fields=line.fields, source=line.source)
+    lines = [_Line(*json.loads(each)) for each in origin.split("\n")]
+    for line in sorted(lines, key=attrgetter("place")):
+        said = current._replace(given=line.label, annotator=line.annotator)
+        if line.place != line.arrived:  # It has taken the place of an earlier row.
+            arrivals.append(said._replace(arrived=line.place))
+        arrival = said._replace(fields=line.fields, source=line.source)
         if line.text != current.text:
             clean = clean_text(line.text)
             arrival = arrival._replace(text=line.text, clean=clean, text_hash=text_hash(clean))
-        if line.place != line.arrived:  # It has taken the place of an earlier row.
-            arrivals.append(arrival._replace(arrived=line.place))
         arrivals.append(arrival._replace(arrived=line.arrived, record=files.record(line, current.id)))
     return arrivals + standing
 

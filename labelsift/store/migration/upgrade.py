@@ -14,6 +14,7 @@ from labelsift.store.backend import Backend, DamagedError
 from labelsift.store.documents import Document, Documents
 from labelsift.store.lease import Lease
 from labelsift.store.migration import format_1, format_2
+from labelsift.store.migration.overruled_orders import keep_later_verdicts
 from labelsift.store.repositories import Store
 
 log = logging.getLogger(__name__)
@@ -35,6 +36,8 @@ def upgrade(backend: Backend, store: Store, version: int) -> None:
         if version == 1 and not head:
             format_1.convert_documents(backend, store)
         format_2.convert_head(backend, store)
+        format_2.discard_unused_vectors(backend)
+        keep_later_verdicts(store)
         store.identity.modify(lambda made: made or os.urandom(16).hex())
     except DamagedError:
         raise
