@@ -1,7 +1,7 @@
 """The review screen."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -10,14 +10,18 @@ from rich.padding import Padding
 from rich.rule import Rule
 from rich.text import Text
 
+from labelsift.base.chunks import chunked
 from labelsift.belief.sampling import stopped_paying
 from labelsift.cli.keys import ESCAPE, keyboard
 from labelsift.cli.terminal import console, note, plural, safe
+from labelsift.labels.guide import present_guide
+from labelsift.labels.names import MAX_NOTE_CHARS
 from labelsift.labels.tags import is_tag_set, spelt_out, tag_set, tags_of
 from labelsift.review.explanation import Explainer
 from labelsift.review.queue import Asking, Question
-from labelsift.review.session import ReviewSession
-from labelsift.store.records import Action
+from labelsift.review.session import JudgeAnswer, ReviewSession
+from labelsift.store.job_records import StoredGuide
+from labelsift.store.records import Action, Example
 
 _WHY = {
     "doubtful": "among the most doubtful",
@@ -28,15 +32,19 @@ _WHY = {
 _KEYS = {
     "k": "keep",
     "a": "accept",
-    "l": "other label",
+    "l": "label",
     "m": "ambiguous",
     "d": "drop",
+    "n": "note",
+    "g": "guide",
     "s": "skip",
     "b": "back",
     "q": "quit",
 }
-# The lines of the screen that are not the example's text.
-_OTHER_LINES = 17
+# The lines of the screen that are neither the example's text nor facts about it.
+_OTHER_LINES = 8
+_ERASING = ("\x7f", "\b")
+_ENTERING = ("\n", "\r")
 _MATCHES_SHOWN = 8
 _QUESTIONS_AT_ONCE = 10
 # After a pause, the questions that wait may have gone to another reviewer. Fetching again renews the claim on them.
@@ -47,15 +55,18 @@ def _fact(name: str, value: str, style: str = "") -> Text:
     return Text.assemble((f"  {name:<11}", "dim"), (safe(value), style), no_wrap=True, overflow="ellipsis")
 
 
-def _text(out: Console, text: str) -> RenderableType:
-    """On lines of its own, with no frame, so a terminal can lay out wide and right-to-left scripts."""
-    room = max(3, out.height - _OTHER_LINES)
-    lines = list(
-        Text("\n".join(safe(line) for line in text[: room * out.width].split("\n")), "bold").wrap(out, out.width - 4)
-    )
-    return Padding(
-        Group(*lines[:room], *[Text("…", "dim")] * (len(lines) > room or len(text) > room * out.width)), (1, 2)
-    )
+def _text(out: Console, example: Example, room: int) -> RenderableType:
+    """In about `room` lines. They have no frame, so a terminal can lay out wide and right-to-left scripts."""
+
+    def wrapped(text: str, most_lines: int) -> list[Text]:
+        most_chars = most_lines * out.width
+        lines = list(Text("\n".join(map(safe, text[:most_chars].split("\n"))), "bold").wrap(out, out.width - 4))
+        is_cut = len(lines) > most_lines or len(text) > most_chars
+        return [*lines[:most_lines], *[Text("…", "dim")] * is_cut]
+
+    room = max(4, room)
+    second = [Text("‖", "dim"), *wrapped(example.text_pair, room // 2 - 1)] if example.text_pair else []
+    return Padding(Group(*wrapped(example.text, max(1, room - len(second))), *second), (1, 2))
 
 
 @dataclass(frozen=True)
@@ -86,31 +97,42 @@ def _advice(steps: Sequence[_Step]) -> RenderableType:
     return Text(advice if stopped_paying(hits) else "", "bold magenta")
 
 
-def _facts(explainer: Explainer, question: Question) -> tuple[list[RenderableType], str | None]:
+def _judge_fact(answer: JudgeAnswer) -> Text:
+    said = "gave no answer" if answer.label is None else f"says {spelt_out(answer.label)}"
+    rating = "not rated yet" if answer.accuracy is None else f"right about {answer.accuracy:.0%} of the time"
+    return _fact("judge", f"{answer.judge} {said}   ({rating})")
+
+
+def _facts(
+    explainer: Explainer, question: Question, answers: Sequence[JudgeAnswer]
+) -> tuple[list[RenderableType], str | None]:
     """What is known of the example, and the label that `accept` would give it."""
-    suspect = question.suspect
-    example, label = suspect.example, str(suspect.label)
+    suspect, view = question.suspect, explainer.current.view
+    example, label, guide = suspect.example, str(suspect.label), present_guide(view)
     other, signals = explainer.signals(example, suspect.alternative)
-    doubted = suspect.suggested != label
-    lines = [_fact("label", spelt_out(label), "bold yellow")]
+    other = None if view.is_retired(other) else other
+
+    def meanings(of: str) -> list[Text]:
+        return [_fact("", f"{tag}: {guide.meanings[tag]}", "dim") for tag in tags_of(of) if tag in guide.meanings]
+
+    lines: list[RenderableType] = [_fact("task", guide.task)] if guide.task else []
+    lines += [_fact("label", spelt_out(label), "bold yellow"), *meanings(label)]
+    if view.is_retired(label):
+        successors = " or ".join(each for tag in tags_of(label) for each in view.retired.get(tag, ()))
+        lines.append(_fact("retired", f"it cannot be kept: press l and choose {successors or 'another label'}"))
     if other:
+        doubted = suspect.suggested != label
         score = "" if suspect.score is None else f"   (score {suspect.score:.2f})"
-        lines.append(
-            _fact("suggested" if doubted else "next best", spelt_out(other) + score, "bold green" if doubted else "")
-        )
-        lines.append(
-            _fact(
-                "models",
-                ", ".join(f"{each['model']} {each['p_alternative']:.0%}" for each in signals)
-                + f" for {spelt_out(other)}",
-            )
-        )
+        shares = ", ".join(f"{each['model']} {each['p_alternative']:.0%}" for each in signals)
+        name, style = ("suggested", "bold green") if doubted else ("next best", "")
+        lines += [_fact(name, spelt_out(other) + score, style), *meanings(other)]
+        lines.append(_fact("models", f"{shares} for {spelt_out(other)}"))
         if pulls := explainer.pulls(example, label, other):
             lines.append(_fact("because of", "  ".join(f"'{gram}'" for gram in pulls)))
         lines += [_fact("it is like", near.text[:200]) for near, _ in explainer.nearest(example, other)[:1]]
-    lines.append(_fact("asked as", _WHY[question.why]))
     copies = f", and {suspect.copies - 1:,} more with this text and label" if suspect.copies > 1 else ""
-    return [*lines, _fact("id", example.id + copies)], other
+    lines += [*map(_judge_fact, answers), _fact("asked as", _WHY[question.why]), _fact("id", example.id + copies)]
+    return lines, other
 
 
 def _draw(out: Console, *parts: RenderableType) -> None:
@@ -119,9 +141,34 @@ def _draw(out: Console, *parts: RenderableType) -> None:
         out.print(Group(*parts))
 
 
-def _pick(out: Console, read: Callable[[], str], labels: list[str], above: list[RenderableType]) -> str | None:
-    """Narrow the labels by typing."""
-    typed, cursor = "", 0
+def _show_guide(out: Console, read: Callable[[], str], guide: StoredGuide) -> None:
+    """A screenful at a time."""
+    entries = [Text(safe(guide.task), "bold")] if guide.task else []
+    entries += [Text.assemble((safe(label), "bold"), f": {safe(meaning)}") for label, meaning in guide.meanings.items()]
+    entries = entries or [Text("There is no guide yet: `labelsift labels guide` prints one to fill in.")]
+    for page in chunked((line for entry in entries for line in entry.wrap(out, out.width - 4)), max(1, out.height - 4)):
+        _draw(out, Padding(Group(*page), (1, 2)), Text("  Any key goes on, and Esc goes back to the question", "dim"))
+        if read() == ESCAPE:
+            return
+
+
+def _type_note(out: Console, read: Callable[[], str], before: str, above: list[RenderableType]) -> str:
+    typed, hint = before, Text("  Enter keeps the note for your verdict, and Esc cancels", "dim")
+    while True:
+        _draw(out, *above, Text(f"  note: {safe(typed)}_"), hint)
+        if (key := read()) == ESCAPE:
+            return before
+        if key in _ENTERING:
+            return typed
+        if key in _ERASING:
+            typed = typed[:-1]
+        elif len(key) == 1 and key.isprintable():
+            typed = (typed + key)[:MAX_NOTE_CHARS]
+
+
+def _pick(out: Console, read: Callable[[], str], meanings: dict[str, str], above: list[RenderableType]) -> str | None:
+    """Narrow the labels by typing. `meanings` has every label that may be chosen."""
+    labels, typed, cursor = list(meanings), "", 0
     while True:
         words = typed.casefold().split()
         matches = [label for label in labels if all(word in label.casefold() for word in words)]
@@ -131,7 +178,12 @@ def _pick(out: Console, read: Callable[[], str], labels: list[str], above: list[
         cursor = max(0, min(cursor, len(matches) - 1))
         first = max(0, cursor - _MATCHES_SHOWN + 1)
         shown = [
-            Text(f"  {'>' if i == cursor else ' '} {safe(label)}", "reverse" if i == cursor else "", no_wrap=True)
+            Text.assemble(
+                (f"  {'>' if i == cursor else ' '} {safe(label)}", "reverse" if i == cursor else ""),
+                (f"  {safe(meanings[label])}", "dim"),
+                no_wrap=True,
+                overflow="ellipsis",
+            )
             for i, label in enumerate(matches[first : first + _MATCHES_SHOWN], first)
         ]
         hint = Text(
@@ -142,19 +194,19 @@ def _pick(out: Console, read: Callable[[], str], labels: list[str], above: list[
         key = read()
         if key == ESCAPE:
             return None
-        if key in ("\n", "\r") and matches:
+        if key in _ENTERING and matches:
             return matches[cursor]
         if key in ("up", "down", "\t"):
             cursor += -1 if key == "up" else 1
-        elif key in ("\x7f", "\b"):
+        elif key in _ERASING:
             typed, cursor = typed[:-1], 0
         elif len(key) == 1 and key.isprintable():
             typed, cursor = typed + key, 0
 
 
-def _with_pick(label: str | None, picked: str) -> str:
-    """Picking a tag adds it, or takes it away."""
-    return tag_set(set(tags_of(label)) ^ {picked}) if is_tag_set(label) else picked
+def _with_pick(label: str | None, picked: str, retired: Collection[str]) -> str:
+    """Picking a tag adds it, or takes it away. A retired tag goes in any case."""
+    return tag_set({*tags_of(label)}.difference(retired) ^ {picked}) if is_tag_set(label) else picked
 
 
 class _Screen:
@@ -164,6 +216,10 @@ class _Screen:
         self._session, self._asking = session, asking
         self._waiting: list[Question] = []
         self._fetched_at = 0.0
+        # By id. A note is saved with the verdict, and is there again after `back`.
+        self._notes: dict[str, str] = {}
+        # Why the last answer was not saved.
+        self._refusal = ""
         self.steps: list[_Step] = []
 
     def question(self) -> Question | None:
@@ -176,12 +232,24 @@ class _Screen:
         return self._waiting[0] if self._waiting else None
 
     def _answer(self, action: Action, label: str | None = None) -> None:
-        question = self._waiting.pop(0)
-        suspect = question.suspect
-        batch = self._session.answer(self._asking.reviewer, suspect.example.seq, suspect.label, action, label)
-        self.steps.append(_Step(question, batch, corrected=action == "label" and label != suspect.label))
+        question, reviewer = self._waiting[0], self._asking.reviewer
+        suspect, example = question.suspect, question.suspect.example
+        with self._session.view() as view:
+            if view.is_retired(view.name(label)):
+                self._refusal = f"{spelt_out(label)} is retired: press l and choose another label."
+                return
+        batch = self._session.answer(reviewer, example.seq, suspect.label, action, label, self._notes.get(example.id))
+        if not batch:
+            self._refusal = f"Your answer on {example.id} was not saved: it had been settled, edited or deleted."
+        self.steps.append(_Step(self._waiting.pop(0), batch, corrected=action == "label" and label != suspect.label))
         if time.monotonic() - self._fetched_at > _REFETCH_SECONDS:
             self._waiting.clear()
+
+    def _choose_label(self, out: Console, read: Callable[[], str], above: list[RenderableType]) -> None:
+        with self._session.view() as view:
+            guide, labels, retired = present_guide(view), view.known_labels(), view.retired
+        if label := _pick(out, read, {label: guide.meanings.get(label, "") for label in labels}, above):
+            self._answer("label", _with_pick(self._waiting[0].suspect.label, label, retired))
 
     def _back(self) -> None:
         step = self.steps.pop()
@@ -193,20 +261,31 @@ class _Screen:
         """Ask until the reviewer quits or nothing is left. Each verdict is saved before the next question shows."""
         keys = Text.assemble(*(part for key, name in _KEYS.items() for part in ((f"  {key}", "bold cyan"), f" {name}")))
         while question := self.question():
-            above = [_header(self._asking.reviewer, self.steps), _text(out, question.suspect.example.text)]
+            example, is_blind = question.suspect.example, question.why == "second opinion"
+            answers = [] if is_blind else self._session.judges_answers([example])[example.id]
             with self._session.explainer() as explainer:
-                facts, other = _facts(explainer, question)
-            _draw(out, *above, *facts, _advice(self.steps), Rule(style="dim"), keys)
+                facts, other = _facts(explainer, question, answers)
+            if noted := self._notes.get(example.id, ""):
+                facts.append(_fact("your note", noted))
+            # The list of labels takes the facts' place.
+            room = out.height - _OTHER_LINES - max(len(facts), _MATCHES_SHOWN)
+            above = [_header(self._asking.reviewer, self.steps), _text(out, example, room)]
+            advice = Text(f"\n  {safe(self._refusal)}", "bold red") if self._refusal else _advice(self.steps)
+            _draw(out, *above, *facts, advice, Rule(style="dim"), keys)
+            self._refusal = ""
             match read().lower():
                 case "k":
                     self._answer("label", question.suspect.label)
                 case "a" if other:
                     self._answer("label", other)
                 case "l":
+                    self._choose_label(out, read, above)
+                case "n":
+                    self._notes[example.id] = _type_note(out, read, noted, above)
+                case "g":
                     with self._session.view() as view:
-                        labels = view.known_labels()
-                    if label := _pick(out, read, labels, above):
-                        self._answer("label", _with_pick(question.suspect.label, label))
+                        guide = present_guide(view)
+                    _show_guide(out, read, guide)
                 case "m":
                     self._answer("ambiguous")
                 case "d":

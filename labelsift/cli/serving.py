@@ -1,4 +1,4 @@
-"""serve, links"""
+"""The commands `serve` and `links`."""
 
 import os
 import sys

@@ -10,6 +10,8 @@ from typing import NamedTuple, Self
 
 from labelsift.base.errors import LabelsiftError, StoreUnavailableError
 from labelsift.belief.beliefs import require_beliefs
+from labelsift.belief.judge_ratings import JudgeRating, judge_ratings
+from labelsift.belief.sampling import asked_at_random
 from labelsift.labels.verdicts import judged
 from labelsift.labels.view import LabelView
 from labelsift.review import answers
@@ -47,6 +49,16 @@ class _Screen(NamedTuple):
     expires: float
 
 
+class JudgeAnswer(NamedTuple):
+    """What a language model said of a text, and how often its answers are right."""
+
+    judge: str
+    # None if it abstained.
+    label: str | None
+    # As in `labelsift annotators`. None until enough of its answers can be checked.
+    accuracy: float | None
+
+
 class ReviewSession:
     """Questions and verdicts for any number of reviewers. Any thread may call its methods.
 
@@ -60,6 +72,7 @@ class ReviewSession:
         # The ranking in hand is `_explainer.current`. It owns a view, so only the holder of `_using` may touch it.
         self._explainer: Explainer | None = None
         self._basis: _RankingBasis | None = None
+        self._judge_ratings: dict[str, JudgeRating] = {}
         self._using, self._reranking = threading.Lock(), threading.Lock()
         self._screens: dict[str, dict[str, _Screen]] = defaultdict(dict)
         self._turns: dict[str, threading.RLock] = {}
@@ -121,12 +134,13 @@ class ReviewSession:
                 scored(view, beliefs, [example for example, _ in most_doubtful])
                 said = judged(view)
                 scored_blind(view, beliefs, list(open_cases(view, said).values())[:_EXAMPLES_TO_WARM_UP], said)
+                ratings = judge_ratings(view, beliefs)
                 # An explainer's samples of each label serve for as long as the run does.
                 explainer = self._explainer if usable and self._explainer else Explainer(beliefs)
                 with self._using:
                     spare = self._explainer.current.view if self._explainer else None
                     explainer.current = beliefs
-                    self._explainer, self._basis = explainer, basis
+                    self._explainer, self._basis, self._judge_ratings = explainer, basis, ratings
             finally:
                 if spare:
                     self._idle_views.append(spare)
@@ -182,6 +196,24 @@ class ReviewSession:
             screens[screen] = _Screen(ids, skipped, now + store.settings.get().claim_minutes * 60)
             return asked
 
+    def judges_answers(self, examples: Collection[Example]) -> dict[str, list[JudgeAnswer]]:
+        """By id, the language models' answers that a reviewer may be shown. Leave out any second opinions.
+
+        People follow a model that they are shown. So an example that was drawn at random, to measure the labels,
+        has no answers until it is reviewed.
+        """
+        with self.explainer() as explainer:
+            ratings = self._judge_ratings
+            drawn = asked_at_random(explainer.current.view) if ratings else set()
+            return {
+                example.id: [
+                    JudgeAnswer(name, label, ratings[name].rating.accuracy)
+                    for name, label in explainer.answers(example).items()
+                    if name in ratings and (example.reviewed or example.id not in drawn)
+                ]
+                for example in examples
+            }
+
     def close_screen(self, reviewer: str, screen: str) -> None:
         """Let the reviewer's other screens have this one's questions."""
         self._screens[reviewer].pop(screen, None)
@@ -199,13 +231,15 @@ class ReviewSession:
             turn.release()
         self._outdated.set()
 
-    def answer(self, reviewer: str, seq: int, shown: str | None, action: Action, label: str | None) -> int | None:
+    def answer(
+        self, reviewer: str, seq: int, shown: str | None, action: Action, label: str | None, note: str | None = None
+    ) -> int | None:
         """Save a verdict on the version `seq` of an example, which the reviewer saw with the label `shown`.
 
         Returns its batch's number, or None if the example has been edited, deleted or settled since.
         """
         with self.turn_of(reviewer) as view:
-            return answers.save_answer(view, reviewer, seq, shown, action, label)
+            return answers.save_answer(view, reviewer, seq, shown, action, label, note)
 
     def retract(self, reviewer: str, batch: int) -> None:
         """Take back one of the reviewer's own verdicts."""

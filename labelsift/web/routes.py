@@ -8,7 +8,7 @@ from typing import Any, get_type_hints
 
 from flask import Response, send_file
 
-from labelsift.service.pages import browse, download, example, orders, outline, overview, review, settle
+from labelsift.service.pages import browse, differences, download, example, orders, outline, overview, review, settle
 from labelsift.service.pages.visit import Visit
 
 
@@ -46,6 +46,9 @@ ROUTES = {
     "disagreements": Route(settle.disagreements),
     "overview": Route(overview.overview),
     "people": Route(overview.people),
+    "difference_summary": Route(differences.difference_summary),
+    "differences": Route(differences.differences),
+    "snapshot": Route(differences.snapshot, owner_only=True),
     "relabel": Route(orders.relabel, owner_only=True),
     "undo": Route(orders.undo, owner_only=True),
     "download_choices": Route(download.download_choices, owner_only=True),

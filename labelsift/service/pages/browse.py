@@ -1,10 +1,11 @@
 """The Browse page: lists of examples to search and filter."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
-from typing import NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
+from labelsift.audit.findings.acceptances import standing_acceptances
 from labelsift.audit.findings.listing import KINDS, Finding
 from labelsift.base.chunks import chunked
 from labelsift.base.errors import chosen
@@ -13,11 +14,13 @@ from labelsift.belief.suspects import Suspect
 from labelsift.labels.recording import batch_numbered
 from labelsift.labels.tags import shown, spelt_out, tag_set
 from labelsift.labels.verdicts import judged
+from labelsift.report.batch_rows import batch_rows
 from labelsift.review.ranking import Filter, suspects
 from labelsift.review.team import scored_blind
 from labelsift.service.findings import list_findings
-from labelsift.service.pages.cards import Row, row_of
+from labelsift.service.pages.cards import Row, both_texts, row_of
 from labelsift.service.pages.visit import Label, Number, Visit
+from labelsift.store.records import Role
 
 # Confused pairs are counted, and listed, among this many of the most doubtful examples.
 MOST_DOUBTFUL = 10_000
@@ -50,9 +53,10 @@ class Query:
 
 
 class ListedRow(Row):
-    """`remark` says why the row is in this list."""
+    """`remark` says why the row is in this list. A finding about two examples has the `other` one."""
 
     remark: str | None
+    other: Row | None
     reviewed: bool
     dropped: bool
 
@@ -69,6 +73,7 @@ class _Found(NamedTuple):
     suspect: Suspect
     remark: str | None = None
     dropped: bool = False
+    other: Suspect | None = None
 
 
 def _ranked_beliefs(visit: Visit) -> Beliefs:
@@ -94,18 +99,36 @@ def _with_ids(visit: Visit, remarks: Iterable[tuple[str, str | None]]) -> Iterat
             yield _Found(suspect, chunk[id_], dropped=bool(present[id_].dropped) and id_ not in visit.hidden)
 
 
+def _what_was_done(change: Mapping[str, Any]) -> str:
+    """For a row of `batch_rows`."""
+    before, after = spelt_out(change["previous"]), spelt_out(change["label"])
+    return {
+        "label": f"kept {after}" if before == after else f"changed from {before or 'no label'} to {after}",
+        "add": f"added as {after}" if after else "added without a label",
+        "vote": f"a vote for {after}",
+        "edit": "edited",
+        "drop": "dropped",
+        "ambiguous": "found ambiguous",
+        "rename": f"renamed from {before} to {after}",
+        "retire": f"had {before} when that was retired",
+    }[change["action"]]
+
+
 def _in_batch(visit: Visit, number: int) -> Iterator[_Found]:
-    view, remarks = visit.view, []
-    for change in view.judgements_in([batch_numbered(view, number)]):
-        before, after = (spelt_out(view.name(label)) for label in (change.previous, change.label))
-        if change.id in visit.hidden:
-            remark = "hidden until this example has its second opinion"
-        elif change.action == "label":
-            remark = f"kept {after}" if before == after else f"changed from {before or 'no label'} to {after}"
-        else:
-            remark = "dropped" if change.action == "drop" else change.action
-        remarks.append((change.id, remark))
-    return _with_ids(visit, remarks)
+    batch = batch_numbered(visit.view, number)
+
+    def remarks() -> Iterator[tuple[str, str | None]]:
+        for change in batch_rows(visit.view, number):
+            if batch.role == Role.JUDGE:
+                # A row's details have the answer, where it may be shown.
+                yield change["id"], None
+            elif change["id"] not in visit.hidden or batch.kind == "ingest":
+                yield change["id"], _what_was_done(change)
+            # That a rename reached an example would tell which label its hidden verdict gave it.
+            elif not batch.changes_classes:
+                yield change["id"], "hidden until this example has its second opinion"
+
+    return _with_ids(visit, remarks())
 
 
 def _label_of(shown_label: Label) -> str | None:
@@ -132,7 +155,8 @@ def _still_holds(kind: str, own: Suspect, other: _Found | None) -> bool:
 def _of_finding(visit: Visit, asked: str) -> Iterator[_Found]:
     """The worst first. Findings are slow to make, so they are made once a run and checked against the store here."""
     kind = chosen({kind: kind for kind in BROWSED_FINDINGS}, asked, "finding")
-    findings = visit.cached(kind, None, lambda: list(list_findings(visit.view, [kind], _MOST_FINDINGS)))
+    accepted = set(standing_acceptances(visit.view, kind))
+    findings = visit.cached(kind, accepted, lambda: list(list_findings(visit.view, [kind], _MOST_FINDINGS)))
     if kind == "overlap":
         yield from _torn_between(visit, findings)
         return
@@ -147,11 +171,7 @@ def _of_finding(visit: Visit, asked: str) -> Iterator[_Found]:
             if finding["other_id"] and not _still_holds(kind, own.suspect, other):
                 continue
             listed.add(finding["id"])
-            yield own._replace(remark=_likeness(other.suspect) if other else finding["why"])
-
-
-def _likeness(other: Suspect) -> str:
-    return f"like {other.example.id} ({spelt_out(other.label)}): {other.example.text[:_TEXT_CHARS]}"
+            yield own._replace(other=other.suspect) if other else own._replace(remark=finding["why"])
 
 
 def _listed(visit: Visit, query: Query, only: Filter) -> Iterator[_Found]:
@@ -178,7 +198,7 @@ def browse(visit: Visit, query: Query) -> Listing:
     matching = (
         each
         for each in searched
-        if each.suspect.example.id != id_ and all(word in each.suspect.example.text.casefold() for word in words)
+        if each.suspect.example.id != id_ and all(word in both_texts(each.suspect.example).casefold() for word in words)
     )
     by_id = _with_ids(visit, [(id_, None)]) if id_ else iter(())
     new = (each for each in chain(by_id, matching) if each.suspect.example.id not in query.listed)
@@ -187,10 +207,11 @@ def browse(visit: Visit, query: Query) -> Listing:
         {
             **row_of(suspect, _TEXT_CHARS),
             "remark": remark,
+            "other": row_of(other, _TEXT_CHARS) if other else None,
             "reviewed": bool(suspect.example.reviewed),
             "dropped": dropped,
         }
-        for suspect, remark, dropped in page[:_PAGE_ROWS]
+        for suspect, remark, dropped, other in page[:_PAGE_ROWS]
     ]
     more = len(page) > _PAGE_ROWS
     return {"rows": rows, "more": more, "unsearched": not more and next(candidates, None) is not None}

@@ -1,12 +1,15 @@
 """An example as the pages show it: as a row in a list, or as a card with its evidence."""
 
 import re
+from collections.abc import Sequence
 from typing import TypedDict
 
 from labelsift.belief.suspects import Suspect
 from labelsift.labels.tags import shown, tags_of
 from labelsift.review.explanation import Explainer
+from labelsift.review.session import JudgeAnswer
 from labelsift.service.pages.visit import Label
+from labelsift.store.records import Example
 
 _SIMILAR_TEXTS, _SIMILAR_CHARS = 2, 300
 _LIKELY_LABELS = 6
@@ -18,6 +21,7 @@ class Row(TypedDict):
     id: str
     seq: int
     text: str
+    text_pair: str | None
     label: Label
     suggested: Label
     score: float | None
@@ -32,26 +36,41 @@ class Side(TypedDict):
     similar: list[str]
 
 
+class ShownAnswer(TypedDict):
+    """A `JudgeAnswer`."""
+
+    judge: str
+    label: Label
+    accuracy: float | None
+
+
 class Card(Row):
     """`sides` has the evidence for the example's label and then for the likeliest other, or is empty."""
 
     sides: list[Side]
     # The labels or tags that the picker lists first.
     likely: list[str]
+    answers: list[ShownAnswer]
 
 
 def row_of(suspect: Suspect, most_chars: int | None = None) -> Row:
-    """The example's row, with its text cut to `most_chars`."""
+    """The example's row, with its texts cut to `most_chars`."""
     example = suspect.example
     return {
         "id": example.id,
         "seq": example.seq,
         "text": example.text[:most_chars],
+        "text_pair": example.text_pair and example.text_pair[:most_chars],
         "label": shown(suspect.label),
         "suggested": shown(suspect.suggested),
         "score": suspect.score,
         "copies": suspect.copies,
     }
+
+
+def both_texts(example: Example, most_chars: int | None = None) -> str:
+    """The text and any second text as one, each cut to `most_chars`."""
+    return " ‖ ".join(text[:most_chars] for text in (example.text, example.text_pair) if text)
 
 
 def _is_legible(gram: str, text: str) -> bool:
@@ -66,20 +85,31 @@ def _likely_labels(suspect: Suspect, explainer: Explainer) -> list[str]:
     """By a learner that has not seen the example's own verdict, which may be hidden."""
     chances = explainer.current.chances([suspect.example], blind=True).get(suspect.example.seq, {})
     labels = sorted(chances, key=lambda label: -chances[label])
-    return list(dict.fromkeys(tag for label in labels for tag in tags_of(label)))[:_LIKELY_LABELS]
+    tags = dict.fromkeys(tag for label in labels for tag in tags_of(label))
+    return [tag for tag in tags if not explainer.current.view.is_retired(tag)][:_LIKELY_LABELS]
 
 
-def card_of(suspect: Suspect, explainer: Explainer | None) -> Card:
+def _sides(suspect: Suspect, explainer: Explainer) -> list[Side]:
+    example, label, other, view = suspect.example, suspect.label, suspect.alternative, explainer.current.view
+    if not (label and other) or other == label or view.is_retired(other):
+        return []
+    words = {label: explainer.pulls(example, other, label), other: explainer.pulls(example, label, other)}
+    similar = {side: [near.seq for near, _ in explainer.nearest(example, side)] for side in words}
+    # The explainer keeps its texts for a whole run, and the source may have deleted one since.
+    present = view.examples.by_seq(similar[label] + similar[other])
+    whole_text, sides = both_texts(example), list[Side]()
+    for own, rival in ((label, other), (other, label)):
+        telling = [word for word in words[own] if word not in words[rival] and _is_legible(word, whole_text)]
+        texts = [both_texts(present[seq], _SIMILAR_CHARS) for seq in similar[own] if seq in present]
+        sides.append({"label": shown(own), "words": telling, "similar": texts[:_SIMILAR_TEXTS]})
+    return sides
+
+
+def card_of(suspect: Suspect, explainer: Explainer | None, answers: Sequence[JudgeAnswer] = ()) -> Card:
     """The example's card. Without an explainer, as before the first audit, it has no evidence."""
-    example, label, other = suspect.example, suspect.label, suspect.alternative
-    sides: list[Side] = []
-    if explainer and label and other and other != label:
-        words = {label: explainer.pulls(example, other, label), other: explainer.pulls(example, label, other)}
-        similar = {side: [near.seq for near, _ in explainer.nearest(example, side)] for side in words}
-        # The explainer keeps its texts for a whole run, and the source may have deleted one since.
-        present = explainer.current.view.examples.by_seq(similar[label] + similar[other])
-        for own, rival in ((label, other), (other, label)):
-            telling = [word for word in words[own] if word not in words[rival] and _is_legible(word, example.text)]
-            texts = [present[seq].text[:_SIMILAR_CHARS] for seq in similar[own] if seq in present]
-            sides.append({"label": shown(own), "words": telling, "similar": texts[:_SIMILAR_TEXTS]})
-    return {**row_of(suspect), "sides": sides, "likely": _likely_labels(suspect, explainer) if explainer else []}
+    return {
+        **row_of(suspect),
+        "sides": _sides(suspect, explainer) if explainer else [],
+        "likely": _likely_labels(suspect, explainer) if explainer else [],
+        "answers": [{"judge": each.judge, "label": shown(each.label), "accuracy": each.accuracy} for each in answers],
+    }

@@ -1,12 +1,11 @@
 """One example, with its evidence and its history."""
 
 from dataclasses import dataclass
-from typing import TypedDict
 
-from labelsift.base.times import iso_time
 from labelsift.labels.proposals import examples_named
 from labelsift.labels.tags import shown
 from labelsift.labels.versions import votes_of
+from labelsift.review.example_history import HistoryRow, history_rows
 from labelsift.review.team import scored_blind
 from labelsift.service.pages.cards import Card, card_of
 from labelsift.service.pages.visit import Label, Visit
@@ -19,20 +18,8 @@ class ExampleWanted:
     id: str
 
 
-class HistoryStep(TypedDict):
-    """One judgement of the example."""
-
-    batch: int
-    time: str | None
-    by: str
-    action: str
-    label: Label
-    reason: str
-    undone: bool
-
-
 class ExampleDetails(Card):
-    """A `blind` example looks as it did before its first verdict, and has no history."""
+    """A `blind` example looks as it did before its first verdict, and has no history and no judge's answer."""
 
     given_label: Label
     split: str | None
@@ -40,22 +27,7 @@ class ExampleDetails(Card):
     votes: dict[str, Label]
     dropped: bool
     blind: bool
-    history: list[HistoryStep]
-
-
-def _history(visit: Visit, id_: str) -> list[HistoryStep]:
-    return [
-        {
-            "batch": batch.number,
-            "time": iso_time(batch.time),
-            "by": batch.by,
-            "action": change.action,
-            "label": shown(visit.view.name(change.label)),
-            "reason": change.reason or batch.reason,
-            "undone": undone,
-        }
-        for change, batch, undone in visit.view.history([id_], undone=True)[id_]
-    ]
+    history: list[HistoryRow]
 
 
 def example(visit: Visit, wanted: ExampleWanted) -> ExampleDetails:
@@ -65,8 +37,9 @@ def example(visit: Visit, wanted: ExampleWanted) -> ExampleDetails:
     # A dropped example has no score.
     undropped = [stored._replace(dropped=0)]
     if view.store.runs.latest():
+        answers = [] if blind else visit.served.session.judges_answers([stored])[stored.id]
         with visit.served.session.explainer() as explainer:
-            card = card_of(scored_blind(view, explainer.current, undropped, visit.hidden)[0], explainer)
+            card = card_of(scored_blind(view, explainer.current, undropped, visit.hidden)[0], explainer, answers)
     else:
         card = card_of(scored_blind(view, None, undropped, visit.hidden)[0], None)
     return {
@@ -77,5 +50,5 @@ def example(visit: Visit, wanted: ExampleWanted) -> ExampleDetails:
         "votes": {annotator: shown(vote) for annotator, vote in votes_of(stored).items()},
         "dropped": bool(stored.dropped) and not blind,
         "blind": blind,
-        "history": [] if blind else _history(visit, wanted.id),
+        "history": [] if blind else history_rows(view, wanted.id),
     }

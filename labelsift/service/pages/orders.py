@@ -40,7 +40,9 @@ def relabel(visit: Visit, order: Order) -> Ordered:
         if order.settling and not set(order.examples) <= {each.id for each in tied_examples(visit, judged(view))}:
             raise OutdatedError("that disagreement has been settled since the page was loaded")
         done = "settled" if order.settling else "dropped" if order.drop else "relabelled"
-        options = RelabelOptions(order.to, order.drop, copies=order.copies, reason=f"{done} by {visit.name}")
+        options = RelabelOptions(
+            order.to, order.drop, copies=order.copies, reason=f"{done} in the browser", who=visit.name
+        )
         result = changing.relabel(view, order.examples, options)
     if result.repeated or not result.batch:
         return {"batch": None, "changes": 0}
@@ -57,4 +59,4 @@ class BatchToUndo:
 def undo(visit: Visit, asked: BatchToUndo) -> None:
     """Undo one batch, whoever made it."""
     with visit.served.session.turn_of(visit.name) as view:
-        changing.undo(view, asked.batch, asked.batch)
+        changing.undo(view, asked.batch, asked.batch, who=visit.name)

@@ -3,6 +3,8 @@
 from pathlib import PurePath
 from typing import TypedDict
 
+from labelsift.base.strings import stable_hash
+from labelsift.labels.guide import present_guide
 from labelsift.labels.view import LabelView
 from labelsift.service.pages.browse import BROWSED_FINDINGS
 from labelsift.service.pages.visit import NoOptions, Visit, store_identity
@@ -14,6 +16,11 @@ class Outline(TypedDict):
     store: str
     store_id: str
     labels: list[str]
+    # The labels that may not be given, each with those that it is split into.
+    retired: dict[str, list[str]]
+    # The guide: what the task is, and what each label means.
+    task: str
+    meanings: dict[str, str]
     labels_version: str
     tags: bool
     splits: list[str]
@@ -22,18 +29,21 @@ class Outline(TypedDict):
 
 
 def labels_version(view: LabelView) -> str:
-    """Changes when a label is renamed or merged. A page that sees it change fetches the labels again."""
-    return " ".join(str(batch.number) for batch in view.store.head.state.renames)
+    """Changes with the guide, and when a label is renamed, merged or retired. A page then fetches the outline again."""
+    return str(stable_hash(repr(([batch.number for batch in view.class_changes()], view.store.guide.get()))))
 
 
 def outline(visit: Visit, options: NoOptions) -> Outline:
     """The labels are in alphabetical order, so that each keeps its place in the picker."""
-    view = visit.view
+    view, guide = visit.view, present_guide(visit.view)
     splits = {split for counts in view.examples.block_counts().values() for *_, split, _ in counts if split}
     return {
         "store": PurePath(view.store.name).name,
         "store_id": store_identity(view),
         "labels": sorted(view.known_labels(), key=str.casefold),
+        "retired": view.retired,
+        "task": guide.task,
+        "meanings": guide.meanings,
         "labels_version": labels_version(view),
         "tags": view.store.settings.get().tags,
         "splits": sorted(splits),

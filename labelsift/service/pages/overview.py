@@ -10,13 +10,14 @@ from labelsift.belief.beliefs import current_beliefs
 from labelsift.belief.sampling import asked_at_random, stopped_paying
 from labelsift.labels.tags import shown
 from labelsift.labels.verdicts import judged
-from labelsift.report.summaries import night_fault, wrong_summary
+from labelsift.report.summaries import WrongSummary, night_fault, wrong_summary
 from labelsift.review.wrong_labels import wrong_labels
 from labelsift.service.measuring import annotators
 from labelsift.service.pages.browse import MOST_DOUBTFUL, disputed
 from labelsift.service.pages.progress import Progress, closed_hits, progress_of
 from labelsift.service.pages.settle import tied_examples
 from labelsift.service.pages.visit import Label, NoOptions, Visit
+from labelsift.service.snapshots import SnapshotRow, list_snapshots
 from labelsift.store.job_records import Night
 from labelsift.store.records import Batch
 
@@ -32,7 +33,7 @@ class ConfusedPair(TypedDict):
 
 
 class BatchRow(TypedDict):
-    """A batch, and who made it."""
+    """A batch, who made it, and who undid it."""
 
     number: int
     time: str | None
@@ -41,6 +42,8 @@ class BatchRow(TypedDict):
     size: int
     reason: str
     undone: bool
+    undone_by: str | None
+    undone_time: str | None
 
 
 class NightRow(TypedDict):
@@ -58,7 +61,7 @@ class Overview(TypedDict):
 
     examples: int
     # As in `labelsift status`. None before the first audit, and while `wrong_labels_hidden`.
-    wrong_labels: Mapping[str, object] | None
+    wrong_labels: WrongSummary | None
     wrong_labels_hidden: bool
     stale: bool
     progress: Progress
@@ -68,6 +71,7 @@ class Overview(TypedDict):
     stopped_paying: bool
     confused: list[ConfusedPair]
     confused_among: int
+    snapshots: list[SnapshotRow]
     nights: list[NightRow]
     batches: list[BatchRow]
     # Without single verdicts.
@@ -83,6 +87,8 @@ def _batch_row(batch: Batch) -> BatchRow:
         "size": batch.size,
         "reason": batch.reason,
         "undone": batch.undone,
+        "undone_by": batch.undo.who if batch.undo else None,
+        "undone_time": iso_time(batch.undo.time) if batch.undo else None,
     }
 
 
@@ -128,6 +134,7 @@ def overview(visit: Visit, options: NoOptions) -> Overview:
         "stopped_paying": stopped_paying(hits),
         "confused": _confused_pairs(visit) if beliefs else [],
         "confused_among": MOST_DOUBTFUL,
+        "snapshots": list_snapshots(view),
         "nights": [_night_row(night) for night in view.store.nights.history()[::-1][:_MOST_NIGHTS]],
         "batches": [_batch_row(batch) for batch in batches[:_MOST_BATCHES]],
         "bulk_batches": [_batch_row(batch) for batch in bulk_batches[:_MOST_BATCHES]],
@@ -149,7 +156,7 @@ class People(TypedDict):
 
 
 def people(visit: Visit, wanted: PeopleWanted) -> People:
-    """The annotators and reviewers. A rating moves with each verdict, so none is given while a verdict is hidden."""
+    """The annotators, judges and reviewers. Ratings move with each verdict, so a hidden one hides them."""
     view = visit.view
     version = view.basis.revision if wanted.fresh else None
     rows = visit.cached(f"people, fresh {wanted.fresh}", version, lambda: annotators(view))

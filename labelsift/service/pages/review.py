@@ -65,8 +65,12 @@ def questions(visit: Visit, wanted: QuestionsWanted) -> Questions:
     asking = Asking(visit.name, only_random=wanted.mode == "random", worst_first=wanted.mode == "worst")
     asked = session.questions(asking, wanted.count, screen=wanted.tab, skipped=skipped)
     new = [question for question in asked if question.suspect.example.id not in wanted.in_hand]
+    judges = session.judges_answers([each.suspect.example for each in new if each.why != "second opinion"])
     with session.explainer() as explainer:
-        cards: list[QuestionCard] = [{**card_of(each.suspect, explainer), "why": each.why} for each in new]
+        cards: list[QuestionCard] = [
+            {**card_of(each.suspect, explainer, judges.get(each.suspect.example.id, ())), "why": each.why}
+            for each in new
+        ]
     return {
         "ids": [question.suspect.example.id for question in asked],
         "cards": cards,
@@ -92,6 +96,7 @@ class Verdict:
     shown: Label
     action: Literal["label", "drop", "ambiguous"]
     label: Label = None
+    note: str | None = None
 
 
 class SavedVerdict(TypedDict):
@@ -113,7 +118,7 @@ def verdict(visit: Visit, given: Verdict) -> SavedVerdict:
         raise OutdatedError("its source has edited or deleted the example since it was shown to you")
     visit.served.seen_verdicts.require_changeable(view, visit.name, [given.id], (given.action, view.name(label)))
     shown = None if given.shown is None else view.typed(given.shown)
-    batch = visit.served.session.answer(visit.name, given.seq, shown, given.action, label)
+    batch = visit.served.session.answer(visit.name, given.seq, shown, given.action, label, given.note)
     if not batch:
         raise OutdatedError("the example has been settled, edited or deleted since it was shown to you")
     return {"batch": batch, "labels_version": labels_version(view)}

@@ -19,6 +19,7 @@ class TiedVerdict(TypedDict):
     reviewer: str | None
     action: str
     label: Label
+    note: str | None
 
 
 class Tie(TypedDict):
@@ -27,6 +28,7 @@ class Tie(TypedDict):
     id: str
     seq: int
     text: str
+    text_pair: str | None
     label: Label
     verdicts: list[TiedVerdict]
 
@@ -55,9 +57,10 @@ def disagreements(visit: Visit, options: NoOptions) -> Ties:
             "id": example.id,
             "seq": example.seq,
             "text": example.text,
+            "text_pair": example.text_pair,
             "label": shown(said[example.id].in_question),
             "verdicts": [
-                {"reviewer": reviewer, "action": each.action, "label": shown(view.name(each.label))}
+                {"reviewer": reviewer, "action": each.action, "label": shown(view.name(each.label)), "note": each.note}
                 for reviewer, (each, _, _) in last_verdicts(history[example.id]).items()
             ],
         }

@@ -10,6 +10,14 @@ import { exampleText, userText } from "./text.js";
 // `list` is "reviewed" or a kind of finding, `pair` a label and a suggestion in JSON, and `batch` a number.
 const FILTERS = ["search", "label", "suggested", "split", "annotator", "list", "pair", "batch"];
 const TYPING_MS = 250;
+const LISTS = {
+  reviewed: ["Reviewed", "The latest first."],
+  conflict: ["Conflicts", "Each pair has alike texts and different labels. Open the one that is wrong, and relabel it."],
+  leak: ["Leaks", "Each pair has alike texts in different splits."],
+  "near-duplicate": ["Near-duplicates", "Each row nearly repeats the one under it, which is the one to keep."],
+  outlier: ["Outliers", "These texts are unlike all the others."],
+  overlap: ["Overlaps", "These texts are torn between two labels that the models cannot tell apart."],
+};
 
 export function browseAddress(filters) {
   return `#browse?${new URLSearchParams(Object.entries(filters).filter(([, value]) => value))}`;
@@ -28,7 +36,7 @@ function filterBar(filters, changed) {
   };
 
   function byLabel(key, title) {
-    const node = button("", () => (filters[key] ? choose(null) : pick(title, choose, { several: false })));
+    const node = button("", () => (filters[key] ? choose(null) : pick(title, choose, { several: false, among: [...session.labels, ...Object.keys(session.retired)] })));
     function draw() {
       node.classList.toggle("set", Boolean(filters[key]));
       return fill(node, title, filters[key] ? [": ", name(filters[key]), " ✕"] : "…");
@@ -42,7 +50,7 @@ function filterBar(filters, changed) {
 
   function among(key, title, values, node = el("select", { ariaLabel: title })) {
     const all = [...new Set([...values, filters[key]])].filter(Boolean);
-    fill(node, el("option", { value: "" }, title), all.map((value) => el("option", { value }, value)));
+    fill(node, el("option", { value: "" }, title), all.map((value) => el("option", { value }, (key === "list" && LISTS[value]?.[0]) || value)));
     node.onchange = () => {
       set(key, node.value);
       node.classList.toggle("set", Boolean(node.value));
@@ -67,14 +75,18 @@ function filterBar(filters, changed) {
     byLabel("label", "Label"), byLabel("suggested", "Suggestion"), among("split", "Any split", session.splits), annotator);
 }
 
-function item(row, box) {
+function item(row, box, copies) {
   const decided = row.dropped ? "dropped" : row.reviewed && "reviewed";
   return el("li.item", { "data-id": row.id },
     el("label", {}, box),
-    el("button.open", { onclick: () => showExample(row.id) }, exampleText(row, "clamped"), row.remark && userText(row.remark, "clamped.dim")),
+    el("button.open", { onclick: () => showExample(row.id, copies) }, exampleText(row, "clamped"), row.remark && userText(row.remark, "clamped.dim")),
     // The models' opinion no longer matters once a person has decided.
     decided ? el("span.row.labels", {}, chip(row.label, "given"), el("span.dim", {}, decided)) : labelPair(row.label, row.suggested),
-    el("span.score.dim", {}, !decided && row.score?.toFixed(2)));
+    el("span.score.dim", {}, !decided && row.score?.toFixed(2)),
+    row.other && [
+      el("button.open.other", { onclick: () => showExample(row.other.id, copies) }, exampleText(row.other, "clamped")),
+      el("span.row.labels.other", {}, chip(row.other.label, "given")),
+    ]);
 }
 
 function nothingFound(filters) {
@@ -92,7 +104,7 @@ async function listing(filters, bulk) {
   const boxes = () => [...listed.values()].map(({ box }) => box);
   const all = el("input", { type: "checkbox", ariaLabel: "Select all that are shown", onclick: () => tick(boxes(), all.checked) });
   // A leak or a near-duplicate may be a copy of the very row that is to be kept.
-  const copies = !session.findings.includes(filters.list);
+  const copies = filters.list === "conflict" || !session.findings.includes(filters.list);
   let lastTicked = null;
   let searchAll = false;
 
@@ -125,7 +137,7 @@ async function listing(filters, bulk) {
     for (const row of page.rows) {
       const box = el("input", { type: "checkbox", ariaLabel: `Select ${row.id}`, onclick });
       listed.set(row.id, { row, box });
-      list.append(item(row, session.owner && box));
+      list.append(item(row, session.owner && box, copies));
     }
     async function showMore() {
       searchAll ||= page.unsearched;
@@ -144,7 +156,8 @@ async function listing(filters, bulk) {
   if (!first.rows.length && !first.unsearched) return nothingFound(filters);
   append(first);
   const titles = ["Text", "Label → suggestion"].map((title) => el("span", {}, title));
-  return [el(".card.list", {}, el(".item.head.dim", {}, el("label", {}, session.owner && all), titles, el("span.score", {}, "Score")), list), foot];
+  const about = LISTS[filters.list]?.[1];
+  return [about && el("p.dim", {}, about), el(".card.list", {}, el(".item.head.dim", {}, el("label", {}, session.owner && all), titles, el("span.score", {}, "Score")), list), foot];
 }
 
 export function browsePage(query, signal) {

@@ -25,6 +25,8 @@ async function sendChange(route, body, announce) {
 // A reviewer takes back a verdict of their own with the route "retract".
 export const undo = (batch, route = "undo") => sendChange(route, { batch }, () => notify(`Batch ${batch} is undone`));
 
+export const makeSnapshot = (name) => sendChange("snapshot", { name }, (made) => notify(`The snapshot ${made.name} holds ${plural(made.examples, "example")}`));
+
 // `order` has `to` or `drop`. The rows say which versions were shown.
 export function change(rows, order) {
   const examples = Object.fromEntries(rows.map((row) => [row.id, row.seq]));

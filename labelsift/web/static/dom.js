@@ -25,6 +25,7 @@ export const spelt = (label) => (Array.isArray(label) ? label.join(", ") || "no 
 // A long_label_like_this may break after each underscore.
 export const name = (value) => el("bdi", {}, spelt(value).split(/(?<=_)/).map((part, place) => [place && el("wbr"), part]));
 export const chip = (label, kind = "") => el(`bdi.chip.${kind}`, { title: spelt(label) }, spelt(label));
+export const note = (text) => text && [" ", el("q.note", {}, el("bdi", {}, text))];
 export const button = (text, onclick, kind = "") => el(`button.${kind}`, { type: "button", onclick }, text);
 export const loading = (text = "Loading…") => el("p.loading", { role: "status" }, text);
 
@@ -63,6 +64,22 @@ export function modal(label, kind, ...children) {
   document.body.append(dialog);
   dialog.showModal();
   return dialog;
+}
+
+// Asks before a step that cannot be taken back.
+export function confirm(title, warning, verb, act) {
+  const go = () => {
+    dialog.close();
+    act();
+  };
+  const dialog = modal(title, "", el(".stack", {},
+    el("h2", {}, title), el("p", {}, sentence(warning)), el(".row", {}, button("Cancel", () => dialog.close()), button(verb, go, "primary"))));
+}
+
+export function table(titles, rows, kinds = []) {
+  return el(".scrolls", { tabIndex: 0 }, el("table", {},
+    el("thead", {}, el("tr", {}, titles.map((title) => el("th", {}, title)))),
+    el("tbody", {}, rows.map((cells, place) => el(`tr.${kinds[place] ?? ""}`, {}, cells.map((cell) => el("td", {}, cell)))))));
 }
 
 // Notices appear at the foot of the screen. While a bar of buttons is pinned there, they appear above it.

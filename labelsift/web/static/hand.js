@@ -15,7 +15,7 @@ const RENEW_MS = 60000;
 const tab = String(Math.random());
 
 export const hand = {
-  mode: ["worst", "random"].includes(localStorage.mode) ? localStorage.mode : "mixed",
+  mode: "mixed",
   cards: [],
   // { card, verdict, state, batch }. A skip has no verdict. The state is "saving", "saved" or "refused".
   steps: [],
@@ -43,8 +43,8 @@ export function progress() {
   return { ...known, answered: known.answered + (known.reviewers_wanted === 1 ? since.length : 0) };
 }
 
-// The cards in hand have the labels' old names after a rename.
-async function followRenames(version) {
+// After a rename or a retirement, the cards in hand offer labels that are out of date. The guide may have changed too.
+async function followLabelChanges(version) {
   if (version === undefined || version === session.labels_version) return;
   // If this fails, the next answer from the server brings it here again.
   await refreshOutline().then(() => fetchAfresh(), () => {});
@@ -70,7 +70,7 @@ export async function refill() {
       fetchedAt = Date.now();
       const thereAreMore = answer.ids.length === count && count < MOST_AT_ONCE;
       fetchAgain ||= thereAreMore && (isFirst || hand.cards.length < handSize / 2);
-      followRenames(answer.labels_version);
+      followLabelChanges(answer.labels_version);
     }
   } catch (error) {
     hand.error = error;
@@ -91,12 +91,12 @@ function topUp() {
 
 export function answer(card, action, label = null) {
   hand.cards = hand.cards.filter((other) => other.id !== card.id);
-  const verdict = { id: card.id, seq: card.seq, shown: card.label, action, label };
+  const verdict = { id: card.id, seq: card.seq, shown: card.label, action, label, note: card.note || null };
   const step = { card, verdict, state: "saving", batch: null };
   hand.steps.push(step);
   post({ verdict }, (saved) => {
     Object.assign(step, { state: saved ? "saved" : "refused", batch: saved?.batch });
-    followRenames(saved?.labels_version);
+    followLabelChanges(saved?.labels_version);
     if (!unsavedIds().length && (hand.error || !hand.cards.length)) refill();
     hand.onchange();
   });
@@ -124,7 +124,6 @@ export function back() {
 
 // For a new mode, after a rename, and for a reviewer who comes back from changing labels on another page.
 export function fetchAfresh(mode = hand.mode) {
-  localStorage.mode = mode;
   Object.assign(hand, { mode, cards: [] });
   generation += 1;
   fetchedAt = 0;

@@ -2,6 +2,7 @@
 
 import { knownIdentity, refreshOutline, session, signIn } from "./api.js";
 import { browsePage } from "./browse.js";
+import { changesPage } from "./differences.js";
 import { button, el, fill, loading, modal, name, state } from "./dom.js";
 import "./gestures.js";
 import { resumeOutbox } from "./outbox.js";
@@ -9,7 +10,7 @@ import { overviewPage } from "./overview.js";
 import { reviewPage } from "./review.js";
 import { settlePage } from "./settle.js";
 
-const PAGES = { review: reviewPage, browse: browsePage, settle: settlePage, overview: overviewPage };
+const PAGES = { review: reviewPage, browse: browsePage, settle: settlePage, overview: overviewPage, changes: changesPage };
 const main = document.querySelector("main");
 let leaving = new AbortController();
 

@@ -3,7 +3,8 @@
 import { ask, session } from "./api.js";
 import { browseAddress } from "./browse.js";
 import { afterEachChange, onReturnToTab, undo } from "./changes.js";
-import { button, el, fill, labelPair, load, name, number, percent, plural, sentence, when } from "./dom.js";
+import { snapshotList } from "./differences.js";
+import { button, confirm, el, fill, labelPair, load, name, number, percent, plural, sentence, table, when } from "./dom.js";
 import { download } from "./download.js";
 
 // Review is judged by this many of the last doubted labels.
@@ -12,20 +13,18 @@ const card = (title, ...content) => el("section.card.stack", { ariaLabel: title 
 const tile = (title, figure, ...content) => el("section.card.stack", { ariaLabel: title }, el("h3", {}, title), el("p.figure", {}, figure), content);
 const remark = (text) => el("p.dim", {}, sentence(text));
 
-function table(titles, rows, kinds = []) {
-  return el(".scrolls", { tabIndex: 0 }, el("table", {},
-    el("thead", {}, el("tr", {}, titles.map((title) => el("th", {}, title)))),
-    el("tbody", {}, rows.map((cells, place) => el(`tr.${kinds[place] ?? ""}`, {}, cells.map((cell) => el("td", {}, cell)))))));
-}
-
 function remaining({ wrong_labels: wrong, wrong_labels_hidden: hidden, examples, stale }) {
   const title = "Wrong labels left";
   if (hidden) return tile(title, "–", remark("hidden while random questions wait for your second opinion"));
-  if (!wrong) return tile(title, "–", remark("unknown until `labelsift audit` has run"));
-  const measuring = wrong.low === null && el("a", { href: "#review?mode=random" }, "Measure it with random questions");
-  const figure = wrong.count === null ? "Not known yet" : [el("small", {}, "about "), number(wrong.count), el("small", {}, ` of ${number(examples)}`)];
-  return tile(title, figure, remark(wrong.basis), measuring,
-    stale && remark("the scores learnt from a batch that was undone: run `labelsift audit`"));
+  if (!wrong) return tile(title, "Not known yet", remark("run `labelsift audit`, and then measure it here with random questions"));
+  const measure = (text) => session.audited && el("a", { href: "#review?mode=random" }, text);
+  const staleness = stale && remark("the scores learnt from a batch that was undone: run `labelsift audit`");
+  if (wrong.count !== null) {
+    const figure = [el("small", {}, "about "), number(wrong.count), el("small", {}, ` of ${number(examples)}`)];
+    return tile(title, figure, remark(wrong.basis), measure("Narrow it with more random questions"), staleness);
+  }
+  const doubts = wrong.near_chance ? "the models have learnt nothing, so they doubt no label" : `the models doubt ${plural(wrong.doubted, "label")}`;
+  return tile(title, "Not known yet", remark(`${doubts}. Only a random sample can tell how many are wrong`), measure("Measure it with random questions"), staleness);
 }
 
 function hitRate({ hits, stopped_paying }) {
@@ -51,7 +50,8 @@ function confused({ confused: pairs, confused_among: among, examples }) {
     labelPair(label, suggested), el("progress", { max: pairs[0].count, value: count, ariaHidden: true }), el("span", {}, number(count)));
   const scope = examples > among ? `, among the ${number(among)} most doubtful` : "";
   return card("Most confused", pairs.length && el("div", {}, pairs.map(link)),
-    remark(pairs.length ? `unreviewed texts for which the models suggest another label${scope}. Each pair leads to its rows` : "the models suggest no change"));
+    remark(pairs.length ? `unreviewed texts for which the models suggest another label${scope}. Each pair leads to its rows` : "the models suggest no change"),
+    session.audited && el("a", { href: browseAddress({ list: "conflict" }) }, "Look for conflicts: alike texts with different labels"));
 }
 
 function person(row) {
@@ -59,8 +59,10 @@ function person(row) {
   return [who, row.role, number(row.labels)];
 }
 
-function rating({ accuracy, confusion }) {
-  return [accuracy === null ? "not known yet" : percent(accuracy), confusion ? labelPair(confusion.label, confusion.suggested) : "–"];
+function rating({ accuracy, low, high, keeps, accepts, confusion }) {
+  const interval = low !== null && el("span.dim", {}, ` ${percent(low)} to ${percent(high)}`);
+  const habits = keeps === null ? "–" : `${percent(keeps)}, ${percent(accepts)}`;
+  return [accuracy === null ? "not known yet" : [percent(accuracy), interval], habits, confusion ? labelPair(confusion.label, confusion.suggested) : "–"];
 }
 
 function people() {
@@ -68,11 +70,11 @@ function people() {
   load(body, async () => {
     const { rows, ratings_hidden: hidden } = await ask("people");
     const titles = ["Name", "Role", "Labels"];
-    if (!rows.length) return remark("nobody yet: reviewers appear here, and annotators if the source names them");
+    if (!rows.length) return remark("nobody yet: reviewers and judges appear here, and annotators if the source names them");
     if (hidden) return [table(titles, rows.map(person)), remark("ratings are hidden while examples wait for your second opinion")];
-    return table([...titles, "Accuracy", "Usual confusion"], rows.map((row) => [...person(row), ...rating(row)]));
+    return table([...titles, "Accuracy", "Keeps, accepts", "Usual confusion"], rows.map((row) => [...person(row), ...rating(row)]));
   });
-  return card("Annotators and reviewers", body);
+  return card("Who labels, and how well", body);
 }
 
 function nights(all) {
@@ -84,7 +86,9 @@ function nights(all) {
 
 function batchRow(batch) {
   const own = batch.kind === "verdict" && batch.by === session.name;
-  const undoing = (own || session.owner) && button("Undo", () => undo(batch.number, own ? "retract" : "undo"));
+  const takeBack = () => undo(batch.number, own ? "retract" : "undo");
+  const warning = `this removes all that the ingest brought: ${plural(batch.size, "row")}. To get them back, you would have to ingest the file again`;
+  const undoing = (own || session.owner) && button("Undo", batch.kind === "ingest" ? () => confirm("Undo an ingest?", warning, "Remove the rows", takeBack) : takeBack);
   const undone = el("span.dim", {}, "undone", batch.undone_by && [" by ", name(batch.undone_by)], batch.undone_time && [", ", when(batch.undone_time)]);
   const size = batch.size ? el("a", { href: browseAddress({ batch: batch.number }) }, plural(batch.size, "example")) : "–";
   return [String(batch.number), when(batch.time), name(batch.by), el("span.what", {}, name(batch.reason || batch.kind)), size, batch.undone ? undone : undoing];
@@ -119,6 +123,7 @@ export function overviewPage(query, signal) {
       confused(overview),
       people(),
       batches(overview, choices),
+      card("Snapshots", snapshotList(overview.snapshots)),
       nights(overview.nights),
     ];
   });

@@ -2,7 +2,8 @@
 
 import { session } from "./api.js";
 import { button, chip, el, fill, modal, name, same } from "./dom.js";
-import { exampleText } from "./text.js";
+import { isRetired, meaningOf, successorsOf } from "./labels.js";
+import { exampleText, userText } from "./text.js";
 
 const SHORT_LIST = 8;
 const MOVES = { ArrowDown: 1, ArrowUp: -1, PageDown: 8, PageUp: -8 };
@@ -18,13 +19,13 @@ function matching(labels, typed) {
 
 // Calls `done` with the label or the sorted tags, unless it is cancelled.
 // `about` is the example that is being labelled. Its text stays in sight, and its tags are ticked to begin with.
-export function pick(title, done, { about = null, several = session.tags } = {}) {
-  const tagsBefore = several ? (about?.label ?? []) : [];
+export function pick(title, done, { about = null, several = session.tags, among = session.labels } = {}) {
+  const tagsBefore = several ? (about?.label ?? []).filter((tag) => !isRetired(tag)) : [];
   const ticked = new Set(tagsBefore);
   // In a long list the likeliest come first. In a short one, each label keeps its place.
-  const isLong = session.labels.length > SHORT_LIST;
+  const isLong = among.length > SHORT_LIST;
   const likely = isLong ? (about?.likely ?? []).filter((label) => label !== about.label) : [];
-  const labels = [...new Set([...ticked, ...likely, ...session.labels])];
+  const labels = [...new Set([...ticked, ...successorsOf(about?.label), ...likely, ...among])];
   const list = el("ul.options", { id: "options", role: "listbox", ariaLabel: "Labels", ariaMultiSelectable: several, tabIndex: -1 });
   const count = el("span.dim", { role: "status" });
   const chosen = el(".row.chosen", { hidden: !several });
@@ -58,7 +59,7 @@ export function pick(title, done, { about = null, several = session.tags } = {})
   function draw() {
     fill(list, found.map((label, place) => el(`li.${place === cursor ? "active" : ""}`, {
       id: `option-${place}`, role: "option", ariaSelected: several ? ticked.has(label) : place === cursor, onclick: () => choose(label),
-    }, name(label))));
+    }, name(label), meaningOf(label) && userText(meaningOf(label), "clamped.dim"))));
     fill(chosen, ticked.size ? [...ticked].map((tag) => chip(tag, "suggested")) : el("span.dim", {}, "No tags"));
     count.textContent = found.length ? `${found.length} of ${labels.length}` : "Nothing matches: try fewer letters";
     field.setAttribute("aria-activedescendant", cursor < 0 ? "" : `option-${cursor}`);

@@ -5,6 +5,7 @@ import { onReturnToTab } from "./changes.js";
 import { button, el, fill, keepNoticesAbove, loading, name, number, percent, plural, same, spelt, state } from "./dom.js";
 import { evidence } from "./evidence.js";
 import { answer, askSkippedAgain, back, corrects, fetchAfresh, hand, progress, refill, skip, skippedIds, verdictSteps } from "./hand.js";
+import { guidePanel, isRetired, successorsOf, tagsOf } from "./labels.js";
 import { pick } from "./picker.js";
 import { exampleText } from "./text.js";
 
@@ -20,6 +21,8 @@ const WHYS = {
   "second opinion": "A blind second opinion",
 };
 const LONG_TEXT = 240;
+const NUMBER_KEYS = 9;
+const NOTE_CHARS = 10000;
 
 function keyed(key, kind, onclick, ...content) {
   const properties = { type: "button", "data-key": key, ariaKeyShortcuts: key, onclick };
@@ -27,23 +30,37 @@ function keyed(key, kind, onclick, ...content) {
 }
 
 // The letter on the key. Only where that is of another script, as on a Russian keyboard, does the key's place count.
+// The digits count by their place, as a French keyboard would need Shift for them.
 function letterOf({ key, code }) {
+  if (/^Digit[1-9]$/.test(code)) return code.at(-1);
   const ofAnotherScript = /^[\p{L}\p{M}]+$/u.test(key) && !/\p{sc=Latin}/u.test(key);
   return (ofAnotherScript ? code.replace(/^Key/, "") : key).toLowerCase();
 }
 
 const undoButton = () => Object.assign(keyed("u", "", back, "Undo"), { disabled: !hand.steps.length });
 
+// The labels that have a number key: all if there are few, so that each keeps its number from question to question.
+function numberedLabels(card) {
+  if (session.tags) return [];
+  return session.labels.length <= NUMBER_KEYS ? session.labels : successorsOf(card.label).slice(0, NUMBER_KEYS);
+}
+
 function buttons(card) {
   const other = card.sides[1]?.label;
+  const numbered = numberedLabels(card);
+  const keyOf = (label) => String(numbered.indexOf(label) + 1);
+  const successors = successorsOf(card.label).filter((label) => numbered.includes(label));
   const choice = (key, kind, verb, label) =>
     keyed(key, `choice.${kind}`, () => answer(card, "label", label), el("small", {}, verb), el("strong", {}, name(label)));
   const picked = (label) => answer(card, "label", label);
   const picking = () => pick(session.tags ? "Choose the tags" : "Choose the label", picked, { about: card });
   return [
     el(".pair", {},
-      choice("k", "given", "Keep", card.label),
-      other && (same(other, card.suggested) ? choice("a", "suggested", "Accept the suggestion", other) : choice("a", "", "Take the next best", other))),
+      !isRetired(card.label) && choice("k", "given", "Keep", card.label),
+      successors.map((label) => choice(keyOf(label), "suggested", "Move to", label)),
+      other && !successors.length && (same(other, card.suggested) ? choice("a", "suggested", "Accept the suggestion", other) : choice("a", "", "Take the next best", other))),
+    !successors.length && numbered.length > 0 && el(".numbered", { hidden: numbered.length < 3 },
+      numbered.map((label) => keyed(keyOf(label), "quiet", () => picked(label), name(label)))),
     el(".others", {},
       keyed("l", "", picking, session.tags ? "Edit tags" : "Other label"),
       keyed("m", "", () => answer(card, "ambiguous"), "Ambiguous"),
@@ -53,12 +70,25 @@ function buttons(card) {
   ];
 }
 
+// The note is kept on the card, so it is saved with the verdict and comes back with Undo.
+function noteControls(card) {
+  const field = el("input.note", {
+    value: card.note ?? "", hidden: !card.note, maxLength: NOTE_CHARS, dir: "auto", enterKeyHint: "done", ariaLabel: "Note",
+    placeholder: "A note to save with your verdict. Press Enter, then answer.",
+    oninput: () => (card.note = field.value),
+    onkeydown: ({ key, isComposing }) => !isComposing && ["Enter", "Escape"].includes(key) && field.blur(),
+  });
+  return [keyed("n", "quiet", () => Object.assign(field, { hidden: false }).focus(), "Note"), field];
+}
+
 function question(card) {
-  const facts = [WHYS[card.why], card.score !== null && `score ${card.score.toFixed(2)}`, card.copies > 1 && `${number(card.copies)} copies`];
+  const [noteButton, noteField] = noteControls(card);
+  const facts = [isRetired(card.label) ? `The label ${spelt(card.label)} is retired` : WHYS[card.why], card.score !== null && `score ${card.score.toFixed(2)}`, card.copies > 1 && `${number(card.copies)} copies`];
   const long = card.text.length + (card.text_pair?.length ?? 0) > LONG_TEXT;
   return el("article.card.question.stack", { "data-id": card.id },
-    el(".row.spread.meta.dim", {}, el("span", {}, facts.filter(Boolean).join(" · ")), el("bdi.id", {}, card.id)),
-    el(`.reading.${long ? "long" : ""}`, { tabIndex: long ? 0 : -1, ariaLive: "polite" }, exampleText(card)));
+    el(".row.spread.meta.dim", {}, el("span", {}, facts.filter(Boolean).join(" · ")), el("bdi.id", {}, card.id), noteButton),
+    el(`.reading.${long ? "long" : ""}`, { tabIndex: long ? 0 : -1, ariaLive: "polite" }, exampleText(card)),
+    noteField);
 }
 
 function noQuestion() {
@@ -90,28 +120,33 @@ function lastStep() {
   const { verdict, state: saving, card } = step;
   const did = !verdict ? "Skipped"
     : { ambiguous: "Marked ambiguous", drop: "Dropped" }[verdict.action] ?? [corrects(step) ? "Changed to " : "Kept ", el("bdi", {}, spelt(verdict.label))];
-  return [did, { saving: " · saving…", saved: " · saved", refused: " · not saved" }[saving], " · ", el("bdi", {}, card.text.slice(0, 120))];
+  return [did, verdict?.note && ", with a note", { saving: " · saving…", saved: " · saved", refused: " · not saved" }[saving], " · ", el("bdi", {}, card.text.slice(0, 120))];
 }
 
 function advice() {
   const { answered, target } = progress();
   if (target && answered >= target) return "The target is reached. You can stop here, or go on.";
+  if (hand.mode === "random") {
+    return ["Answer every question, the easy ones too. After ten, the ", el("a", { href: "#overview" }, "overview"), " has a first count of the wrong labels, which more answers make surer."];
+  }
   return hand.latest?.stopped_paying && "Few of the last 20 doubts were right: further review has stopped paying.";
 }
 
 export function reviewPage(query, signal) {
   const counts = el(".tally");
-  const [shown, dock, reasons] = [el("div"), el(".dock"), el("div")];
+  const [shown, dock, reasons] = [el("div"), el(".dock"), el(".stack.reasons")];
+  const [guide, showGuide] = guidePanel();
   const last = el("p.dim.last", { role: "status" });
   const hint = el("p.advice");
   const chooseMode = ({ target, detail }) => {
     // After a click, the next key would draw a focus ring here.
     if (detail) target.blur();
+    localStorage.mode = target.value;
     fetchAfresh(target.value);
   };
   const modes = Object.entries(MODES).map(([mode, [text, title]]) => el("button", { title, value: mode, onclick: chooseMode }, text));
   const page = el(".review.asking.stack", {},
-    el(".row.spread", {}, counts, el(".switch", { role: "group", ariaLabel: "Questions" }, modes)), shown, dock, last, hint, reasons);
+    el(".row.spread", {}, counts, el(".switch", { role: "group", ariaLabel: "Questions" }, modes)), shown, dock, last, hint, guide, reasons);
   let drawn = null;
 
   hand.onchange = () => {
@@ -127,6 +162,7 @@ export function reviewPage(query, signal) {
     fill(shown, card ? question(card) : noQuestion());
     fill(dock, card && buttons(card)).hidden = !card;
     fill(reasons, card && evidence(card));
+    showGuide(card ? [card.label, card.sides[1]?.label, ...successorsOf(card.label)].flatMap(tagsOf) : []);
     if (focusedKey) page.querySelector(`[data-key="${focusedKey}"]`)?.focus();
     scrollTo(0, 0);
     drawn = card;
@@ -135,7 +171,7 @@ export function reviewPage(query, signal) {
   addEventListener("keydown", (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input") || document.querySelector("dialog[open]")) return;
     const letter = letterOf(event);
-    const target = /^[a-z]$/.test(letter) && page.querySelector(`[data-key="${letter === "b" ? "u" : letter}"]`);
+    const target = /^[a-z1-9]$/.test(letter) && page.querySelector(`[data-key="${letter === "b" ? "u" : letter}"]`);
     if (!target) return;
     event.preventDefault();
     target.click();
@@ -143,7 +179,8 @@ export function reviewPage(query, signal) {
 
   keepNoticesAbove(dock, signal);
   onReturnToTab(refill, signal);
-  fetchAfresh(Object.hasOwn(MODES, query.get("mode")) ? query.get("mode") : hand.mode);
+  // The mode of a link, such as the overview's offer to measure, lasts only until the reviewer leaves the page.
+  fetchAfresh([query.get("mode"), localStorage.mode, "mixed"].find((mode) => Object.hasOwn(MODES, mode)));
   hand.onchange();
   return page;
 }

@@ -2,8 +2,9 @@
 
 import { ask, session } from "./api.js";
 import { afterEachChange, change, onReturnToTab } from "./changes.js";
-import { button, chip, el, load, name, plural, spelt, state } from "./dom.js";
+import { button, chip, el, load, name, note, plural, spelt, state } from "./dom.js";
 import { outcome } from "./example.js";
+import { isRetired } from "./labels.js";
 import { pick } from "./picker.js";
 import { exampleText } from "./text.js";
 
@@ -13,12 +14,12 @@ function tie(example) {
     card.inert = true;
     await change([example], { settling: true, ...order });
   }
-  const labels = [...example.verdicts.map((verdict) => verdict.label), example.label].filter(Boolean);
+  const labels = [...example.verdicts.map((verdict) => verdict.label), example.label].filter((label) => label && !isRetired(label));
   const choices = [...new Map(labels.map((label) => [spelt(label), label])).values()];
   const card = el("article.card.stack.tie", { "data-id": example.id },
     el(".reading", {}, exampleText(example)),
     el(".row.dim.said", {}, el("span", {}, "Was ", chip(example.label, "given")),
-      example.verdicts.map((verdict) => el("span", {}, name(verdict.reviewer), " chose ", outcome(verdict), verdict.note && [" ", el("q", {}, name(verdict.note))]))),
+      example.verdicts.map((verdict) => el("span", {}, name(verdict.reviewer), " chose ", outcome(verdict), note(verdict.note)))),
     session.owner && el(".row", {},
       choices.map((to) => button(["Settle as ", el("strong", {}, name(to))], () => settle({ to }))),
       button("Other…", () => pick("Settle as", (to) => settle({ to }), { about: example })),

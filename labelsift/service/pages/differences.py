@@ -1,0 +1,75 @@
+"""Making a snapshot, and the page that shows what has changed since one."""
+
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import TypedDict
+
+from labelsift.labels.past import make_snapshot
+from labelsift.report.difference import Comparison, Difference, DifferenceSummary, Kind
+from labelsift.service.pages.visit import Visit
+from labelsift.service.snapshots import SnapshotRow, compare, list_snapshots, snapshot_row
+
+_PAGE_ROWS, _TEXT_CHARS = 50, 600
+
+
+@dataclass(frozen=True)
+class NewSnapshot:
+    """The name for the data set as it stands."""
+
+    name: str
+
+
+def snapshot(visit: Visit, asked: NewSnapshot) -> SnapshotRow:
+    """Make a snapshot."""
+    return snapshot_row(make_snapshot(visit.view, asked.name.strip()))
+
+
+@dataclass(frozen=True)
+class Times:
+    """Two snapshots' names. Without `new`, the later time is now."""
+
+    old: str
+    new: str | None = None
+
+
+def _comparison(visit: Visit, times: Times) -> Comparison:
+    # Whether an example is listed as relabelled would give its hidden verdict away.
+    return compare(visit.view, times.old, times.new, left_out=visit.hidden)
+
+
+class Changes(TypedDict):
+    """The figures of `labelsift diff`, without the `left_out` examples that wait for the visitor's second opinion."""
+
+    summary: DifferenceSummary
+    left_out: int
+    snapshots: list[SnapshotRow]
+
+
+def difference_summary(visit: Visit, times: Times) -> Changes:
+    """How many examples were added, removed, relabelled and edited. This reads every example."""
+    summary = _comparison(visit, times).summary()
+    return {"summary": summary, "left_out": len(visit.hidden), "snapshots": list_snapshots(visit.view)}
+
+
+@dataclass(frozen=True)
+class DifferencesWanted(Times):
+    """`listed` has the id and the kind of each row that the page has already."""
+
+    kind: Kind | None = None
+    listed: frozenset[tuple[str, str]] = field(default_factory=frozenset)
+
+
+class Differences(TypedDict):
+    """`more` says that other rows follow."""
+
+    rows: list[Difference]
+    more: bool
+
+
+def differences(visit: Visit, wanted: DifferencesWanted) -> Differences:
+    """The next page of the differences."""
+    rows = (row for row in _comparison(visit, wanted).rows() if wanted.kind in (None, row["kind"]))
+    page = list(islice((row for row in rows if (row["id"], row["kind"]) not in wanted.listed), _PAGE_ROWS + 1))
+    for row in page:
+        row["text"] = row["text"][:_TEXT_CHARS]
+    return {"rows": page[:_PAGE_ROWS], "more": len(page) > _PAGE_ROWS}

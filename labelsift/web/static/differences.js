@@ -1,0 +1,96 @@
+// Snapshots, and what has changed between two of them or since one.
+
+import { ask, session } from "./api.js";
+import { afterEachChange, makeSnapshot } from "./changes.js";
+import { button, chip, complain, el, fill, load, loading, name, note, number, plural, sentence, table, when } from "./dom.js";
+import { showExample } from "./example.js";
+import { userText } from "./text.js";
+
+const KINDS = { added: "Added", removed: "Removed", relabelled: "Relabelled", edited: "Edited" };
+const BY_CLASS = { added: "Added", removed: "Removed", gained: "Gained", lost: "Lost", edited: "Edited" };
+// A comparison reads every example, so it has no time limit.
+const PATIENT = { seconds: 0 };
+
+const address = (times) => `#changes?${new URLSearchParams(Object.entries(times).filter(([, value]) => value))}`;
+
+// The content of the overview's card.
+export function snapshotList(snapshots) {
+  const row = (each) => [name(each.name), when(each.time), number(each.examples), el("a", { href: address({ old: each.name }) }, "Changes since")];
+  const field = el("input", { required: true, maxLength: 80, placeholder: "A name, such as v1", ariaLabel: "The snapshot's name" });
+  const onsubmit = (event) => {
+    event.preventDefault();
+    if (field.value) makeSnapshot(field.value);
+    field.value = "";
+  };
+  return [
+    snapshots.length ? table(["Name", "When", "Examples", ""], snapshots.toReversed().map(row))
+      : el("p.dim", {}, sentence("none yet. A snapshot names the data set as it stands, so that it can be compared and exported later")),
+    session.owner && el("form.row", { onsubmit }, field, el("button", {}, "Make a snapshot")),
+  ];
+}
+
+function counts(title, firstColumn, byName, columns) {
+  const rows = Object.entries(byName).map(([who, own]) => [name(who || "no label"), ...Object.keys(columns).map((kind) => (own[kind] ? number(own[kind]) : "–"))]);
+  return el("section.card.stack", { ariaLabel: title }, el("h2", {}, title), table([firstColumn, ...Object.values(columns)], rows));
+}
+
+function item({ id, kind, before, after, by, reason, note: noted, text }) {
+  const labels = { added: chip(after, "suggested"), removed: chip(before, "given"), relabelled: [chip(before, "given"), "→", chip(after, "suggested")] };
+  return el("li.difference", { "data-id": id },
+    el("button.open", { onclick: () => showExample(id) }, userText(text, "clamped"), kind === "edited" && userText(`was: ${before}`, "clamped.dim")),
+    el(".row", {}, labels[kind], el("span.dim", {}, `${kind} by `, name(by), reason && [" · ", name(reason)]), note(noted)));
+}
+
+function rowList(wanted) {
+  const listed = [];
+  const [list, foot] = [el("ol.card.list"), el(".row.more")];
+  async function showMore() {
+    fill(foot, loading());
+    const page = await ask("differences", { ...wanted, listed }, PATIENT).catch((error) => {
+      complain(error);
+      return { rows: [], more: true };
+    });
+    listed.push(...page.rows.map(({ id, kind }) => [id, kind]));
+    list.append(...page.rows.map(item));
+    list.hidden = !listed.length;
+    fill(foot, el("span.dim", {}, `${number(listed.length)} shown`), page.more && button("Show more", showMore));
+  }
+  showMore();
+  return [list, foot];
+}
+
+function timeChoice(key, title, names, times) {
+  const onchange = ({ target }) => (location.hash = address({ ...times, [key]: target.value }));
+  const options = names.map((value) => el("option", { value, selected: value === (times[key] ?? "") }, value || "now"));
+  return el("label.row.dim", {}, title, el("select", { onchange }, options));
+}
+
+export function changesPage(query, signal) {
+  const times = { old: query.get("old") ?? "", new: query.get("new") };
+  const page = el(".stack");
+  const reload = () => load(page, async () => {
+    const { summary, left_out: leftOut, snapshots } = await ask("difference_summary", times, PATIENT);
+    const names = snapshots.map((each) => each.name);
+    const rows = el(".stack");
+    const showKind = (kind) => {
+      tiles.forEach((tile) => (tile.ariaPressed = tile.value === kind));
+      fill(rows, rowList({ ...times, kind }));
+    };
+    const tiles = Object.entries(KINDS).map(([kind, title]) => el("button.card", {
+      value: kind, disabled: !summary[kind], onclick: ({ currentTarget }) => showKind(currentTarget.ariaPressed === "true" ? null : kind),
+    }, el("span.dim", {}, title), el("span.figure", {}, number(summary[kind]))));
+    const differs = Object.keys(KINDS).some((kind) => summary[kind]);
+    if (differs) showKind(null);
+    return [
+      el(".row.spread", {}, el("h1", {}, "Changes"), el(".row", {}, timeChoice("old", "From", names, times), timeChoice("new", "To", [...names, ""], times))),
+      el(".kinds", {}, tiles),
+      leftOut && el("p.dim", {}, `This leaves out ${plural(leftOut, "example")} on which you may yet give a second opinion.`),
+      summary.deleted && el("p.dim", {}, `Sources have since deleted ${plural(summary.deleted, "example")}, which neither side has.`),
+      differs && el(".halves", {}, counts("By class", "Label", summary.by_class, BY_CLASS), counts("By who did it", "Name", summary.by_who, KINDS)),
+      rows,
+    ];
+  }, "Comparing every example…");
+  afterEachChange(reload, signal);
+  reload();
+  return page;
+}
