@@ -141,7 +141,7 @@ def test_a_later_version_takes_its_rows_place_and_files_of_one_shape_join(sh):
 
 def test_rows_that_are_gone_are_counted_and_leave_no_text(sh):
     sh("ingest", sh.file([{"id": 1, "text": "secret", "label": label} for label in "xy"], "first"))
-    sh("ingest", sh.file(jsonl([{"id": 2, "text": "b", "label": "x"}]) + "{broken\n"))
+    sh("ingest", sh.file(jsonl([{"id": 2, "text": "b", "label": "x"}]) + "{broken\n"), "--max-rejected", 1)
     sh("ingest", sh.file([{"delete": {"status": {"id_str": "1"}}}], "deletes"))
     done = sh("export", "--as-input")
     assert done.stdout == '{"id": 2, "text": "b", "label": "x"}\n'
@@ -221,14 +221,14 @@ def test_a_store_of_the_first_format_knows_no_shape(sh):
     assert "does not know the shape" in sh.fails("export", "--as-input")
 
 
-def test_a_column_that_repeats_the_label_is_named_once_a_correction_leaves_it_behind(sh):
+def test_a_column_that_repeats_the_label_is_corrected_with_it(sh):
     rows = "".join(f"{n},text {n},{n % 2},{('bad', 'good')[n % 2]},{n // 3},web\n" for n in range(6))
-    taken(sh, f"id,text,label,label_text,day,channel\n{rows}")
+    taken(sh, content := f"id,text,label,label_text,day,channel\n{rows}")
     assert "label_text" not in sh("export", "--as-input").stderr
     sh("verdict", sh.file('{"id": 0, "label": 1}', "verdicts.jsonl"))
     done = sh("export", "--as-input")
-    assert "0,text 0,1,bad," in done.stdout
-    assert "warning: 'label_text' went with the label" in done.stderr
+    assert done.stdout == content.replace("0,text 0,0,bad,", "0,text 0,1,good,")
+    assert "'label_text' went with the label" in done.stderr
 
 
 def test_one_hot_columns_of_true_and_false_are_suggested_and_come_back(sh):

@@ -134,18 +134,14 @@ def test_an_immediate_404_is_one_line(sh, asked):
             assert "(HTTP 404): check --url" in sh.fails("follow", "bluesky", "--url", f"ws://{host}")
 
 
-def test_v1_and_v2_keep_their_own_cursors_and_take_up_an_earlier_versions(sh, following):
+def test_v1_and_v2_keep_their_own_cursors(sh, following):
     server = Jetstream(events(30))
     with server.serving() as url:
-        with open_store(sh.store, create=True) as store:
-            store.positions.put({f"bluesky {url.removeprefix('ws://')}": Position(12, NOW / 1e6)})
-        for path in ("", "/subscribe", "", "/subscribe"):
+        for path, sent in (("", 30), ("/subscribe", 30), ("", 1), ("/subscribe", 1)):
             with following(sh, "bluesky", url + path) as tally:
-                wait_for(lambda: tally.stored + tally.already_there >= 3)
-                time.sleep(0.1)
-    cursors = [int(query["cursor"][0]) for query in server.requests]
-    assert cursors[::2] == [12, 28]
-    assert cursors[1::2] == pytest.approx([NOW - 3 * 10**6, skeet(28)["time_us"] - 3 * 10**6], abs=1)
+                wait_for(lambda sent=sent: tally.stored + tally.already_there >= sent)
+    cursors = [query.get("cursor") for query in server.requests]
+    assert cursors == [None, None, ["28"], [str(skeet(28)["time_us"] - 3 * 10**6)]]
     holds(sh, 30)
 
 
@@ -233,12 +229,12 @@ def test_reading_ahead_is_bounded():
 def test_stopping_on_a_full_disk_leaves_the_cursor_before_the_unwritten_posts(sh, following, monkeypatch):
     stop, add, posts = threading.Event(), ingester.add_arrivals, Trickle(100, 50)
 
-    def failing(view, arrivals):
+    def failing(view, *arguments):
         posts.released = 100
         if view.counts().labelled:
             stop.set()
             raise StoreUnavailableError("the disk is full")
-        return add(view, arrivals)
+        return add(view, *arguments)
 
     with Jetstream(posts).serving() as url:
         with monkeypatch.context() as patch, Dataset(sh.store) as dataset, pytest.raises(LabelsiftError, match="full"):

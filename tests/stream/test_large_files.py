@@ -116,10 +116,10 @@ def test_a_long_group_makes_way_for_another_writer(sh, monkeypatch):
 def test_a_failed_group_is_not_counted_as_stored(sh, monkeypatch):
     insert = SqliteBackend.insert
 
-    def full(backend, examples):
-        if examples[0].seq > 3_500:
+    def full(backend, columns, rows):
+        if rows[0][columns.index("seq")] > 3_500:
             backend._db.execute("PRAGMA max_page_count = 1")
-        return insert(backend, examples)
+        return insert(backend, columns, rows)
 
     monkeypatch.setattr(ingester, "BATCH_ROWS", 50)
     monkeypatch.setattr(SqliteBackend, "insert", full)
@@ -159,7 +159,7 @@ def test_a_file_that_is_stopped_half_way_is_no_success(sh, monkeypatch, in_a_pro
 
 
 def test_closed_notes_do_not_end_an_ingest(sh):
-    process = sh.start("ingest", sh.file("broken\n".join(jsonl([row]) for row in ROWS[:100])))
+    process = sh.start("ingest", sh.file("broken\n".join(jsonl([row]) for row in ROWS[:100])), "--max-rejected", 1)
     process.stderr.close()
     assert process.wait() == 0
     assert sh.count() == 100

@@ -10,7 +10,7 @@ import zstandard
 from openpyxl import Workbook
 
 from labelsift.base.errors import BadRecordError
-from labelsift.store.records import Arrival
+from labelsift.stream.decoder import DecodedPost
 from labelsift.stream import events
 from labelsift.stream.ingest import ingester
 from labelsift.stream.options import ReadOptions
@@ -48,7 +48,7 @@ def test_a_huge_record_is_one_rejection_and_is_never_held(sh, start, filling, mi
         assert tracemalloc.get_traced_memory()[1] < 180_000_000
     finally:
         tracemalloc.stop()
-    assert [item.row[1] if isinstance(item, Arrival) else type(item) for item in found] == [
+    assert [item.arrival.text if isinstance(item, DecodedPost) else type(item) for item in found] == [
         "first",
         BadRecordError,
         "last",

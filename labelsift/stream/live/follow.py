@@ -81,8 +81,7 @@ def _why_no_posts(tally: Tally, link: Link) -> str | None:
 class _Follower:
     def __init__(self, ingester: Ingester, link: Link, silence: float) -> None:
         self._ingester, self._link, self._silence = ingester, link, silence
-        saved = ingester.store.positions.read(link.keys)
-        self._position = next((saved[key] for key in link.keys if key in saved), None)
+        self._position = ingester.store.positions.get(link.key)
         self._cursors = deque([self._position.cursor] if self._position and self._position.cursor else [], _CURSORS)
         self._decoder = Decoder(ingester.options, link.service, server=link.host)
         # Left to guess, it would take a stream whose first message is odd for a table.
@@ -93,7 +92,7 @@ class _Follower:
 
     def _flushed(self, news: Sequence[Example]) -> None:
         if self._position:
-            self._ingester.store.positions.put({self._link.keys[0]: self._position})
+            self._ingester.store.positions.put({self._link.key: self._position})
         if time.monotonic() >= self._tidy_at:
             # A follower may run for months on a store that no nightly job tidies.
             remove_old_tombstones(self._ingester.view)

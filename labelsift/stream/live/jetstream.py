@@ -31,14 +31,12 @@ class JetstreamLink:
         parts = urlsplit(url or PUBLIC_URL)
         self._url = parts if parts.path.strip("/") else parts._replace(path=_V2_PATH)
         self._v1 = self._url.path.rstrip("/").endswith("/subscribe")
-        # Earlier versions kept one position for both formats.
-        self.keys: tuple[str, ...] = (f"bluesky {self.host} v{1 if self._v1 else 2}", f"bluesky {self.host}")
+        # The two formats count their cursors differently, so each has its own position.
+        self.key = f"bluesky {self.host} v{1 if self._v1 else 2}"
 
     def messages(self, position: Position | None, silence: float) -> Iterator[Message]:
         cursor = position.cursor if position else None
-        if position and cursor and (self._v1 or cursor >= _OLDEST):
-            # Both formats take a time. An earlier version may have saved a `seq` here, or a time that cannot be.
-            cursor = cursor if microseconds(cursor) else int(position.time * 1e6)
+        if cursor and cursor >= _OLDEST:  # It is a time, which both formats take.
             if time.time() * 1e6 - cursor > _REPLAY_MICROSECONDS:
                 self._report_gap()
             cursor = max(1, cursor - _REWIND_MICROSECONDS)

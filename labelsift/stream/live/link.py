@@ -32,8 +32,8 @@ class Link(Protocol):
     host: str
     # Whether what was sent while we were away can be asked for again.
     replays: bool
-    # What its position may be saved under. The first is the one to write.
-    keys: tuple[str, ...]
+    # What its position is saved under.
+    key: str
     # Why a server may send nothing but deletes.
     without_posts: str
 

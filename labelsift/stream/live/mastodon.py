@@ -48,7 +48,7 @@ class MastodonLink:
         url = url if "://" in url else f"https://{url}"
         self.host = host_of(url, ("https", "http", "wss", "ws"))
         self._url = urlsplit(url)
-        self.keys: tuple[str, ...] = (f"mastodon {self.host}",)
+        self.key = f"mastodon {self.host}"
         self._connected = False
         token = os.environ.get(TOKEN_VARIABLE, "").strip()
         if not (token.isascii() and token.isprintable()):
