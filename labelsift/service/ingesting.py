@@ -19,7 +19,7 @@ from labelsift.belief.suspects import Suspect
 from labelsift.labels.view import LabelView
 from labelsift.report.formats import json_text
 from labelsift.stream.ingest.ingester import Ingester
-from labelsift.stream.ingest.sources import ingest_sources
+from labelsift.stream.ingest.sources import ingest_sources, with_splits_by_name
 from labelsift.stream.ingest.tally import Tally
 from labelsift.stream.live.follow import LINKS, SILENCE_SECONDS, follow_link
 from labelsift.stream.live.link import Link
@@ -121,7 +121,7 @@ def _may_never_end(source: Source) -> bool:
 
 def ingest(view: LabelView, sources: Sequence[Source], read: ReadOptions, intake: Intake) -> Tally:
     """Read the sources into the store. If too many records are rejected it raises, after storing the others."""
-    with _ingester(view, read, intake, sources) as ingester:
+    with _ingester(view, with_splits_by_name(read, sources), intake, sources) as ingester:
         tally = ingest_sources(ingester, sources)
     allowed = intake.max_rejected
     if allowed is None:

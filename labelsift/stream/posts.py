@@ -1,6 +1,7 @@
 """Records of one source to posts and deletions, whether a service, a labelling tool or a table wrote them."""
 
 import logging
+import re
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -69,6 +70,7 @@ class PostFinder:
         self._placeholders = 0
         self._convert_label = CONVERTERS.get(options.label_type or "")
         self._announced = quiet
+        self._uses_file_name = FILE_NAME in (options.label, options.annotator, options.split)
         self._names_fields = bool(
             options.labels or options.paths or options.annotator or options.id or options.group or options.split
         )
@@ -143,7 +145,7 @@ class PostFinder:
         if self._columns:
             return self._from_table(number, record, self._columns)
         if self._tasks:
-            return [(number, self._checked(post)) for post in self._tasks.posts(record)]
+            return [(number, self._checked(number, post)) for post in self._tasks.posts(record)]
         if tool := next((tool for tool in TOOLS if tool.recognises(record)), None):
             self._shape.writer, self._tasks = tool.NAME, TaskReader(tool, self._shape, self._options)
             return self._each(self._take_row, [*self._release(), (number, record)])
@@ -218,10 +220,10 @@ class PostFinder:
         if not columns.split and options.split in (None, FILE_NAME) and isinstance(record.get("split"), str):
             post = post._replace(split=record["split"])
         if columns.vote_columns and (votes := self._votes(post, columns)):
-            return [(number, self._checked(vote)) for vote in votes]
+            return [(number, self._checked(number, vote)) for vote in votes]
         if not (post.text or post.text_pair or options.unlabelled or options.answers) and not _has_label(post):
             raise BadRecordError("it has neither a text nor a label, like a row of totals or of units")
-        return [(number, self._checked(post))]
+        return [(number, self._checked(number, post))]
 
     def _votes(self, post: Post, columns: Columns) -> list[Post]:
         """A post for each annotator's column that is filled in."""
@@ -233,21 +235,18 @@ class PostFinder:
             if str(cell).strip() not in self._missing
         ]
 
-    def _checked(self, post: Post) -> Post:
+    def _checked(self, number: int, post: Post) -> Post:
         """The last steps for every post of a table or a tool."""
         options, shape = self._options, self._shape
-        if post.annotator is FILE_NAME or options.annotator == FILE_NAME:
-            post = post._replace(annotator=self._named_by_file())
-        if options.label == FILE_NAME:
-            post = post._replace(label=Path(shape.name).stem)
-        if options.split == FILE_NAME and post.split is None:
-            post = post._replace(split=names_a_split(shape.name) or self._named_by_file())
+        votes_by_file = post.annotator is FILE_NAME or options.annotator == FILE_NAME
+        if votes_by_file or self._uses_file_name:
+            post = self._with_file_name(number, post)
         if self._convert_label and post.label not in (None, "") and str(post.label).strip() not in self._missing:
             post = post._replace(label=self._convert_label(post.label, options))
         post = self._without_placeholders(post)
         if not self._announced:
             self._announced = True
-            by_file = f", as votes by {post.annotator!r}" * (post.annotator == self._named_by_file() is not None)
+            by_file = f", as votes by {post.annotator!r}" if votes_by_file and post.annotator else ""
             log.info("%s: %s%s%s", shape.name, f"{shape.writer}, " * bool(shape.writer), shape.roles, by_file)
         self._doubts.see(post)
         return post
@@ -266,10 +265,19 @@ class PostFinder:
                 return post._replace(plain="\n".join(kept))
         return post
 
-    def _named_by_file(self) -> str | None:
-        """`all` is what doccano calls the labels that its annotators share."""
-        stem = Path(self._shape.name.removesuffix(".gz")).stem
-        return None if stem in ("all", "stdin", "rows") else stem
+    def _with_file_name(self, number: int, post: Post) -> Post:
+        """The post with the name of its file in each role that is `@file`."""
+        options, file = self._options, self._shape.file_at(number)
+        stem = Path(re.sub(r"\.(gz|bz2|zst)$", "", file)).stem
+        # `all` is what doccano calls the labels that its annotators share.
+        name = None if stem in ("all", "stdin", "rows") else stem
+        if post.annotator is FILE_NAME or options.annotator == FILE_NAME:
+            post = post._replace(annotator=name)
+        if options.label == FILE_NAME:
+            post = post._replace(label=stem)
+        if options.split == FILE_NAME and post.split is None:
+            post = post._replace(split=names_a_split(file) or name)
+        return post
 
     def _from_service(self, number: int, record: Record, service: Service) -> list[Found]:
         if not service.recognises(record):
@@ -279,15 +287,16 @@ class PostFinder:
             self._shape.writer, self.service, service = other.NAME, other, other
         found: list[Found] = []
         for event in service.decode(record, self._server):
-            found.append((number, self._as_asked(event) if self._names_fields and isinstance(event, Post) else event))
+            if self._names_fields and isinstance(event, Post):
+                found.append((number, self._as_asked(number, event)))
+            else:
+                found.append((number, event))
         return found
 
-    def _as_asked(self, post: Post) -> Post:
+    def _as_asked(self, number: int, post: Post) -> Post:
         """A service's post, with the fields that flags name in place of the usual ones."""
         options, origin = self._options, post.origin or {}
-        if options.label == FILE_NAME:
-            post = post._replace(label=Path(self._shape.name).stem)
-        elif options.label:
+        if options.label not in (None, FILE_NAME):
             post = post._replace(label=label_cell(origin, options.labels))
         if options.group:
             post = post._replace(group=lookup(origin, options.group))
@@ -299,13 +308,11 @@ class PostFinder:
             post = post._replace(text=joined_text(origin, options.text), plain=None)
         if options.text_pair not in (None, "none"):
             post = post._replace(text_pair=second_text(origin, options.text_pair))
-        if options.annotator == FILE_NAME:
-            post = post._replace(annotator=self._named_by_file())
-        elif options.annotator:
+        if options.annotator and options.annotator != FILE_NAME:
             post = post._replace(annotator=lookup(origin, options.annotator))
-        if options.split == FILE_NAME:
-            return post._replace(split=names_a_split(self._shape.name) or self._named_by_file())
-        return post._replace(split=lookup(origin, options.split)) if options.split else post
+        if options.split and options.split != FILE_NAME:
+            post = post._replace(split=lookup(origin, options.split))
+        return self._with_file_name(number, post) if self._uses_file_name else post
 
 
 def _has_label(post: Post) -> bool:

@@ -1,5 +1,6 @@
 """What reading a source has found out about it."""
 
+from bisect import bisect_left
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -34,6 +35,8 @@ class Shape:
     tag_separator: str | None = None
     sheet: str | None = None
     other_sheets: list[str] = field(default_factory=list)
+    # Of a folder's data files, whose lines are numbered through: how many lines come before each, and its name.
+    parts: list[tuple[int, str]] = field(default_factory=list)
     # Whether JSON's records stand in an array, and not one a line.
     array: bool = False
     # Parquet's Arrow schema, serialised.
@@ -66,3 +69,8 @@ class Shape:
     share: float = 0.0
     # Whether it is a pipe, which may keep its reader waiting. A reader must not look far ahead in one.
     live: bool = False
+
+    def file_at(self, line: int) -> str:
+        """The name of the file that this line is in."""
+        place = bisect_left(self.parts, line, key=lambda part: part[0])
+        return self.parts[place - 1][1] if place else self.name

@@ -17,6 +17,7 @@ from labelsift.stream.columns.cures import (
     one_of,
     repeated,
     several_label_columns,
+    with_dotted_paths,
 )
 from labelsift.stream.columns.label_types import number_in
 from labelsift.stream.columns.roles import (
@@ -163,7 +164,7 @@ class _Chooser:
         if self._has_no_names():
             raise self._numbered_error("text")
         advice = "name one with --text"
-        if likely := likely_text(self._records):
+        if likely := likely_text(list(map(with_dotted_paths, self._records))):
             bodies = list(filter(None, map(self._named, BODIES))) if plain_name(likely) in TITLES else []
             advice += f", as in {cure('--text', likely, *repeated('--text-pair', bodies[:1]))}"
         if options.answers:
@@ -231,8 +232,10 @@ class _Chooser:
         if any(map(has_spans, self._records)):
             return self._error(f"no label column with a usual name, and {NO_SPANS}: name one with --label")
         cures = several_label_columns(self._records, taken)
-        if likely := label_candidates(self._records, taken):
+        if likely := label_candidates(list(map(with_dotted_paths, self._records)), taken):
             cures.append(f"{cure(*repeated('--label', likely[:1]))} for one column")
+        elif len(self._shape.parts) > 1:
+            cures.append("`--label @file` if each file is named after its class")
         if not self._options.answers:
             cures.append("`--unlabelled` if it has no labels")
         advice = "give " + ", or ".join(cures) if cures else "name one with --label"

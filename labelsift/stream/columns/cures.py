@@ -53,6 +53,21 @@ def column_names(records: Iterable[Record]) -> list[str]:
     return list(dict.fromkeys(name for record in records for name in record))
 
 
+def with_dotted_paths(record: Record, depth: int = 3) -> Record:
+    """The record with the fields of its objects in their place, so that a cure can name those.
+
+    >>> with_dotted_paths({"_id": 1, "_source": {"text": "a"}})
+    {'_id': 1, '_source.text': 'a'}
+    """
+    flat = {}
+    for name, value in record.items():
+        if isinstance(value, dict) and depth:
+            flat |= {f"{name}.{path}": inner for path, inner in with_dotted_paths(value, depth - 1).items()}
+        else:
+            flat[name] = value
+    return flat
+
+
 def likely_text(records: Sequence[Record]) -> str | None:
     """The column with the most words in its distinct cells."""
     names = [name for name in column_names(records) if all(is_text(record.get(name)) for record in records)]
@@ -65,13 +80,27 @@ def label_candidates(records: Sequence[Record], taken: Iterable[str | None]) -> 
     """The columns that may hold classes, the likeliest first: the least varied of those that vary at all."""
     excluded, variety = set(taken), {}
     for name in column_names(records):
-        if name in excluded or usual_role(name) not in (None, "label", "language"):
+        role = usual_role(name.rpartition(".")[2])
+        if name in excluded or role not in (None, "label", "language"):
             continue
         cells = [record[name] for record in records if record.get(name) not in (None, "")]
         if cells and all(is_text(cell) and len(str(cell)) < 200 for cell in cells):
             distinct = len(set(map(str, cells)))
-            variety[name] = (distinct < 2, distinct)
+            variety[name] = (distinct < 2, role != "label", distinct)
     return sorted(variety, key=variety.__getitem__)
+
+
+def _sharing_labels(records: Sequence[Record], names: Sequence[str]) -> list[str]:
+    """The columns that choose among the same few words as the likeliest label does, as annotators' columns do."""
+
+    def words(name: str) -> set[str]:
+        return {str(record[name]) for record in records if record.get(name) not in (None, "")}
+
+    likely = [name for name in label_candidates(records, ()) if name in names]
+    usual = words(likely[0]) if likely else set()
+    if not 1 < len(usual) <= len(records) / 2:
+        return []
+    return [name for name in names if name in likely and 2 * len(words(name) & usual) > len(words(name) | usual)]
 
 
 def likely_flags(records: Sequence[Record]) -> list[str]:
@@ -101,4 +130,6 @@ def several_label_columns(records: Sequence[Record], taken: Iterable[str | None]
     elif len(family) > 1 and (names_tags(family) or "label" in family[0].lower()):
         cures.append(f"{cure(*flags, '--tags')} for a tag in each column")
         cures.append(f"{cure(*flags, '--label-type', 'votes')} for a column for each annotator")
+    elif len(alike := _sharing_labels(records, names)) > 1:
+        cures.append(f"{cure(*repeated('--label', alike), '--label-type', 'votes')} for a column for each annotator")
     return cures

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
 from typing import Any
@@ -17,10 +17,12 @@ from labelsift.stream.columns.spans import holds_spans, spans_error
 from labelsift.stream.columns.text_checks import (
     dotted_path,
     empty_texts,
+    ids_of_votes,
     json_texts,
     missing_header,
     one_row,
     unnamed_annotators,
+    unnamed_second_text,
     unread_text,
 )
 from labelsift.stream.events import Post
@@ -156,7 +158,9 @@ class Doubts:
             empty_texts,
             rival_columns,
             _rounded_ids,
+            ids_of_votes,
             unnamed_annotators,
+            unnamed_second_text,
         ]
         return [*(of_tables if is_table else ()), *(() if self._options.label_type else KIND_CHECKS), joined_tags]
 
@@ -168,14 +172,3 @@ class Doubts:
         for check in self._checks():
             if doubt := check(sample):
                 raise DoubtError(f"{self._shape.name} would be read as {_shown(posts)}, but {doubt}")
-        if not (self._quiet or self._shape.writer or self._options.answers):
-            _advise_on_votes(posts)
-
-
-def _advise_on_votes(posts: Sequence[Post]) -> None:
-    annotators = defaultdict(set)
-    for post in posts:
-        annotators[post.text, post.text_pair].add(str(post.annotator))
-    own_ids = len({str(post.id) for post in posts}) == len(posts) > 1
-    if own_ids and 2 * sum(len(each) > 1 for each in annotators.values()) > len(annotators):
-        log.warning("annotators share texts under different ids; with --id none their labels would be votes")

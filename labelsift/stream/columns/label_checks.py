@@ -9,7 +9,7 @@ from labelsift.labels.splits import is_test_split
 from labelsift.stream.columns.cures import cure, label_candidates, one_of, repeated
 from labelsift.stream.columns.label_cells import joined_labels, missing_spellings
 from labelsift.stream.columns.label_types import number_in, vector_in
-from labelsift.stream.columns.roles import names_a_language, names_a_split, plain_name, usual_role
+from labelsift.stream.columns.roles import names_a_language, names_a_split, plain_name, unpacked, usual_role
 from labelsift.stream.columns.sample import Sample
 from labelsift.stream.columns.spans import NO_SPANS, are_token_tags
 
@@ -26,6 +26,8 @@ _NO_LABEL = re.compile(r"[-\u2010-\u2015_.?]+|n/a|tbd|to ?do|unlabell?ed|\((blan
 _FEWEST_ROWS = 20
 # Ratings in half steps and numbered sections have fewer values than this.
 _MOST_STEPS = 30
+# A column that a flag names must occur among so many of the first rows.
+_ROWS_WITH_ALL_VOTES = 200
 
 
 def rival_columns(sample: Sample) -> str | None:
@@ -86,6 +88,19 @@ def _vectors(sample: Sample) -> str | None:
     )
 
 
+def _lists_of_votes(sample: Sample) -> str | None:
+    """A list of tags names each once. One that repeats a label has an item for each annotator."""
+    lists = [cell for cell in map(unpacked, sample.label_cells[:_ROWS_WITH_ALL_VOTES]) if isinstance(cell, list)]
+    repeating = sum(len(set(map(str, cell))) < len(cell) for cell in lists)
+    if not sample.roles.label or sample.shape.writer or len(lists) < 2 or 2 * repeating <= len(lists):
+        return None
+    places = [f"{sample.roles.label}.{place}" for place in range(max(map(len, lists)))]
+    return (
+        "its lists repeat their labels, as votes do: give"
+        f" {cure(*repeated('--label', places), '--label-type', 'votes')} if they are votes, or {_AS_CLASSES}"
+    )
+
+
 def _shares(sample: Sample) -> str | None:
     words = set(sample.label_words)
     numbers = {number for number in map(number_in, words) if number is not None}
@@ -94,7 +109,7 @@ def _shares(sample: Sample) -> str | None:
     if all(0 <= number <= 1 for number in numbers):
         return (
             "its labels look like shares, and not like classes: give `--label-type shares` to read 0.5 or more as 1 and"
-            f" less as 0, {_other_label(sample)}{_AS_CLASSES}"
+            f" less as 0, or {_other_label(sample)}{_AS_CLASSES}"
         )
     if len(numbers) > _MOST_STEPS and any(abs(number) < 1 for number in numbers):
         return f"its labels look like scores, and not like classes: give {_other_label(sample)}{_AS_CLASSES}"
@@ -160,5 +175,5 @@ def _token_tags(sample: Sample) -> str | None:
 
 # These are skipped once `--label-type` says what the cells hold.
 KIND_CHECKS: tuple[Callable[[Sample], str | None], ...] = (
-    _token_tags, _vectors, _shares, _codes, _splits, _placeholders, _all_different,
+    _token_tags, _vectors, _lists_of_votes, _shares, _codes, _splits, _placeholders, _all_different,
 )  # fmt: skip

@@ -22,10 +22,10 @@ _ITEMS_SEARCHED = 50
 # Keys under which each item is a class, and the keys that then give its name.
 _CLASS_LISTS = ("intents", "classes", "categories", "topics", "labels")
 _CLASS_NAMES = ("displayName", "display_name", "name", "tag", "title", "id")
-# Keys under which a list of plain strings holds examples, and not answers or synonyms.
+# How the keys end under which a list of plain strings holds examples, and not answers or synonyms.
 _TEXT_LISTS = (
     "examples", "utterances", "texts", "samples", "sentences", "phrases", "patterns", "questions", "queries",
-    "training_phrases", "trainingphrases", "documents",
+    "documents",
 )  # fmt: skip
 # Dialogflow and Snips cut a text into parts at its entities.
 _PARTS = ("parts", "data")
@@ -49,7 +49,7 @@ def list_paths(document: Record) -> list[Path]:
                 search(value, here)
             elif is_span(value[0]) or (path and _is_parts(key, value)) or are_dialogflow_parts(value):
                 continue
-            elif isinstance(value[0], dict | list) or by_class or plain_name(key) in _TEXT_LISTS:
+            elif isinstance(value[0], dict | list) or by_class or plain_name(key).endswith(_TEXT_LISTS):
                 found[here] = None
                 for item in value[:_ITEMS_SEARCHED]:
                     if isinstance(item, dict):

@@ -23,7 +23,7 @@ _PAIRS = (
 )  # fmt: skip
 TITLES = ("title", "subject", "headline", "review_title")
 # Bodies that go with a title, beside the usual names of the text.
-BODIES = ("selftext", "abstract", "article", "review_body")
+BODIES = ("selftext", "abstract", "article", "review_body", "short_description")
 # In order of preference. A new name goes last, so that a file that was read before keeps its columns.
 _USUAL_NAMES = {
     "text": (
@@ -33,7 +33,7 @@ _USUAL_NAMES = {
     ),
     "label": (
         "label", "labels", "class", "category", "target", "intent", "sentiment", "topic", "annotation",
-        *_LANGUAGE_NAMES,
+        *_LANGUAGE_NAMES, "stance",
     ),
     "id": ("id", "id_str", "_id", "uid", "uuid", "example_id", "tweet_id", "post_id", "ticket_id"),
     "group": ("group", "group_id", "author", "author_id", "user", "user_id", "username"),
@@ -131,6 +131,8 @@ def partner_names(text: str) -> list[str]:
     """The names under which the second text is looked for, if the first is in the column `text`."""
     plain = plain_name(text)
     partners = ["text_pair", *(name for pair in _PAIRS if plain in pair for name in pair if name != plain)]
+    if plain == "description":  # Jira calls its title a summary. Beside an article, a summary is no title.
+        return [*partners, *TITLES, "summary"]
     return [*partners, *TITLES] if usual_role(text) == "text" or plain in BODIES else partners
 
 

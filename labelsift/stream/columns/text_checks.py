@@ -11,13 +11,15 @@ from labelsift.stream.columns.cures import cure, likely_flags, one_of
 from labelsift.stream.columns.nested import list_paths, rows_at
 from labelsift.stream.columns.roles import numbered_cells, plain_name, unpacked, usual_role
 from labelsift.stream.columns.sample import Sample
+from labelsift.stream.events import Post
 
 # Usual names of the text that are as often those of a prompt, or of a remark about the real text.
 _WEAK_NAMES = ("question", "description", "comment", "post")
 # Columns that may be long without being the text.
 _REMARKS = re.compile("expla|rationale|reason|justif|note|comment|feedback|url|link", re.I)
 _REPLIES = re.compile("answer|response|reply|solution|resolution", re.I)
-_A_PERSON = re.compile(r"user|annot|rater|judge|coder|label+er|worker|reviewer|performer|person|who|(\b|_)by$", re.I)
+_AN_ANNOTATOR = re.compile("annot|rater|judge|coder|label+er|worker|performer", re.I)
+_A_PERSON = re.compile(rf"{_AN_ANNOTATOR.pattern}|user|reviewer|person|who|(\b|_)by$", re.I)
 # How many times longer or more varied than the text another column must be to raise a doubt.
 _MARGIN = 3
 # Fewer rows than this may look unsound by chance.
@@ -126,31 +128,86 @@ def unread_text(sample: Sample) -> str | None:
     return None
 
 
+def _repeats(posts: Sequence[Post]) -> list[list[Post]]:
+    """The rows of each text that is repeated, if most texts are."""
+    by_text = defaultdict(list)
+    for post in posts:
+        by_text[post.text, post.text_pair].append(post)
+    repeats = [rows for rows in by_text.values() if len(rows) > 1]
+    return repeats if len(repeats) >= _MANY_ROWS and 2 * len(repeats) >= len(by_text) else []
+
+
+def _disagree(rows: Sequence[Post]) -> bool:
+    return len({str(post.label) for post in rows}) > 1
+
+
+def _turn_takers(sample: Sample, repeats: Sequence[Sequence[Post]]) -> dict[str, set[str]]:
+    """The values of each column that has another value in every row of one text."""
+    found = {}
+    for name in filter(None, [*sample.other_columns, sample.roles.group]):
+        cells = [[str((post.origin or {}).get(name)) for post in rows] for rows in repeats]
+        if all(len(set(each)) == len(each) for each in cells):
+            found[name] = set().union(*cells)
+    return found
+
+
+def _has_an_id_for_each_row(sample: Sample) -> bool:
+    return len({str(post.id) for post in sample.posts}) == len(sample.posts)
+
+
+def ids_of_votes(sample: Sample) -> str | None:
+    """An id for each vote would make an example of each, and no majority would form."""
+    repeats = _repeats(sample.posts)
+    if sample.options.id or not repeats or not _has_an_id_for_each_row(sample):
+        return None
+    if any(len({str(post.annotator) for post in rows}) < len(rows) for rows in repeats):
+        return None
+    return (
+        "its annotators label the same texts under different ids: give `--id none` if those rows are votes on one"
+        f" example, or {cure('--id', sample.roles.id or 'id')} if each row is an example"
+    )
+
+
 def unnamed_annotators(sample: Sample) -> str | None:
     """Rows that repeat a text with other labels may be votes, with the annotator in a column of an unusual name."""
-    posts, roles = sample.posts, sample.roles
-    if sample.options.annotator or sample.options.update or any(post.annotator is not None for post in posts):
+    roles, repeats = sample.roles, _repeats(sample.posts)
+    if sample.options.annotator or sample.options.update or any(post.annotator is not None for post in sample.posts):
         return None
-    by_example = defaultdict(list)
-    for post in posts:
-        by_example[str(post.id), post.text, post.text_pair].append(post)
-    repeats = [rows for rows in by_example.values() if len(rows) > 1]
-    disputed = any(len({str(post.label) for post in rows}) > 1 for rows in repeats)
-    if not disputed or len(repeats) < _MANY_ROWS or 2 * len(repeats) < len(by_example):
+    if not any(map(_disagree, repeats)):
         return None
-    for name in filter(None, [*sample.other_columns, roles.group]):
-        people = [[str((post.origin or {}).get(name)) for post in rows] for rows in repeats]
-        takes_turns = all(len(set(each)) == len(each) for each in people)
-        if takes_turns and (_A_PERSON.search(name) or (roles.id and len(set().union(*people)) <= len(repeats))):
-            no_group = ["--group", "none"] if name == roles.group else []
+    shares_ids = bool(roles.id) and all(len({str(post.id) for post in rows}) == 1 for rows in repeats)
+    for name, people in _turn_takers(sample, repeats).items():
+        # Users who post the same text under ids of their own are its authors.
+        is_person = (_A_PERSON if shares_ids or not roles.id else _AN_ANNOTATOR).search(name)
+        if is_person or (shares_ids and len(people) <= len(repeats)):
+            flags = ["--group", "none"] if name == roles.group else []
+            flags += ["--id", "none"] if roles.id and not shares_ids else []
             return (
                 f"most of its texts are repeated, each time with another {listing([name])}: give"
-                f" {cure('--annotator', name, *no_group)} if the rows are votes, or else `--annotator none`"
+                f" {cure('--annotator', name, *flags)} if the rows are votes, or else `--annotator none`"
             )
-    if roles.id and not sample.shape.live:
+    if shares_ids and not sample.shape.live:
         return (
             "most of its ids are repeated with other labels, of which only the last would count: name the annotators'"
             " column with --annotator, or give `--id none` to keep every row, or `--update` if later rows are"
             " corrections"
         )
+    return None
+
+
+def unnamed_second_text(sample: Sample) -> str | None:
+    """A text that is repeated with other labels may be judged each time about something else, such as an aspect."""
+    repeats = _repeats(sample.posts)
+    if sample.options.text_pair or sample.roles.text_pair or any(post.annotator is not None for post in sample.posts):
+        return None
+    if sample.options.annotator or not repeats or 2 * sum(map(_disagree, repeats)) < len(repeats):
+        return None
+    for name, values in _turn_takers(sample, repeats).items():
+        is_a_few_words = 2 * len(values) <= len(sample.posts) and all(map(_has_words, values))
+        if name != sample.roles.group and not _REMARKS.search(name) and (is_a_few_words or _is_prose(list(values))):
+            return (
+                f"most of its texts are repeated with other labels, each time with another {listing([name])}: give"
+                f" {cure('--text-pair', name)} if the label depends on that, {cure('--annotator', name)} if the rows"
+                " are votes, or else `--text-pair none`"
+            )
     return None

@@ -12,7 +12,8 @@ NAME = "fasttext"
 SUFFIXES: tuple[str, ...] = ()
 
 _MARK = "__label__"
-_LABEL = re.compile(rf"(?<!\S){_MARK}\S*")
+# A comma that ends a label is left over from a CSV.
+_LABEL = re.compile(rf"(?<!\S){_MARK}\S*?(?=,?(?!\S))")
 # doccano appends each comment on an example so.
 _COMMENT = re.compile(r"(?:^| )__comment__")
 
@@ -23,7 +24,7 @@ def recognises(line: str, first: bool, options: ReadOptions) -> bool:
 
 def _record(number: int, line: str) -> Record:
     words = line.split()
-    labels = [word.removeprefix(_MARK) for word in words if word.startswith(_MARK)]
+    labels = [word.removeprefix(_MARK).removesuffix(",") for word in words if word.startswith(_MARK)]
     words = [word for word in words if not word.startswith(_MARK)]
     # fastText's own example script keeps the comma that separated the label in the CSV that it converts.
     if words[:1] == [","] and line.startswith(_MARK):

@@ -49,13 +49,14 @@ def _is_data_file(file: Path) -> bool:
     return file.suffix.lower() in _DATA_SUFFIXES or named_for_split or bool(_PART.fullmatch(file.name))
 
 
-def _data_files(root: Path) -> list[Path]:
+def _data_files(root: Path, options: ReadOptions) -> list[Path]:
     """The folder's data files; none if its subfolders hold more single texts than it has of those."""
     data, texts = [], 0
     for file in _files(root):
-        if _is_data_file(file):
+        is_about_the_data = file.name.upper().startswith(("README", "LICENSE"))
+        if _is_data_file(file) or (options.input_format and not is_about_the_data):
             data.append(file)
-        elif file.parent != root and not file.name.upper().startswith(("README", "LICENSE")):
+        elif file.parent != root and not is_about_the_data:
             texts += 1
     return data if len(data) > texts else []
 
@@ -98,6 +99,7 @@ def _read_data_files(root: Path, files: list[Path], shape: Shape, options: ReadO
     for done, (file, columns) in enumerate(parts):
         part, number = Shape(well_formed(file.relative_to(root).as_posix())), 0
         shape.share = done / len(parts)
+        shape.parts.append((lines_before, well_formed(file.name)))
         for count, (number, record) in enumerate(read_records(file_blocks(str(file)), part, options)):
             if not count:
                 _check_columns(part, shape)
@@ -143,14 +145,15 @@ def read(path: str, shape: Shape, options: ReadOptions) -> Iterator[Numbered]:
     """The records of all data files under the folder, or else one for each text file in a class's folder."""
     shape.format, root = NAME, Path(path)
     try:
-        if files := _data_files(root):
+        if files := _data_files(root, options):
             yield from _read_data_files(root, files, shape, options)
             return
         classes = [entry for entry in _entries(root) if entry.is_dir()]
         if not classes:
             raise LabelsiftError(
                 f"{shape.name} is a folder with no data files and no folder for each class in it: name its files, or"
-                " the folder above"
+                " the folder above; if each file is a class with a text a line, give"
+                " `--input-format lines --label @file --id none`"
             )
         if len(classes) == 1 and not names_a_split(classes[0].name) and any(map(Path.is_dir, _entries(classes[0]))):
             raise LabelsiftError(f"{shape.name} holds one folder, with the classes inside that: name {classes[0]}")

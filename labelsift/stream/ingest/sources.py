@@ -4,8 +4,9 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,10 @@ from labelsift.base.chunks import chunked
 from labelsift.base.errors import BadRecordError, DoubtError, LabelsiftError
 from labelsift.base.progress import Progress, no_progress
 from labelsift.labels.names import label_name
+from labelsift.labels.splits import is_test_split
 from labelsift.store.records import Example, example_of
 from labelsift.stream.columns.advice import advise_on_labels
+from labelsift.stream.columns.roles import names_a_split
 from labelsift.stream.decoder import MANY_LABELS, Decoded, DecodedPost
 from labelsift.stream.events import Notice
 from labelsift.stream.formats.files import file_blocks
@@ -24,7 +27,7 @@ from labelsift.stream.ingest.clashes import ClashGuard
 from labelsift.stream.ingest.decode_process import decoded_in_a_process, is_worth_a_process
 from labelsift.stream.ingest.ingester import BATCH_ROWS, Ingester
 from labelsift.stream.ingest.tally import Tally
-from labelsift.stream.options import ReadOptions
+from labelsift.stream.options import FILE_NAME, ReadOptions
 from labelsift.stream.pump import StoppedError, pumped
 from labelsift.stream.reading import Reading, is_live, source_name
 from labelsift.stream.reading import Source as Source
@@ -172,6 +175,17 @@ def _ingest_one(ingester: Ingester, source: Source) -> None:
         raise LabelsiftError(f"stopped before the end of {name}: run this again to store the rest") from None
     if reading.shape.keys:
         keep_shape(ingester.store, reading.shape, whole=True)
+
+
+def with_splits_by_name(options: ReadOptions, sources: Sequence[Source]) -> ReadOptions:
+    """Files such as train.csv and test.csv that are read together are splits, as they are in a folder.
+
+    A test.csv alone is as often somebody's trial, and as a test split it would leave nothing to train on.
+    """
+    splits = [names_a_split(source_name(source)) for source in sources]
+    if options.split is None and all(splits) and {is_test_split(split) for split in splits} == {True, False}:
+        return replace(options, split=FILE_NAME)
+    return options
 
 
 def ingest_sources(ingester: Ingester, sources: Iterable[Source]) -> Tally:

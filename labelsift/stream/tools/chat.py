@@ -12,8 +12,8 @@ from labelsift.stream.tools.tasks import Annotation, Task, without
 
 NAME = "chat"
 
-# OpenAI's keys, then ShareGPT's and Gemini's.
-_TURNS = ("messages", "conversations", "conversation", "contents")
+# OpenAI's keys, then ShareGPT's and Gemini's. TRL puts the last turn under `completion`, and the others under `prompt`.
+_TURNS = ("messages", "conversations", "conversation", "contents", "completion")
 _CONTENT = ("content", "value", "parts")
 _USERS = ("user", "human")
 _ASSISTANTS = ("assistant", "gpt", "model")
@@ -21,6 +21,12 @@ _ASSISTANTS = ("assistant", "gpt", "model")
 
 def _key(holder: Record, keys: tuple[str, ...]) -> str:
     return next((key for key in keys if key in holder), keys[0])
+
+
+def _turns(record: Record) -> Any:
+    key = _key(record, _TURNS)
+    is_split = key == "completion" and isinstance(record.get("prompt"), list) and isinstance(record[key], list)
+    return record["prompt"] + record[key] if is_split else record.get(key)
 
 
 def _role(turn: Record) -> Any:
@@ -40,7 +46,7 @@ def _own_label(record: Record) -> str | None:
 
 
 def recognises(record: Record) -> bool:
-    turns = record.get(_key(record, _TURNS))
+    turns = _turns(record)
     if not isinstance(turns, list) or any(usual_role(name) == "text" for name in record):
         return False
     return any(
@@ -49,12 +55,11 @@ def recognises(record: Record) -> bool:
 
 
 def task(record: Record) -> Task:
-    key = _key(record, _TURNS)
-    turns = record[key]
+    key, turns = _key(record, _TURNS), _turns(record)
     if not (asked := [_said(turn) for turn in turns if _role(turn) in _USERS]):
         raise BadRecordError("it has no turn of the user's")
     reply = _said(turns[-1]) if _role(turns[-1]) in _ASSISTANTS else None
-    data = {"text": "\n".join(asked)} | without(record, key)
+    data = {"text": "\n".join(asked)} | without(record, key, *["prompt"] * (key == "completion"))
     if own := _own_label(record):
         answers, data = {own: record[own]}, without(data, own) | {"text_pair": reply}
     else:
