@@ -21,13 +21,13 @@ def test_relabel_drop_history_and_undo(both):
     both.ingest(SMALL)
     assert both.exported() == {"1": "b", "2": "b", "3": "a"}
     assert both.exported("given_label") == {"1": "a", "2": "a", "3": "a"}
-    assert [(c["id"], c["previous"], c["label"]) for c in both.json("history", 1)] == [("1", "a", "b"), ("2", "a", "b")]
+    assert [(c["id"], c["previous"], c["label"]) for c in both.json("history", 2)] == [("1", "a", "b"), ("2", "a", "b")]
     assert "spam" in both("history").stdout
-    both("undo", 1, "--dry-run")
+    both("undo", 2, "--dry-run")
     assert both.exported()["1"] == "b"
-    both("undo", "1-2")
+    both("undo", "2-3")
     assert both.exported() == given
-    assert "already undone" in both.fails("undo", 1)
+    assert "already undone" in both.fails("undo", 2)
     assert "no batch 7" in both.fails("undo", 7)
 
 
@@ -36,7 +36,7 @@ def test_unknown_ids_and_labels_are_named_before_anything_changes(both):
     assert "'9', '8'" in both.fails("relabel", "--to", "b", stdin="1\n9\n8\n")
     assert "--new-labels" in both.fails("relabel", "--to", "c", stdin="1\n")
     assert "'c'" in both.fails("verdict", both.file([{"id": 1, "label": "b"}, {"id": 2, "label": "c"}]))
-    assert both.json("history")["batches"] == []
+    assert [batch["kind"] for batch in both.json("history")["batches"]] == ["ingest"]
     both("relabel", "--to", "c", "--new-labels", "--copies", stdin="2\n")
     assert both.json("labels") == {"c": 2, "a": 1, "b": 1}
 
@@ -48,7 +48,7 @@ def test_renames_and_merges_map_later_arrivals_and_can_be_undone(both):
     both("labels", "merge", "x", "b")
     both.ingest("id,text,label\n5,five,a\n")
     assert both.json("labels") == {"b": 5}
-    both("undo", 2)
+    both("undo", 3)
     assert both.json("labels") == {"x": 4, "b": 1}
     both("labels", "rename", "x", "a")
     assert both.json("labels") == {"a": 4, "b": 1}
@@ -94,7 +94,7 @@ def test_undoing_a_merge_restores_a_label_that_was_kept_meanwhile(sh):
     sh.ingest(SMALL)
     sh("labels", "merge", "a", "b")
     sh.verdict([{"id": "1", "verdict": "keep"}])
-    sh("undo", 1)
+    sh("undo", 2)
     assert sh.exported()["1"] == "a"
 
 
@@ -110,8 +110,8 @@ def test_relabel_run_again_names_the_batch_that_undoes_it(both):
     both.ingest(SMALL)
     given = both.exported()
     for _ in range(2):
-        assert "`labelsift undo 1`" in both("relabel", "--to", "b", stdin="1\n2\n").stderr
-    both("undo", 1)
+        assert "`labelsift undo 2`" in both("relabel", "--to", "b", stdin="1\n2\n").stderr
+    both("undo", 2)
     assert both.exported() == given
 
 

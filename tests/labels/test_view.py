@@ -5,18 +5,19 @@ import time
 import pytest
 
 from labelsift.base.strings import stable_hash
-from labelsift.labels import arrivals, recording
-from labelsift.labels.arrivals import add_arrivals
+from labelsift.labels import recording
+from labelsift.labels.arrivals import Delivery, add_arrivals
 from labelsift.labels.deletions import AccountNews, delete_examples, update_accounts
 from labelsift.labels.proposals import judgement_of
 from labelsift.labels.recording import record_batch, take_back
 from labelsift.labels.retention import remove_expired
 from labelsift.labels.versions import votes_of
 from labelsift.labels.view import LabelView, Proposal
+from labelsift.store.arrivals import Arrivals
 from labelsift.store.examples import BLOCK, Examples
 from labelsift.store.head import Head
 from labelsift.store.opening import open_store
-from labelsift.store.records import Example, Role
+from labelsift.store.records import Arrival, Role, Tombstone
 
 
 @pytest.fixture
@@ -25,22 +26,28 @@ def view(every):
         yield LabelView(store)
 
 
+def delivered(view, arrivals):
+    """As a stream would bring them."""
+    return dict(+add_arrivals(view, arrivals, Delivery(view, "stream", "owner", None, update=False)).outcomes)
+
+
 def add(view, *rows, **more):
     """Each row is (id, text, label) and perhaps an edit time."""
-    examples = [
-        Example(0, id_, text, "x", stable_hash(text), label, arrived=time.time(), edited=next(iter(rest), None), **more)
-        for id_, text, label, *rest in rows
-    ]
-    return dict(add_arrivals(view, examples)[0])
+
+    def arrival(id_, text, label, edited=None):
+        return Arrival(0, id_, text, None, "x", stable_hash(text), label, arrived=time.time(), edited=edited, **more)
+
+    return delivered(view, [arrival(*row) for row in rows])
 
 
 def one(view, id_):
     return view.examples.by_id([id_])[id_]
 
 
-def change(view, id_, label, author=Role.PERSON, reviewer=None):
-    line = judgement_of(view, one(view, id_), "label" if label else "drop", label)
-    return record_batch(view, Proposal("verdict" if reviewer else "relabel", author, [line], reviewer=reviewer))
+def change(view, id_, label, role=Role.OWNER, reviewer=None):
+    judgement = judgement_of(view, one(view, id_), "label" if label else "drop", label)
+    kind, role = ("verdict", Role.REVIEWER) if reviewer else ("relabel", role)
+    return record_batch(view, Proposal(kind, role, [judgement], who=reviewer))
 
 
 def test_arrival_picks_the_version_and_a_replay_changes_nothing(view):
@@ -59,12 +66,12 @@ def test_the_edit_time_picks_the_version_in_any_order(view):
 def test_a_delete_blanks_the_example_and_keeps_it_out(view):
     add(view, ("at://u/1", "secret", "x"), ("at://uu/1", "other", "x"), ("b", "aliased", "x"))
     view.store.vectors.put("model", {stable_hash("secret"): b"v", stable_hash("other"): b"w"})
-    view.examples.add_aliases({"local": "b"})
+    view.store.aliases.add({"local": "b"})
     delete_examples(view, ["early", "local"])
     update_accounts(view, [AccountNews("at://u/", "deleted")])
     assert add(view, ("at://u/1", "secret", "x"), ("early", "late", "x")) == {"deleted": 2}
     assert view.counts().labels == {"x": 1}
-    assert view.examples.by_id(["at://u/1"], deleted=True)["at://u/1"].text == ""
+    assert isinstance(view.examples.stored(["at://u/1"])["at://u/1"], Tombstone)
     assert list(view.store.vectors.get("model", [stable_hash("secret"), stable_hash("other")]).values()) == [b"w"]
 
 
@@ -80,12 +87,13 @@ def test_counts_follow_writes_in_every_block(view):
     assert (counts.labels, counts.unlabelled, counts.dropped) == ({"x": 1, "y": 1, "z": 1}, 0, 1)
 
 
-def test_a_person_outranks_a_rule_and_a_rule_a_model_and_each_can_be_undone(view):
+def test_a_higher_role_outranks_a_lower_that_spoke_later_and_each_can_be_undone(view):
     add(view, ("a", "text", "given"))
-    batches = [change(view, "a", author.name, author) for author in (Role.PERSON, Role.RULE, Role.MODEL)]
-    for batch, expected in zip(batches, ("PERSON", "RULE", "MODEL"), strict=True):
-        assert (view.label(one(view, "a")), one(view, "a").given) == (expected, "given")
-        take_back(view, [batch])
+    roles = Role.OWNER, Role.REVIEWER, Role.RULE, Role.MODEL
+    batches = [change(view, "a", role.name, role, "ann" if role == Role.REVIEWER else None) for role in roles]
+    for batch, role in zip(batches, roles, strict=True):
+        assert (view.label(one(view, "a")), one(view, "a").given) == (role.name, "given")
+        take_back(view, [batch], "owner")
     assert view.label(one(view, "a")) == "given"
 
 
@@ -108,10 +116,10 @@ def test_a_correction_outlives_new_versions_until_both_text_and_label_change(vie
     assert seen == [("right", 1), ("right", 0), ("new", 0)]
 
 
-@pytest.mark.parametrize("author", [Role.MODEL, Role.RULE])
-def test_an_automatic_fix_goes_with_the_text_that_it_was_made_for(view, author):
+@pytest.mark.parametrize("role", [Role.MODEL, Role.RULE])
+def test_an_automatic_fix_goes_with_the_text_that_it_was_made_for(view, role):
     add(view, ("a", "text", "given"))
-    change(view, "a", "fixed", author)
+    change(view, "a", "fixed", role)
     add(view, ("a", "rewritten", "given"))
     assert view.label(one(view, "a")) == "given"
 
@@ -141,27 +149,28 @@ def test_a_batch_is_whole_or_absent_after_a_crash_and_readers_need_not_write(vie
     with view.store.reopen() as store:
         later = LabelView(store)
         assert (later.counts().labels, later.label(one(later, "a"))) == ({label: 1}, label)
-        assert len(store.ledger.batches()) == len(store.head.state.unsettled) == (label == "new")
+        assert len(store.ledger.batches()) - 1 == len(store.head.state.unsettled) == (label == "new")
 
 
 def test_a_delete_that_comes_in_the_middle_of_an_edit_wins(view, monkeypatch):
     add(view, ("a", "secret", "x"))
-    redecide = arrivals.redecided
+    store_arrivals = Arrivals.add
 
     def deleting_meanwhile(*arguments):
         with view.store.reopen() as other:
             delete_examples(LabelView(other), ["a"])
-        return redecide(*arguments)
+        store_arrivals(*arguments)
 
-    monkeypatch.setattr(arrivals, "redecided", deleting_meanwhile)
-    assert add(view, ("a", "edited secret", "x")) == {"deleted": 1}
-    assert view.examples.by_id(["a"], deleted=True)["a"][2:6] == ("", "", 0, None)
+    monkeypatch.setattr(Arrivals, "add", deleting_meanwhile)
+    add(view, ("a", "edited secret", "x"))
+    assert isinstance(view.examples.stored(["a"])["a"], Tombstone)
+    assert view.store.arrivals.of(["a"]) == {}
 
 
 @pytest.mark.parametrize("in_the_middle_of", ["retention", "the verdict"])
 def test_retention_spares_an_example_whose_verdict_is_being_saved(view, monkeypatch, in_the_middle_of):
-    add_arrivals(
-        view, [Example(0, id_, id_, given="x", arrived=at) for id_, at in (("a", 1), ("b", 1), ("c", time.time()))]
+    delivered(
+        view, [Arrival(0, id_, id_, given="x", arrived=at) for id_, at in (("a", 1), ("b", 1), ("c", time.time()))]
     )
     view.store.configure({"retention_days": 1})
     steps = [lambda on: change(on, "a", "y", reviewer="r"), remove_expired]

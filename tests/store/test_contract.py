@@ -9,7 +9,7 @@ from labelsift import LabelsiftError
 from labelsift.store.documents import read_blob, write_blob
 from labelsift.store.head import Basis
 from labelsift.store.opening import open_store
-from labelsift.store.records import Example
+from labelsift.store.records import Arrival, example_of
 
 
 @pytest.fixture
@@ -19,36 +19,32 @@ def store(every):
 
 
 def test_an_example_comes_back_as_it_went_in(store):
-    example = Example(
-        1,
-        "$a.b",
-        "nul\0 \ud83d 😀",
-        "c",
-        2**63 - 1,
-        "$l.1",
-        "g",
-        1.5,
-        2.5,
-        "s",
-        '{"$x.y": 1}',
-        3.0,
-        "n",
-        "t",
-        "[]",
-        "{}",
-    )
-    assert store.examples.insert([example, example._replace(seq=2, text="again")]) == {"$a.b"}
+    texts = "nul\0 \ud83d 😀", "second \udc00", "c"
+    arrival = Arrival(1, "$a.b", *texts, 2**63 - 1, "$l.1", "g", "t", 1.5, 2.5, "s", '{"$x.y": 1}', "n", 3.0, "[]", 7)
+    assert store.examples.insert([arrival, arrival._replace(seq=2, text="again")]) == {"$a.b"}
     for key in ("seq", "id", "text_hash"):
-        assert store.examples.find(key, [getattr(example, key)]) == [example]
-    assert list(store.examples.scan()) == [[example]]
+        assert store.examples.find(key, [getattr(arrival, key)]) == [example_of(arrival)]
+    assert list(store.examples.scan()) == [[example_of(arrival)]]
+    assert store.examples.stored(["$a.b"])["$a.b"].lone_arrival == arrival
+
+
+def test_arrivals_come_back_in_order_and_go_with_their_example(store):
+    first, second = Arrival(9, "$a.b", "nul\0 \ud83d"), Arrival(10, "$a.b", "edited")
+    store.examples.insert([first])
+    store.arrivals.add([second, first, second])
+    assert store.arrivals.of(["$a.b", "other"]) == {"$a.b": [first, second]}
+    store.remove(list(store.examples.stored(["$a.b"]).values()))
+    assert store.arrivals.of(["$a.b"]) == {}
 
 
 def test_a_write_needs_the_row_as_it_was_read(store):
-    store.examples.insert([first := Example(1, "a", "text", given="x")])
-    assert store.examples.replace([(first, first._replace(group="g"))]) == set()
-    assert store.examples.replace([(first, first._replace(given="y"))]) == {"a"}
-    store.examples.remove([first])
-    assert store.examples.by_id(["a"])["a"][5:7] == ("x", "g")
+    store.examples.insert([Arrival(1, "a", "text", given="x")])
+    read = store.examples.stored(["a"])["a"]
+    grouped, relabelled = read.example._replace(group="g"), read.example._replace(given="y")
+    assert store.examples.replace([(read, read._replace(example=grouped))]) == set()
+    assert store.examples.replace([(read, read._replace(example=relabelled))]) == {"a"}
+    store.examples.remove([read])
+    assert store.examples.by_id(["a"]) == {"a": grouped}
 
 
 def test_documents_swap_only_from_what_is_there(store):

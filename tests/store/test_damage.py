@@ -112,7 +112,7 @@ def test_a_sqlite_backup_restores_whole(sh, audited):
     Path(sh.store).write_bytes(b"ruined")
     shutil.copy(sh.folder / "backup.db", sh.store)
     assert state(sh) == before
-    sh("undo", 1)
+    sh("undo", 2)
     with closing(sqlite3.connect(sh.store)) as db:
         assert db.execute("PRAGMA journal_mode").fetchone() == ("wal",)
 
@@ -125,10 +125,10 @@ def test_a_mongodb_backup_restores_whole(audited, tmp_path):
         server.admin("fsync", lock=True)
         shutil.copytree(files, tmp_path / "backup", ignore=shutil.ignore_patterns("diagnostic.data"))
         server.admin("fsyncUnlock")
-        shell("undo", 1)
+        shell("undo", 2)
         server.stop()
         shutil.rmtree(files)
         shutil.move(tmp_path / "backup", files)
         server.start()
         assert state(shell) == before
-        shell("undo", 1)
+        shell("undo", 2)
