@@ -159,8 +159,8 @@ class Doubts:
             rival_columns,
             _rounded_ids,
             ids_of_votes,
-            unnamed_annotators,
             unnamed_second_text,
+            unnamed_annotators,
         ]
         return [*(of_tables if is_table else ()), *(() if self._options.label_type else KIND_CHECKS), joined_tags]
 

@@ -128,11 +128,15 @@ def unread_text(sample: Sample) -> str | None:
     return None
 
 
-def _repeats(posts: Sequence[Post]) -> list[list[Post]]:
-    """The rows of each text that is repeated, if most texts are."""
-    by_text = defaultdict(list)
-    for post in posts:
-        by_text[post.text, post.text_pair].append(post)
+def _has_an_id_for_each_row(sample: Sample) -> bool:
+    return len({str(post.id) for post in sample.posts}) == len(sample.posts)
+
+
+def _repeats(sample: Sample) -> list[list[Post]]:
+    """The rows of each text that is repeated, if most texts are. Ids that repeat too keep true copies apart."""
+    by_text, ids_repeat = defaultdict(list), not _has_an_id_for_each_row(sample)
+    for post in sample.posts:
+        by_text[post.text, post.text_pair, str(post.id) if ids_repeat else None].append(post)
     repeats = [rows for rows in by_text.values() if len(rows) > 1]
     return repeats if len(repeats) >= _MANY_ROWS and 2 * len(repeats) >= len(by_text) else []
 
@@ -151,13 +155,11 @@ def _turn_takers(sample: Sample, repeats: Sequence[Sequence[Post]]) -> dict[str,
     return found
 
 
-def _has_an_id_for_each_row(sample: Sample) -> bool:
-    return len({str(post.id) for post in sample.posts}) == len(sample.posts)
 
 
 def ids_of_votes(sample: Sample) -> str | None:
     """An id for each vote would make an example of each, and no majority would form."""
-    repeats = _repeats(sample.posts)
+    repeats = _repeats(sample)
     if sample.options.id or not repeats or not _has_an_id_for_each_row(sample):
         return None
     if any(len({str(post.annotator) for post in rows}) < len(rows) for rows in repeats):
@@ -170,12 +172,12 @@ def ids_of_votes(sample: Sample) -> str | None:
 
 def unnamed_annotators(sample: Sample) -> str | None:
     """Rows that repeat a text with other labels may be votes, with the annotator in a column of an unusual name."""
-    roles, repeats = sample.roles, _repeats(sample.posts)
+    roles, repeats = sample.roles, _repeats(sample)
     if sample.options.annotator or sample.options.update or any(post.annotator is not None for post in sample.posts):
         return None
     if not any(map(_disagree, repeats)):
         return None
-    shares_ids = bool(roles.id) and all(len({str(post.id) for post in rows}) == 1 for rows in repeats)
+    shares_ids = bool(roles.id) and not _has_an_id_for_each_row(sample)
     for name, people in _turn_takers(sample, repeats).items():
         # Users who post the same text under ids of their own are its authors.
         is_person = (_A_PERSON if shares_ids or not roles.id else _AN_ANNOTATOR).search(name)
@@ -197,14 +199,17 @@ def unnamed_annotators(sample: Sample) -> str | None:
 
 def unnamed_second_text(sample: Sample) -> str | None:
     """A text that is repeated with other labels may be judged each time about something else, such as an aspect."""
-    repeats = _repeats(sample.posts)
+    repeats = _repeats(sample)
     if sample.options.text_pair or sample.roles.text_pair or any(post.annotator is not None for post in sample.posts):
         return None
-    if sample.options.annotator or not repeats or 2 * sum(map(_disagree, repeats)) < len(repeats):
+    if sample.options.annotator or sample.options.update or not repeats:
+        return None
+    if 2 * sum(map(_disagree, repeats)) < len(repeats):
         return None
     for name, values in _turn_takers(sample, repeats).items():
         is_a_few_words = 2 * len(values) <= len(sample.posts) and all(map(_has_words, values))
-        if name != sample.roles.group and not _REMARKS.search(name) and (is_a_few_words or _is_prose(list(values))):
+        has_another_role = name == sample.roles.group or _REMARKS.search(name) or _A_PERSON.search(name)
+        if not has_another_role and (is_a_few_words or _is_prose(list(values))):
             return (
                 f"most of its texts are repeated with other labels, each time with another {listing([name])}: give"
                 f" {cure('--text-pair', name)} if the label depends on that, {cure('--annotator', name)} if the rows"
