@@ -5,7 +5,7 @@ import { afterEachChange, change } from "./changes.js";
 import { button, chip, complain, el, fill, keepNoticesAbove, labelPair, load, loading, name, number, state } from "./dom.js";
 import { showExample } from "./example.js";
 import { pick } from "./picker.js";
-import { exampleText, userText } from "./text.js";
+import { exampleText, textAgainst, userText } from "./text.js";
 
 // `list` is "reviewed" or a kind of finding, `pair` a label and a suggestion in JSON, and `batch` a number.
 const FILTERS = ["search", "label", "suggested", "split", "annotator", "list", "pair", "batch"];
@@ -79,12 +79,12 @@ function item(row, box, copies) {
   const decided = row.dropped ? "dropped" : row.reviewed && "reviewed";
   return el("li.item", { "data-id": row.id },
     el("label", {}, box),
-    el("button.open", { onclick: () => showExample(row.id, copies) }, exampleText(row, "clamped"), row.remark && userText(row.remark, "clamped.dim")),
+    el("button.open", { onclick: () => showExample(row.id, copies) }, row.other ? textAgainst(row, row.other) : exampleText(row, "clamped"), row.remark && userText(row.remark, "clamped.dim")),
     // The models' opinion no longer matters once a person has decided.
     decided ? el("span.row.labels", {}, chip(row.label, "given"), el("span.dim", {}, decided)) : labelPair(row.label, row.suggested),
     el("span.score.dim", {}, !decided && row.score?.toFixed(2)),
     row.other && [
-      el("button.open.other", { onclick: () => showExample(row.other.id, copies) }, exampleText(row.other, "clamped")),
+      el("button.open.other", { onclick: () => showExample(row.other.id, copies) }, textAgainst(row.other, row)),
       el("span.row.labels.other", {}, chip(row.other.label, "given")),
     ]);
 }

@@ -15,7 +15,7 @@ const address = (times) => `#changes?${new URLSearchParams(Object.entries(times)
 
 // The content of the overview's card.
 export function snapshotList(snapshots) {
-  const row = (each) => [name(each.name), when(each.time), number(each.examples), el("a", { href: address({ old: each.name }) }, "Changes since")];
+  const row = (each) => [el("a", { href: address({ old: each.name }) }, "Changes since ", name(each.name)), when(each.time), number(each.examples)];
   const field = el("input", { required: true, maxLength: 80, placeholder: "A name, such as v1", ariaLabel: "The snapshot's name" });
   const onsubmit = (event) => {
     event.preventDefault();
@@ -23,13 +23,14 @@ export function snapshotList(snapshots) {
     field.value = "";
   };
   return [
-    snapshots.length ? table(["Name", "When", "Examples", ""], snapshots.toReversed().map(row))
+    snapshots.length ? table(["Snapshot", "Made", "Examples"], snapshots.toReversed().map(row))
       : el("p.dim", {}, sentence("none yet. A snapshot names the data set as it stands, so that it can be compared and exported later")),
     session.owner && el("form.row", { onsubmit }, field, el("button", {}, "Make a snapshot")),
   ];
 }
 
-function counts(title, firstColumn, byName, columns) {
+function counts(title, firstColumn, byName, allColumns) {
+  const columns = Object.fromEntries(Object.entries(allColumns).filter(([kind]) => Object.values(byName).some((own) => own[kind])));
   const rows = Object.entries(byName).map(([who, own]) => [name(who || "no label"), ...Object.keys(columns).map((kind) => (own[kind] ? number(own[kind]) : "–"))]);
   return el("section.card.stack", { ariaLabel: title }, el("h2", {}, title), table([firstColumn, ...Object.values(columns)], rows));
 }

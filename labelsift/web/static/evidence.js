@@ -11,14 +11,13 @@ function judgeSays({ judge, label, accuracy }, sides) {
   return el("p.judge", {}, name(judge), label === null ? " gave no answer" : [" says ", chip(label, side)], el("span.dim", {}, ` · ${rating}`));
 }
 
-export function evidence({ sides, answers }) {
-  return [
-    answers.map((answer) => judgeSays(answer, sides)),
-    el(".pair.evidence", {}, sides.map((side, place) => el("section.side.stack", {},
-      el("h3", {}, "Speaks for ", name(side.label)),
-      side.words.length ? el(".row", {}, side.words.map((word) => chip(word, SIDES[place]))) : el("p.dim", {}, "No word stands out."),
-      side.similar.length > 0 && el("h3", {}, "Similar texts with this label"),
-      side.similar.map((text) => userText(text, "clamped")),
-    ))),
-  ];
+export const judgesAnswers = ({ answers, sides }) => answers.map((answer) => judgeSays(answer, sides));
+
+export function evidence({ sides }) {
+  return el(".pair.evidence", {}, sides.map((side, place) => el("section.side.stack", {},
+    el("h3", {}, "Speaks for ", name(side.label)),
+    side.words.length ? el(".row", {}, side.words.map((word) => chip(word, SIDES[place]))) : el("p.dim", {}, "No word stands out."),
+    side.similar.length > 0 && el("h3", {}, "Similar texts with this label"),
+    side.similar.map((text) => userText(text, "clamped")),
+  )));
 }

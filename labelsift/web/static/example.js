@@ -3,7 +3,7 @@
 import { ask, session } from "./api.js";
 import { change } from "./changes.js";
 import { button, chip, el, labelPair, load, modal, name, note, number, when } from "./dom.js";
-import { evidence } from "./evidence.js";
+import { evidence, judgesAnswers } from "./evidence.js";
 import { pick } from "./picker.js";
 import { exampleText } from "./text.js";
 
@@ -34,6 +34,7 @@ function described(example, relabel) {
     el(".reading", { tabIndex: 0 }, exampleText(example)),
     el(".row", {}, labelPair(example.label, example.suggested), el("span.dim", {}, facts.filter(Boolean).join(" · ")),
       session.owner && button("Relabel…", relabel)),
+    judgesAnswers(example),
     evidence(example),
     el("h3", {}, "History"),
     history(example),

@@ -36,7 +36,8 @@ function showPage() {
   document.querySelectorAll("dialog").forEach((dialog) => dialog.close());
   const [asked, query] = location.hash.slice(1).split("?");
   const page = Object.hasOwn(PAGES, asked) ? asked : "review";
-  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${page}` ? "page" : null;
+  const section = page === "changes" ? "overview" : page;
+  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${section}` ? "page" : null;
   const unaudited = !session.audited && (page === "review" || page === "browse");
   fill(main, unaudited
     ? state("No scores yet", "run `labelsift audit` on this store to rank its labels", button("Check again", () => start()))

@@ -68,7 +68,9 @@ function rating({ accuracy, low, high, keeps, accepts, confusion }) {
 function people() {
   const body = el(".stack");
   load(body, async () => {
-    const { rows, ratings_hidden: hidden } = await ask("people");
+    const { rows: all, ratings_hidden: hidden } = await ask("people");
+    // There may be hundreds of annotators, so the judges and the reviewers come first.
+    const rows = all.toSorted((a, b) => (a.role === "annotator") - (b.role === "annotator"));
     const titles = ["Name", "Role", "Labels"];
     if (!rows.length) return remark("nobody yet: reviewers and judges appear here, and annotators if the source names them");
     if (hidden) return [table(titles, rows.map(person)), remark("ratings are hidden while examples wait for your second opinion")];
@@ -91,7 +93,7 @@ function batchRow(batch) {
   const undoing = (own || session.owner) && button("Undo", batch.kind === "ingest" ? () => confirm("Undo an ingest?", warning, "Remove the rows", takeBack) : takeBack);
   const undone = el("span.dim", {}, "undone", batch.undone_by && [" by ", name(batch.undone_by)], batch.undone_time && [", ", when(batch.undone_time)]);
   const size = batch.size ? el("a", { href: browseAddress({ batch: batch.number }) }, plural(batch.size, "example")) : "–";
-  return [String(batch.number), when(batch.time), name(batch.by), el("span.what", {}, name(batch.reason || batch.kind)), size, batch.undone ? undone : undoing];
+  return [String(batch.number), when(batch.time), name(batch.by), el("span.what", {}, name([batch.kind, batch.reason].filter(Boolean).join(": "))), size, batch.undone ? undone : undoing];
 }
 
 // `choices` outlives a reload of the figures.

@@ -3,7 +3,7 @@
 import { session } from "./api.js";
 import { onReturnToTab } from "./changes.js";
 import { button, el, fill, keepNoticesAbove, loading, name, number, percent, plural, same, spelt, state } from "./dom.js";
-import { evidence } from "./evidence.js";
+import { evidence, judgesAnswers } from "./evidence.js";
 import { answer, askSkippedAgain, back, corrects, fetchAfresh, hand, progress, refill, skip, skippedIds, verdictSteps } from "./hand.js";
 import { guidePanel, isRetired, successorsOf, tagsOf } from "./labels.js";
 import { pick } from "./picker.js";
@@ -20,7 +20,9 @@ const WHYS = {
   random: "Drawn at random",
   "second opinion": "A blind second opinion",
 };
-const LONG_TEXT = 240;
+// Longer texts are set smaller, so that most take the same room.
+const [MIDDLING_TEXT, LONG_TEXT] = [110, 240];
+const LONG_LABEL = 24;
 const NUMBER_KEYS = 9;
 const NOTE_CHARS = 10000;
 
@@ -51,7 +53,7 @@ function buttons(card) {
   const keyOf = (label) => String(numbered.indexOf(label) + 1);
   const successors = successorsOf(card.label).filter((label) => numbered.includes(label));
   const choice = (key, kind, verb, label) =>
-    keyed(key, `choice.${kind}`, () => answer(card, "label", label), el("small", {}, verb), el("strong", {}, name(label)));
+    keyed(key, `choice.${kind}`, () => answer(card, "label", label), el("small", {}, verb), el(spelt(label).length > LONG_LABEL ? "strong.long" : "strong", {}, name(label)));
   const picked = (label) => answer(card, "label", label);
   const picking = () => pick(session.tags ? "Choose the tags" : "Choose the label", picked, { about: card });
   return [
@@ -74,9 +76,11 @@ function buttons(card) {
 function noteControls(card) {
   const field = el("input.note", {
     value: card.note ?? "", hidden: !card.note, maxLength: NOTE_CHARS, dir: "auto", enterKeyHint: "done", ariaLabel: "Note",
-    placeholder: "A note to save with your verdict. Press Enter, then answer.",
+    placeholder: "Type a note, press Enter, then answer",
     oninput: () => (card.note = field.value),
-    onkeydown: ({ key, isComposing }) => !isComposing && ["Enter", "Escape"].includes(key) && field.blur(),
+    onkeydown({ key, isComposing }) {
+      if (!isComposing && ["Enter", "Escape"].includes(key)) field.blur();
+    },
   });
   return [keyed("n", "quiet", () => Object.assign(field, { hidden: false }).focus(), "Note"), field];
 }
@@ -84,10 +88,11 @@ function noteControls(card) {
 function question(card) {
   const [noteButton, noteField] = noteControls(card);
   const facts = [isRetired(card.label) ? `The label ${spelt(card.label)} is retired` : WHYS[card.why], card.score !== null && `score ${card.score.toFixed(2)}`, card.copies > 1 && `${number(card.copies)} copies`];
-  const long = card.text.length + (card.text_pair?.length ?? 0) > LONG_TEXT;
+  const length = card.text.length + (card.text_pair ? Math.max(card.text_pair.length, MIDDLING_TEXT / 2) : 0);
+  const size = length > LONG_TEXT ? "long" : length > MIDDLING_TEXT ? "middling" : "";
   return el("article.card.question.stack", { "data-id": card.id },
-    el(".row.spread.meta.dim", {}, el("span", {}, facts.filter(Boolean).join(" · ")), el("bdi.id", {}, card.id), noteButton),
-    el(`.reading.${long ? "long" : ""}`, { tabIndex: long ? 0 : -1, ariaLive: "polite" }, exampleText(card)),
+    el(".meta.dim", {}, el("span", {}, facts.filter(Boolean).join(" · ")), el("bdi.id", {}, card.id), noteButton),
+    el(`.reading.${size}`, { tabIndex: size === "long" ? 0 : -1, ariaLive: "polite" }, exampleText(card)),
     noteField);
 }
 
@@ -134,7 +139,7 @@ function advice() {
 
 export function reviewPage(query, signal) {
   const counts = el(".tally");
-  const [shown, dock, reasons] = [el("div"), el(".dock"), el(".stack.reasons")];
+  const [shown, dock, judges, reasons] = [el("div"), el(".dock"), el("div"), el("div")];
   const [guide, showGuide] = guidePanel();
   const last = el("p.dim.last", { role: "status" });
   const hint = el("p.advice");
@@ -146,7 +151,7 @@ export function reviewPage(query, signal) {
   };
   const modes = Object.entries(MODES).map(([mode, [text, title]]) => el("button", { title, value: mode, onclick: chooseMode }, text));
   const page = el(".review.asking.stack", {},
-    el(".row.spread", {}, counts, el(".switch", { role: "group", ariaLabel: "Questions" }, modes)), shown, dock, last, hint, guide, reasons);
+    el(".row.spread", {}, counts, el(".switch", { role: "group", ariaLabel: "Questions" }, modes)), shown, dock, last, hint, judges, guide, reasons);
   let drawn = null;
 
   hand.onchange = () => {
@@ -161,6 +166,7 @@ export function reviewPage(query, signal) {
     const focusedKey = document.activeElement.matches(":focus-visible") && document.activeElement.dataset.key;
     fill(shown, card ? question(card) : noQuestion());
     fill(dock, card && buttons(card)).hidden = !card;
+    fill(judges, card && judgesAnswers(card)).hidden = !card?.answers.length;
     fill(reasons, card && evidence(card));
     showGuide(card ? [card.label, card.sides[1]?.label, ...successorsOf(card.label)].flatMap(tagsOf) : []);
     if (focusedKey) page.querySelector(`[data-key="${focusedKey}"]`)?.focus();

@@ -6,6 +6,8 @@ const SIDES = ["given", "suggested"];
 const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}]/u;
 const NOT_PROSE = /\bRT\b|@[\w.@-]+|https?:\/\/\S+/g;
 const RIGHT_TO_LEFT = /[\p{sc=Arabic}\p{sc=Hebrew}\p{sc=Syriac}\p{sc=Thaana}\p{sc=Nko}\p{sc=Adlam}]/u;
+// A text in which every other word is marked is tiring to read. The evidence under it lists them all.
+const MOST_MARKED = 3;
 const escaped = (word) => word.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
 
 // That of most of its letters. A browser goes by the first letter, which in "RT @name: ..." is Latin in any language.
@@ -27,6 +29,17 @@ function marked(text, sides) {
 export const userText = (text, kind = "", sides = []) => el(`span.text.${kind}`, { dir: direction(text) }, marked(text, sides));
 
 // An example's text, and under it the second text of a pair.
-export function exampleText({ text, text_pair, sides = [] }, kind = "") {
+function bothTexts({ text, text_pair }, kind, sides) {
   return el("span.texts", {}, userText(text, kind, sides), text_pair && userText(text_pair, `${kind}.second`, sides));
+}
+
+export function exampleText(example, kind = "") {
+  return bothTexts(example, kind, (example.sides ?? []).map(({ words }) => ({ words: words.slice(0, MOST_MARKED) })));
+}
+
+// One of two alike examples, with the words marked that the other lacks.
+export function textAgainst(example, other) {
+  const wordsOf = ({ text, text_pair }) => new Set(`${text} ${text_pair ?? ""}`.toLowerCase().match(/[\p{L}\p{M}\p{N}]+/gu));
+  const shared = wordsOf(other);
+  return bothTexts(example, "", [{ words: [...wordsOf(example)].filter((word) => !shared.has(word)) }, { words: [] }]);
 }
