@@ -55,11 +55,12 @@ def _outputs(folder: Path) -> dict[str, object]:
     gold.write_text("".join(json.dumps(post) + "\n" for post in synthetic.posts(30, seed=1, wrong=0)))
     with labelsift.Dataset(folder / "store.db") as dataset:
         found = {"ingest": dataset.ingest(rows), "config": dataset.config(repeats=1, shuffles=2, rounds=1)}
-        found |= {"audit": dataset.audit(), "top": dataset.top(), "review": dataset.review(15, random=True)}
+        found |= {"audit": dataset.audit(), "top": dataset.top(), "review": dataset.review(70, random=True)}
         found["verdict"] = dataset.verdict([{"id": id_, "label": truth[id_]} for id_ in found["review"]["id"]])
         found |= {"status": dataset.status(), "causes": dataset.causes(), "relabel": dataset.relabel(top=2)}
         found["explain"] = dataset.explain(found["relabel"]["id"][0])
-        found |= {"changes": dataset.to_frame(changes=True), "undo": dataset.undo(2), "export": dataset.to_frame()}
+        found |= {"changes": dataset.to_frame(changes=True), "undo": dataset.undo(found["relabel"]["batch"][0])}
+        found["export"] = dataset.to_frame()
         found |= {"nightly": dataset.nightly(gold=gold), "history": dataset.history()}
         return found | {"predict": dataset.predict(["a text"]), "check": labelsift.check(rows, repeats=1)}
 

@@ -1,182 +1,277 @@
-"""Seeded sequences of all that changes a store, against a plain model of the invariants."""
+"""Seeded sequences of all that changes a store, against the reference resolver. SEQUENCES=20 runs twenty of them."""
 
 import os
 import random
-from collections import Counter, namedtuple
+import time
+from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 
 from labelsift import Dataset, LabelsiftError
-from support import posts
+from labelsift.base.machine import login
+from labelsift.base.times import DAY
+from labelsift.labels import retention
+from labelsift.store.records import Role
+from labelsift.store.repositories import Store
+from reference_resolver import AMBIGUOUS, DROP, Reference, Row, as_read
+from support import jsonl, posts
 
-MODEL, RULE, PERSON = 1, 2, 3
-Said = namedtuple("Said", "batch author label text given copy follows", defaults=(False, None))
+FIELDS = ["text", "given_label", "label", "reviewed", "ambiguous", "decided_by"]
+GIVEN_LABELS = ["en", "es", "ja"]
 
 
-class Plain:
-    """Drives a `Dataset`, and works out each label from the manual's rules alone."""
+def by_id(frame):
+    return dict(zip(frame["id"], frame[FIELDS].itertuples(index=False, name=None), strict=True))
 
-    def __init__(self, dataset, folder, seed):
-        self.dataset, self.folder, self.rng = dataset, folder, random.Random(seed)
-        self.rows, self.said, self.versions, self.deleted = {}, {}, set(), set()
-        self.renames, self.batches, self.undone = {}, [], set()
-        self.fresh = iter(posts(1_000, seed, wrong=0.15)[0])
+
+class Steps:
+    """Each step does one thing to a `Dataset`, and the same to the reference."""
+
+    def __init__(self, dataset, shell, seed, monkeypatch):
+        self.dataset, self.shell, self.rng, self.monkeypatch = dataset, shell, random.Random(seed), monkeypatch
+        self.reference = Reference()
+        self.fresh = iter({row["text"]: row for row in posts(1_000, seed, wrong=0.15)[0]}.values())
+        # By batch, each file's path and ids, and the time just before it. By name, each snapshot's batch and rows.
+        self.files, self.times, self.snapshots = {}, {}, {}
+        # The batches that may be undone, and the examples that the steps come back to, so that they meet.
+        self.batches, self.busy = [], []
         self.ingest(120)
+        self.batches.clear()
+        self.snapshot()
         dataset.config(repeats=1, shuffles=2, rounds=1, round_cap=0.1)
 
-    def name(self, label):
-        for batch, (old, new) in self.renames.items():
-            label = new if label == old and batch not in self.undone else label
-        return label
-
-    def deciding(self, id_):
-        text, given = self.rows[id_]
-        standing = [said for said in self.said.get(id_, ()) if self.undone.isdisjoint((said.batch, said.follows))]
-        in_force = [said for said in standing if said.text == text or (said.author, said.given) == (PERSON, given)]
-        return max(in_force, key=lambda said: (said.author, said.text == text, said.batch), default=None)
-
-    def author(self, id_):
-        return said.author if (said := self.deciding(id_)) else 0
-
-    def stored(self, id_):
-        return said.label if (said := self.deciding(id_)) else self.rows[id_][1]
-
-    def label(self, id_):
-        return self.name(self.stored(id_))
-
-    def say(self, batch, author, id_, label, *rest):
-        label = self.stored(id_) if label == self.label(id_) else label
-        self.said.setdefault(id_, []).append(Said(batch, author, label, *self.rows[id_], *rest))
-        self.batches += [batch] * (batch not in self.batches)
+    def last_batch(self):
+        return self.dataset.history()["batches"][-1]["number"]
 
     def some(self):
-        """Mostly an example with a past, where the steps meet."""
-        busy = sorted(self.said.keys() & self.rows.keys())
-        return self.rng.choice(busy if busy and self.rng.random() < 0.6 else sorted(self.rows))
+        there = self.reference.ids()
+        busy = [id_ for id_ in self.busy[-6:] if id_ in there]
+        if busy and self.rng.random() < 0.8:
+            return self.rng.choice(busy)
+        self.busy.append(self.rng.choice(there))
+        return self.busy[-1]
 
     def any_label(self):
-        return self.rng.choice(sorted(set(map(self.label, self.rows))))
+        return self.reference.name(self.rng.choice(GIVEN_LABELS))
 
     def arrive(self, rows):
-        tweets = [{"id_str": id_, "text": text, "user": {"id_str": id_, "lang": label}} for id_, text, label in rows]
-        self.dataset.ingest(tweets)
-        for id_, text, label in rows:
-            if id_ not in self.deleted and (id_, text, label) not in self.versions:
-                self.rows[id_] = text, label
-                self.versions.add((id_, text, label))
+        """Each is (id, text, label, annotator, split)."""
+        names = "id", "text", "label", "annotator", "split"
+        content, before = jsonl(dict(zip(names, row, strict=True)) for row in rows), time.time()
+        self.dataset.ingest(path := self.shell.file(content, f"week{len(self.times)}.jsonl"), update=True)
+        self.batches.append(batch := self.last_batch())
+        self.files[batch], self.times[batch] = (path, {row[0] for row in rows}), before
+        for id_, *row in rows:
+            self.reference.rows[id_].append(Row(batch, *row))
 
     def ingest(self, count=3):
-        self.arrive([(row["id"], row["text"], row["label"]) for row in (next(self.fresh) for _ in range(count))])
+        rows = [next(self.fresh) for _ in range(count)]
+        self.arrive(
+            [(r["id"], r["text"], r["label"], "vendor", "test" * (self.rng.random() < 0.2) or None) for r in rows]
+        )
+
+    def ingest_without_ids(self):
+        """The second time with more flags, which must add no example."""
+        row, known, before = next(self.fresh), set(self.dataset.to_frame()["id"]), time.time()
+        path = self.shell.file(
+            [{"text": row["text"], "label": row["label"], "desk": "vendor", "lot": "train"}], row["id"]
+        )
+        self.dataset.ingest(path)
+        batch = self.last_batch()
+        self.dataset.ingest(path, annotator="desk", split="lot")
+        (id_,) = set(self.dataset.to_frame()["id"]) - known
+        self.times[batch] = before
+        self.reference.rows[id_].append(Row(batch, row["text"], row["label"], "vendor", None))
 
     def copy(self):
-        self.arrive([(next(self.fresh)["id"], *self.rows[self.some()])])
+        version = self.reference.version(self.some())
+        text = self.rng.choice(["", "RT @someone: "]) + as_read(version.text)
+        self.busy.append(next(self.fresh)["id"])
+        self.arrive([(self.busy[-1], text, version.given, "vendor", None)])
 
-    def replay(self):
-        self.arrive(self.rng.sample(sorted(self.versions), 30))
+    def vote(self, annotator=None):
+        version, annotator = self.reference.version(id_ := self.some()), annotator or self.rng.choice(["ann", "bob"])
+        earlier = version.votes.get(annotator)
+        label = self.rng.choice([label for label in GIVEN_LABELS if not earlier or label != earlier.label])
+        self.arrive([(id_, version.text, label, annotator, None)])
+
+    def correct(self):
+        self.vote("vendor")
 
     def edit(self):
-        id_, other = self.some(), next(self.fresh)
-        text, label = self.rows[id_]
-        self.arrive([(id_, *self.rng.choice([(other["text"], label), (text, "ja"), (other["text"], other["label"])]))])
+        given = self.reference.version(id_ := self.some()).given
+        self.arrive([(id_, next(self.fresh)["text"], self.rng.choice([given, "ja"]), "vendor", None)])
+
+    def replay(self):
+        for batch, (path, ids) in list(self.files.items())[-4:]:
+            if batch not in self.reference.undone and ids <= self.reference.rows.keys():
+                self.dataset.ingest(path, update=self.rng.random() < 0.5)
 
     def delete(self):
         self.dataset.ingest([{"delete": {"status": {"id_str": (id_ := self.some())}}}])
-        self.deleted.add(id_)
-        del self.rows[id_]
+        del self.reference.rows[id_]
+
+    def send_verdict(self, dataset, id_, outcome, who):
+        """Twice, as after a lost reply."""
+        reference, request = self.reference, [{"id": id_, "verdict": outcome}]
+
+        def is_news(other):
+            own = [s for s in reference.by_people(other)[1] if (s.role, s.who) == ("reviewer", who) and not s.follows]
+            differs = own and reference.name(own[-1].outcome) != outcome
+            return not own or (differs or own[-1].copy if other == id_ else differs and own[-1].copy)
+
+        reached = list(filter(is_news, [id_, *reference.copies(id_)])) if is_news(id_) else []
+        batches = dataset.verdict(request, reviewer=who)["batches"]
+        assert (len(batches), dataset.verdict(request, reviewer=who)["batches"]) == (bool(reached), [])
+        self.batches += batches
+        for other in reached:
+            reference.say(batches[0], "reviewer", who, other, outcome, copy=other != id_)
 
     def verdict(self):
-        id_, label = self.some(), self.any_label()
-        key = self.rows[id_][0], self.label(id_)
-        alike = [other for other in self.rows if (self.rows[other][0], self.label(other)) == key]
-        batches = self.dataset.verdict([{"id": id_, "label": label}], reviewer="one")["batches"]
-        changed = {other for other in alike for batch in batches if batch in self.batches_of(other)}
-        for other in alike:
-            last = self.deciding(other)
-            assert other in changed or (last.author == PERSON and (self.label(other) == label or other != id_))
-        for other in changed:
-            self.say(batches[0], PERSON, other, label, other != id_)
+        outcome = self.rng.choice([self.any_label()] * 6 + [AMBIGUOUS, DROP])
+        self.send_verdict(self.dataset, self.some(), outcome, self.rng.choice(["rita", "raj", "rene"]))
 
-    def batches_of(self, id_):
-        return [line["batch"] for line in self.dataset.explain(id_)["history"]]
+    def settle(self):
+        reference, id_, copies = self.reference, self.some(), self.rng.random() < 0.3
+        label = self.rng.choice([self.any_label(), reference.name(reference.version(id_).given)])
+
+        def follows_a_verdict(other):
+            said = [each for each in reference.standing(other) if each.role in ("reviewer", "owner")]
+            return any(reference.by_people(id_)) and said and all(each.copy for each in said)
+
+        def is_news(other):
+            orders = [each for each in reference.by_people(other)[1] if each.role == "owner"]
+            return not orders or reference.name(orders[-1].outcome) != label or orders[-1].copy > (other != id_)
+
+        reached = list(filter(is_news, [id_, *(c for c in reference.copies(id_) if copies or follows_a_verdict(c))]))
+        before = self.last_batch()
+        self.dataset.relabel([id_], to=label, copies=copies, new_labels=True)
+        assert ((batch := self.last_batch()) > before) == bool(reached)
+        self.batches += [batch] * bool(reached)
+        for other in reached:
+            reference.say(batch, "owner", login(), other, label, copy=other != id_)
 
     def rule(self):
-        word, label = self.rng.choice(self.rows[self.some()][0].split()), self.any_label()
-        (path := self.folder / "rule.toml").write_text(f"[[rule]]\npattern = '{word}'\nset = '{label}'", "utf-8")
-        due = {i for i, (text, _) in self.rows.items() if word in text and self.author(i) < PERSON}
-        due = {id_ for id_ in due if self.label(id_) != label}
+        reference, label = self.reference, self.any_label()
+        word = self.rng.choice(as_read(reference.version(self.some()).text).split())
+        path = self.shell.file(f"[[rule]]\npattern = '{word}'\nset = '{label}'", "rule.toml")
+        due = {
+            id_
+            for id_, (text, _, now, _, _, by) in reference.data_set().items()
+            if word in as_read(text) and now != label and (reference.is_open_to_models(id_) or by == "rule")
+        }
         changes = self.dataset.relabel(rules=path)
         assert set(changes["id"]) == due
+        self.batches += changes["batch"][:1].tolist()
         for id_ in due:
-            self.say(int(changes["batch"][0]), RULE, id_, label)
+            reference.say(self.batches[-1], "rule", "rule", id_, label)
 
     def rename(self):
-        old, new = self.any_label(), f"name {len(self.batches)}"
+        old, new = self.any_label(), f"name {self.last_batch()}"
         self.dataset.rename_label(old, new)
-        self.batches.append(self.dataset.history()["batches"][-1]["number"])
-        self.renames[self.batches[-1]] = old, new
+        self.batches.append(self.last_batch())
+        self.reference.renames[self.batches[-1]] = old, new
 
     def undo(self):
-        if self.batches and (batch := self.rng.choice(self.batches[-6:])) not in self.undone:
+        if self.batches and (batch := self.rng.choice(self.batches[-6:])) not in self.reference.undone:
             self.dataset.undo(batch)
-            self.undone.add(batch)
+            self.reference.undone.add(batch)
         elif self.batches:
             with pytest.raises(LabelsiftError, match="already undone"):
                 self.dataset.undo(batch)
 
-    def audit(self):
-        assert self.dataset.audit()["examples"] == len(self.rows)
-        assert all(self.author(id_) < PERSON or self.deciding(id_).text != self.rows[id_][0] for id_ in self.top())
+    def snapshot(self):
+        self.dataset.snapshot(name := f"v{len(self.snapshots)}")
+        self.snapshots[name] = self.last_batch(), self.reference.data_set()
 
-    def top(self):
-        return self.dataset.top(None)["id"]
+    def retention(self):
+        """Sets the night's clock so that all but the last file have expired, and removes what nothing spares."""
+        reference, held = self.reference, max(batch for batch, _ in self.snapshots.values())
+        self.ingest()
+        limit = self.times[latest := max(self.times)]
+        self.monkeypatch.setattr(retention, "time", SimpleNamespace(time=lambda: limit + DAY))
+        for id_, rows in list(reference.rows.items()):
+            version, judged = reference.version(id_), {said.role for said in reference.standing(id_)}
+            spared = version and (
+                version.split == "test" or version.first_batch == latest or judged - {"model", "rule"}
+            )
+            if rows[0].batch > held and not spared:
+                del reference.rows[id_], reference.said[id_]
+        self.dataset.config(retention_days=1)
+        self.night()
+        self.dataset.config(retention_days=0)
 
     def night(self):
-        """What the model suggests cannot be foretold, but what it may touch can."""
-        known = len(self.dataset.history()["batches"])
-        assert self.dataset.nightly()["good"]
-        new = {batch["number"]: batch["by"] for batch in self.dataset.history()["batches"][known:]}
-        for id_ in self.dataset.to_frame(changes=True)["id"].tolist() + list(self.rows.keys() & self.said.keys()):
-            self.take_from_night(id_, new)
+        """What the models suggest cannot be foretold, but what they may touch can."""
+        reference, publish = self.reference, Store.publish
+        open_to_models = set(filter(reference.is_open_to_models, reference.ids()))
 
-    def take_from_night(self, id_, new):
-        heard = {said.batch for said in self.said.get(id_, ())}
-        for line in (line for line in self.dataset.explain(id_)["history"] if line["batch"] in new.keys() - heard):
-            undone = [said for said in self.said.get(id_, ()) if said.batch in self.undone]
-            assert self.name(line["label"]) not in [self.name(said.label) for said in undone]
-            if new[line["batch"]] == "model":
-                assert self.author(id_) == 0
-                self.say(line["batch"], MODEL, id_, line["label"])
-            else:
-                verdicts = self.said[line["reason"].removeprefix("a copy of ")]
-                last = [said for said in verdicts if said.author == PERSON and said.batch not in self.undone][-1]
-                assert (self.author(id_) < PERSON, last.text) == (True, self.rows[id_][0])
-                self.say(line["batch"], PERSON, id_, line["label"], True, last.batch)
+        def publish_after_a_verdict(store, *, batches=(), editions=()):
+            """A reviewer finds ambiguous what the night is about to change."""
+            for batch in batches:
+                changes = [each for each in store.ledger.judgements_in([batch.number]) if not each.hypothetical]
+                if batch.role == Role.MODEL and changes and not batch.undone:
+                    assert {change.id for change in changes} <= open_to_models
+                    with Dataset(self.shell.store) as other:
+                        self.send_verdict(other, changes[0].id, AMBIGUOUS, "rita")
+                    self.take_round(batch.number, changes)
+                elif batch.kind == "nightly" and batch.role.is_person:
+                    self.take_late_copies(batch.number, changes)
+            publish(store, batches=batches, editions=editions)
+
+        with self.monkeypatch.context() as patch:
+            patch.setattr(Store, "publish", publish_after_a_verdict)
+            self.dataset.nightly(accept=True)
+
+    def take_round(self, batch, changes):
+        reference = self.reference
+        for change in changes:
+            undone = [said for said in reference.said[change.id] if said.batch in reference.undone]
+            assert change.label not in [reference.name(said.outcome) for said in undone]
+            reference.say(batch, "model", "model", change.id, change.label or change.action)
+        self.batches.append(batch)
+        self.busy += [change.id for change in changes[:2]]
+
+    def take_late_copies(self, batch, changes):
+        """Each must get the last word on its original, which is the owner's if there is one."""
+        reference = self.reference
+        for change in changes:
+            said = reference.by_people(change.reason.removeprefix("a copy of "))[1]
+            last_word = [each for each in said if each.role == "owner"][-1:] or reference.majority(said)
+            assert reference.name(change.label or change.action) == reference.name(last_word[0].outcome)
+            assert not any(reference.by_people(change.id))
+            follows = [each.batch for each in last_word]
+            reference.say(
+                batch, "reviewer", "person", change.id, change.label or change.action, copy=True, follows=follows
+            )
+        self.batches.append(batch)
 
     def check(self):
-        found = {row.id: (row.text, row.given_label, row.label) for row in self.dataset.to_frame().itertuples()}
-        assert found == {id_: (*row, self.label(id_)) for id_, row in self.rows.items()}
-        assert self.dataset.status()["labels"] == Counter(label for _, _, label in found.values())
+        expected = self.reference.data_set()
+        assert by_id(self.dataset.to_frame()) == expected
+        assert self.shell.json("labels") == Counter(row[2] for row in expected.values())
+
+    def check_snapshots(self):
+        """Only a source's delete takes anything from a snapshot."""
+        for name, (_, rows) in self.snapshots.items():
+            expected = {id_: row for id_, row in rows.items() if id_ in self.reference.rows}
+            assert by_id(self.dataset.to_frame(as_of=name)) == expected
 
 
 STEPS = {
-    "ingest": 4,
-    "copy": 8,
-    "replay": 3,
-    "edit": 10,
-    "delete": 3,
-    "verdict": 12,
-    "rule": 4,
-    "rename": 2,
-    "undo": 10,
-}
+    "ingest": 2, "ingest_without_ids": 1, "copy": 9, "vote": 6, "correct": 7, "edit": 4, "replay": 3, "delete": 2,
+    "verdict": 18, "settle": 6, "rule": 3, "rename": 1, "undo": 10, "snapshot": 2, "night": 2, "retention": 1,
+}  # fmt: skip
 SEEDS = int(os.environ.get("SEQUENCES", 1))
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))
-def test_any_sequence_of_steps_leaves_the_labels_that_the_rules_give(both, seed):
+def test_any_sequence_of_steps_leaves_the_labels_that_the_rules_give(both, seed, monkeypatch):
     with Dataset(both.store) as dataset:
-        plain = Plain(dataset, both.folder, 2 * seed + both.store.startswith("mongodb"))
-        steps = [*Counter(STEPS).elements(), "audit", "night", "night", "night"]
-        for step in plain.rng.sample(steps, len(steps)):
-            getattr(plain, step)()
-            plain.check()
+        steps = Steps(dataset, both, 2 * seed + both.store.startswith("mongodb"), monkeypatch)
+        names = list(Counter(STEPS).elements())
+        for name in steps.rng.sample(names, len(names)):
+            getattr(steps, name)()
+            steps.check()
+        steps.check_snapshots()

@@ -157,12 +157,19 @@ def batch_numbered(view: LabelView, number: int) -> Batch:
 
 
 def standing_between(view: LabelView, first: int, last: int) -> list[Batch]:
-    """The batches from `first` to `last` that are not undone. Raises if there is none."""
+    """The batches that an undo from `first` to `last` takes back. Raises if there is none.
+
+    A range of changes leaves out the ingests between them, since what a stream has sent cannot be read again.
+    """
     batch_numbered(view, first), batch_numbered(view, last)
-    batches = view.store.ledger.batches(range(first, last + 1))
-    if standing := [batch for batch in batches.values() if not batch.undone]:
+    batches = list(view.store.ledger.batches(range(first, last + 1)).values())
+    spared = [] if all(batch.kind == "ingest" for batch in batches) else [b for b in batches if b.kind == "ingest"]
+    if numbers := [str(batch.number) for batch in spared if not batch.undone]:
+        log.info("this range leaves out its ingests (batch %s): to take one back, undo it alone", ", ".join(numbers))
+    if standing := [batch for batch in batches if not batch.undone and batch not in spared]:
         return standing
-    raise LabelsiftError(f"batch {first} is already undone: `labelsift history` shows which stand")
+    which = f"batch {first} is" if first == last else f"the changes from batch {first} to {last} are"
+    raise LabelsiftError(f"{which} already undone: `labelsift history` shows which stand")
 
 
 def take_back(view: LabelView, batches: Sequence[Batch], who: str | None, *, retracted: bool = False) -> None:

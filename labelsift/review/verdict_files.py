@@ -260,6 +260,8 @@ def import_verdicts(
                 if echoed or not answer.word:
                     if is_sheet:
                         _check_other_cells(view, answer.row, example, words, seen)
+                    if is_sheet and answer.note:
+                        raise BadRecordError("it has a note and no verdict: add a verdict, such as 'ambiguous'")
                     blank += 1
                     continue
                 verdict = _verdict(example, answer, words, seen)

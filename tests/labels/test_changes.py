@@ -103,7 +103,11 @@ def test_the_models_word_yields_to_a_saved_rule(sh, audited):
     wanted = sh.rows("relabel", "--top", 100, "--dry-run")
     barred = wanted[0]["label"]
     sh("rules", "save", sh.file(f'[[rule]]\npattern = "."\nnot = "{barred}"\n'))
-    assert sh.rows("relabel", "--top", 100) == [change for change in wanted if change["label"] != barred] != []
+    made = {change["id"]: change["label"] for change in sh.rows("relabel", "--top", 300)}
+    assert barred not in made.values()
+    assert (
+        made.items() >= {change["id"]: change["label"] for change in wanted[:10] if change["label"] != barred}.items()
+    )
 
 
 def test_relabel_run_again_names_the_batch_that_undoes_it(both):

@@ -47,7 +47,7 @@ def test_a_mistake_names_its_rule(sh, body, words):
     message = sh.fails("relabel", "--rules", rules(sh, f"name = 'mine'\n{body}"))
     assert "'mine'" in message
     assert words in message
-    assert sh.json("history")["batches"] == []
+    assert [batch["kind"] for batch in sh.json("history")["batches"]] == ["ingest"]
 
 
 def test_suggested_rules_fix_foreign_scripts_and_spare_emoticons(sh):

@@ -45,7 +45,7 @@ def test_from_ingest_to_export(both):
         ["cost", "rude"],
     ]
     assert "unknown label 'rood'" in both.fails("relabel", "--to", "rood,cost", stdin="2")
-    both("undo", "1-2")
+    both("undo", "2-3")
     assert both.exported() == {row["id"]: sorted(row["label"]) for row in rows}
     assert both.json("nightly", "--gold", both.file(tagged(100)[0][60:], "gold"))["model_changes"] >= 10
     assert all(row["label"] == truth[row["id"]] for row in both.rows("export", "--changes"))

@@ -14,10 +14,11 @@ from labelsift.labels.retention import remove_expired
 from labelsift.labels.versions import votes_of
 from labelsift.labels.view import LabelView, Proposal
 from labelsift.store.arrivals import Arrivals
-from labelsift.store.examples import BLOCK, Examples
+from labelsift.store.examples import BLOCK
 from labelsift.store.head import Head
 from labelsift.store.opening import open_store
 from labelsift.store.records import Arrival, Role, Tombstone
+from labelsift.store.repositories import Store
 
 
 @pytest.fixture
@@ -174,7 +175,7 @@ def test_retention_spares_an_example_whose_verdict_is_being_saved(view, monkeypa
     )
     view.store.configure({"retention_days": 1})
     steps = [lambda on: change(on, "a", "y", reviewer="r"), remove_expired]
-    owner, name = (Examples, "remove") if in_the_middle_of == "retention" else (Head, "publish")
+    owner, name = (Store, "remove") if in_the_middle_of == "retention" else (Head, "publish")
     inner, outer = steps if in_the_middle_of == "retention" else steps[::-1]
     real = getattr(owner, name)
 

@@ -45,7 +45,7 @@ def test_a_label_newer_than_the_audit_is_exported(sh, asked):
 
 
 def judged(sh):
-    return {batch["reviewer"]: batch["size"] for batch in sh.json("history")["batches"]}
+    return {batch["reviewer"]: batch["size"] for batch in sh.json("history")["batches"] if batch["kind"] != "ingest"}
 
 
 def tickets(numbers, label=None):

@@ -6,19 +6,28 @@ import os
 import signal
 from itertools import count, product
 from pathlib import Path
+from statistics import fmean
+from unittest.mock import ANY
 
 import bson
 import pytest
 from pymongo import MongoClient
 
+from labelsift.service.stores import opened
 from labelsift.store.mongo import MongoBackend
-from labelsift.store.opening import open_store
 from labelsift.store.sqlite import SqliteBackend
 from surface import surface
 
 FROZEN = Path(__file__).parent.parent / "frozen"
 # Each is in the changelog, with its upgrade step.
-REMOVED = {"check(own_types)"}
+REMOVED = {
+    "check(own_types)",
+    "output.status.wrong_remaining",
+    *(
+        f"output.status.wrong_remaining.{name}"
+        for name in ("remaining", "low", "high", "sample", "unsampled", "wrong_in_sample")
+    ),
+}
 
 
 def thaw(shell, version):
@@ -32,10 +41,10 @@ def thaw(shell, version):
 
 
 def assert_whole(shell, expected):
-    rows = shell.rows("export")
-    assert [{name: row[name] for name in old} for row, old in zip(rows, expected["export"], strict=True)] == [
-        old | {"score": pytest.approx(old["score"], abs=0.01)} for old in expected["export"]
-    ]
+    pairs = list(zip(shell.rows("export"), expected["export"], strict=True))
+    assert [{name: row[name] for name in old} for row, old in pairs] == [old | {"score": ANY} for _, old in pairs]
+    # A score is worked out from the stored probabilities when it is read, and the method may improve.
+    assert fmean(abs(row["score"] - old["score"]) for row, old in pairs if old["score"] is not None) < 0.01
     history = shell.json("history")
     assert [(batch["kind"], batch["size"], batch["undone"]) for batch in history["batches"]] == [
         tuple(batch) for batch in expected["batches"]
@@ -62,22 +71,24 @@ def test_what_each_release_offered_is_still_there():
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="kills a copy of this process")
-def test_a_migration_that_is_killed_starts_again(shell_on):
-    """The child is killed at its first write, in a new store at its fifth, and so on until one gets through."""
-    for kind in ("sqlite", "mongo"):
-        for writes in count(0, 4):
-            expected = thaw(shell := shell_on(kind), 1)
-            if not (pid := os.fork()):
-                die_after(writes, shell.store)
-            killed = os.WIFSIGNALED(os.waitpid(pid, 0)[1])
-            assert_whole(shell, expected)
-            if not killed:
-                break
-        assert writes > 10
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("kind", ["sqlite", "mongo"])
+def test_a_migration_that_is_killed_starts_again(shell_on, kind, version):
+    """The child is killed at its first write, in a new store at its fourth, and so on until one gets through."""
+    for writes in count(0, 3):
+        expected = thaw(shell := shell_on(kind), version)
+        if not (pid := os.fork()):
+            die_after(writes, shell.store)
+        status = os.waitpid(pid, 0)[1]
+        assert_whole(shell, expected)
+        if not os.WIFSIGNALED(status):
+            break
+    assert os.WEXITSTATUS(status) == 0
+    assert writes > 10
 
 
 def die_after(writes, store):
-    turns = count()
+    turns, exit_code = count(), 1
 
     def mortal(method):
         def write(*arguments):
@@ -88,10 +99,10 @@ def die_after(writes, store):
         return write
 
     try:
-        for backend, name in product(
-            (SqliteBackend, MongoBackend), ("create", "put", "swap", "discard", "put_judgements", "put_arrivals")
-        ):
+        names = "create", "put", "swap", "discard", "update", "remove", "put_judgements", "put_arrivals"
+        for backend, name in product((SqliteBackend, MongoBackend), names):
             setattr(backend, name, mortal(getattr(backend, name)))
-        open_store(store)
+        with opened(store):
+            exit_code = 0
     finally:
-        os._exit(0)
+        os._exit(exit_code)

@@ -157,7 +157,7 @@ def _arrivals(row: OldRow, current: Arrival, files: _Files) -> list[Arrival]:
             clean = clean_text(line.text)
             arrival = arrival._replace(text=line.text, clean=clean, text_hash=text_hash(clean))
         arrivals.append(arrival._replace(arrived=line.arrived, record=files.record(line, current.id)))
-    return arrivals + standing
+    return arrivals + [each._replace(arrived=max(line.arrived for line in lines)) for each in standing]
 
 
 def _judgement(old: OldRow, row: OldRow, current: Arrival) -> Judgement:
