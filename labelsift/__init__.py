@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 from labelsift.base.errors import LabelsiftError
 
 if TYPE_CHECKING:
-    from labelsift.api import Dataset, check, simulate
+    from labelsift.api import Dataset, check, check_change, simulate
     from labelsift.frames.model import Model, load_model
 
 __version__ = "0.1.0"
-__all__ = ["Dataset", "LabelsiftError", "Model", "check", "load_model", "simulate"]
+__all__ = ["Dataset", "LabelsiftError", "Model", "check", "check_change", "load_model", "simulate"]
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())
 

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,7 +12,9 @@ import pandas as pd
 from labelsift.audit.detectors.registry import DETECTOR_NAMES
 from labelsift.audit.findings.duplicates import DEFAULT_SIMILARITY
 from labelsift.audit.findings.listing import FINDING_FIELDS
+from labelsift.audit.gate.faults import Fault
 from labelsift.audit.simulation.trials import Plan
+from labelsift.base.errors import LabelsiftError, UsageError
 from labelsift.belief.suspects import SUSPECT_FIELDS, Suspect
 from labelsift.frames.alignment import lined_up, rows_of, warn_of_left_out
 from labelsift.frames.arguments import (
@@ -27,7 +29,9 @@ from labelsift.frames.arguments import (
     split_options,
 )
 from labelsift.frames.model import Model
-from labelsift.labels.names import label_name
+from labelsift.judge.asking import JudgeResult
+from labelsift.judge.client import DEFAULT_PARALLEL
+from labelsift.labels.names import label_name, name_of
 from labelsift.labels.past import make_snapshot, remove_snapshot, view_as_of
 from labelsift.labels.rules.suggestions import suggest_rules
 from labelsift.labels.view import LabelView
@@ -51,16 +55,19 @@ from labelsift.service import (
     changing,
     checking,
     exporting,
+    gating,
     ingesting,
     inviting,
+    judging,
     measuring,
+    predicting,
     preparing,
     reporting,
     reviewing,
     stores,
 )
 from labelsift.service.changing import RelabelOptions
-from labelsift.service.findings import list_findings
+from labelsift.service.findings import accept_findings, list_findings, reopen_findings
 from labelsift.service.ingesting import Intake
 from labelsift.service.snapshots import compare, list_snapshots
 from labelsift.stream.options import ReadOptions
@@ -69,23 +76,50 @@ from labelsift.web.server import DEFAULT_HOST, DEFAULT_PORT, DEFAULT_URL, listen
 Watch = Callable[[dict[str, Any]], None]
 
 
-def check(data: Data, **options: Any) -> pd.DataFrame:
+def check(
+    data: Data,
+    *,
+    judge: str | None = None,
+    judge_url: str | None = None,
+    judge_budget: int | None = None,
+    guide: str | Path | None = None,
+    **options: Any,
+) -> pd.DataFrame:
     """Rank labelled texts, the most doubtful label first, and leave nothing behind.
 
     `data` is a pandas or Polars frame, a Hugging Face `Dataset` or `DatasetDict`, a file's path, or an iterable of
     dicts. The result has a row for each labelled example, copies included, under the frame's index or the row's
     position, so it joins back. Labels are the data's own values, such as integers, so they compare equal to its label
-    column. `result.attrs` has the ingest's `tally` and the audit's `run`.
+    column. `result.attrs` has the ingest's `tally`, the audit's `run` and, if one was asked, the `judge`'s counts.
     """
     read, rest = split_options(options)
-    rows = rows_of(data, read)
+    rows, asking = rows_of(data, read), checking.Judging.parse(judge, judge_url, judge_budget, guide)
     audit = audit_options(rest, (rows.index, rows.ids))
-    with checking.check(rows.source, rows.read, audit, copies=True) as found:
+    with checking.check(rows.source, rows.read, audit, copies=True, judging=asking) as found:
         result = frame_of((suspect.row() for suspect in found.suspects), SUSPECT_FIELDS)
     result = lined_up(result.drop(columns="provisional"), rows)
     warn_of_left_out(found.tally, "the result", unlabelled=True)
     result.attrs = {"tally": asdict(found.tally), "run": run_summary(found.run)}
+    if found.answered:
+        result.attrs["judge"] = _succeeded(found.answered)
     return result
+
+
+def _succeeded(result: JudgeResult) -> dict[str, Any]:
+    if result.fault:
+        raise LabelsiftError(result.fault)
+    return asdict(result)
+
+
+def check_change(
+    data: Data, against: Data, *, accepted: str | Path | None = None, min_score: float | None = None, **options: Any
+) -> pd.DataFrame:
+    """A row for each fault that `data` has and the older version `against` lacks. The change passes if it is empty."""
+    read, rest = split_options(options)
+    report = gating.check_change(
+        source_of(data), source_of(against), read, audit_options(rest), accepted=accepted, min_score=min_score
+    )
+    return frame_of(map(asdict, report.faults), [field.name for field in fields(Fault)])
 
 
 def simulate(
@@ -112,6 +146,10 @@ def _each(watch: Watch | None) -> Callable[[list[Suspect]], object] | None:
     return None if watch is None else lambda found: [watch(suspect.row()) for suspect in found]
 
 
+def _names(ids: Iterable[Any]) -> list[str]:
+    return [name_of(id_, "id") or "" for id_ in several(ids)]
+
+
 class Dataset:
     """A store: a SQLite file's path or a `mongodb://` address. Each method is the command of its name.
 
@@ -132,6 +170,7 @@ class Dataset:
         self.close()
 
     def close(self) -> None:
+        """Close the store. The next call opens it again."""
         self._opened = None
         self._stack.close()
 
@@ -168,6 +207,7 @@ class Dataset:
         return asdict(ingesting.follow(self._view(create=True), link, read, Intake(_each(watch), stop=stop)))
 
     def audit(self, **options: Any) -> dict[str, Any]:
+        """Score every labelled example with models that have not seen it, and return the run's summary."""
         return run_summary(auditing.audit(self._view(), audit_options(options))[0])
 
     def top(
@@ -179,10 +219,12 @@ class Dataset:
         since: str | None = None,
         where: Conditions = (),
     ) -> pd.DataFrame:
+        """The `n` most doubtful labels that are not yet reviewed, with copies given once. None gives all."""
         only = Filter.parse(label, suggested, since, conditions(where))
         return frame_of(map(Suspect.row, auditing.top(self._view(), n, only)), SUSPECT_FIELDS)
 
     def explain(self, id: Any) -> dict[str, Any]:
+        """Why an example is doubted, and its history."""
         return auditing.explanation(self._view(), id).row()
 
     def review(
@@ -192,11 +234,14 @@ class Dataset:
         reviewer: str | None = None,
         random: bool = False,
         worst_first: bool = False,
+        label: Any = None,
+        suggested: Any = None,
         where: Conditions = (),
     ) -> pd.DataFrame:
         """What to ask next, as `review --next` gives it."""
-        asking = reviewing.asking(reviewer, only_random=random, worst_first=worst_first, where=conditions(where))
-        asked = reviewing.questions(self._view(), n, asking)
+        view, only = self._view(), Filter.parse(label, suggested, None, conditions(where))
+        asking = reviewing.asking(view, reviewer, only, only_random=random, worst_first=worst_first)
+        asked = reviewing.questions(view, n, asking)
         return frame_of((question.row() for question in asked), QUESTION_FIELDS)
 
     def verdict(
@@ -207,6 +252,35 @@ class Dataset:
         done = reviewing.verdicts(self._view(), source_of(data), reviewer, read, new_labels=new_labels)
         unmatched = [{"line": line, "reason": reason} for line, reason in done.unmatched]
         return {"batches": [b.number for b in done.batches], "verdicts": done.verdicts, "unmatched": unmatched}
+
+    def judge(
+        self,
+        model: str | None = None,
+        *,
+        url: str | None = None,
+        budget: int | None = None,
+        parallel: int = DEFAULT_PARALLEL,
+        dry_run: bool = False,
+        answers: Data | None = None,
+        **options: Any,
+    ) -> dict[str, Any]:
+        """Ask a language model, or record its `answers` from elsewhere, and return the counts.
+
+        It raises if the server fails. The answers that came before that are kept.
+        """
+        view, read = self._view(), read_options(options)
+        if answers is not None:
+            if url or budget or dry_run:
+                raise UsageError("`answers` asks nothing: leave out `url`, `budget` and `dry_run`")
+            return _succeeded(judging.record_answers(view, model or "", source_of(answers), read))
+        asked = judging.judge_options(view.store.settings.get(), model, url, budget, parallel)
+        return asdict(judging.preview(view, asked)) if dry_run else _succeeded(judging.ask(view, asked))
+
+    def guide(self, path: str | Path | None = None) -> str:
+        """Store the guide to the labels from a TOML file, if one is given. Return the stored guide as TOML."""
+        if path is not None:
+            judging.keep_guide(self._view(), judging.read_guide(path))
+        return judging.kept_guide(self._view())
 
     def serve(
         self,
@@ -233,6 +307,7 @@ class Dataset:
             site.serve(view, stop or threading.Event())
 
     def links(self) -> list[inviting.LinkRow]:
+        """The reviewers who have a link to `serve`."""
         return inviting.links(self._view())
 
     def add_link(self, name: str, *, owner: bool = False, url: str = DEFAULT_URL) -> str:
@@ -240,6 +315,7 @@ class Dataset:
         return inviting.add_link(self._view(), name, url, owner=owner)
 
     def revoke_link(self, name: str) -> None:
+        """Make this reviewer's link useless."""
         inviting.revoke_link(self._view(), name)
 
     def relabel(
@@ -267,9 +343,11 @@ class Dataset:
         return frame_of(rows, CHANGE_FIELDS)
 
     def undo(self, batch: int, *, dry_run: bool = False) -> dict[str, Any]:
+        """Take back a batch, and return its summary."""
         return batch_summary(changing.undo(self._view(), int(batch), int(batch), dry_run=dry_run)[0])
 
     def suggest_rules(self) -> str:
+        """A rules file for the scripts that are foreign to a label."""
         return suggest_rules(self._view())
 
     def save_rules(self, path: str | Path | None, *, new_labels: bool = False) -> None:
@@ -277,7 +355,16 @@ class Dataset:
         changing.keep_rules(self._view(), path, new_labels=new_labels)
 
     def rename_label(self, old: Any, new: Any, *, merge: bool = False) -> None:
+        """Give a label another name, or with `merge` join it to a label that exists."""
         changing.rename(self._view(), [old], new, merge=merge)
+
+    def split_label(self, old: Any, *new: Any, dry_run: bool = False) -> dict[str, Any]:
+        """Retire `old` for the `new` labels. After some verdicts on its examples, call it again to assign the rest."""
+        return asdict(changing.retire(self._view(), old, new, dry_run=dry_run))
+
+    def retire_label(self, label: Any, *, dry_run: bool = False) -> dict[str, Any]:
+        """Take a label out of use. Its examples, and any that arrive with it, wait for review."""
+        return asdict(changing.retire(self._view(), label, dry_run=dry_run))
 
     def config(self, **settings: Any) -> dict[str, Any]:
         """Store these settings, and return them all."""
@@ -307,6 +394,7 @@ class Dataset:
         return dict(state)
 
     def history(self) -> dict[str, Any]:
+        """Every run, batch and night of the store."""
         return dict(history_of(self._view()))
 
     def snapshot(self, name: str | None = None, *, remove: bool = False) -> list[dict[str, Any]]:
@@ -320,20 +408,46 @@ class Dataset:
         return frame_of(compare(self._view(), old, new).rows(), DIFFERENCE_FIELDS)
 
     def causes(self, by: Sequence[str] = ()) -> dict[str, Any]:
+        """Where the doubted labels cluster: by these kept fields, or else by all that have few values."""
         return dict(reporting.causes(self._view(), several(by)))
 
     def findings(
-        self, n: int | None = 20, *, kind: str | Sequence[str] = (), similarity: float = DEFAULT_SIMILARITY
+        self,
+        n: int | None = 20,
+        *,
+        kind: str | Sequence[str] = (),
+        similarity: float = DEFAULT_SIMILARITY,
+        accepted: bool = False,
     ) -> pd.DataFrame:
-        return frame_of(list_findings(self._view(), several(kind), n, similarity), FINDING_FIELDS)
+        """Up to `n` of each kind of fault that is not a wrong label, or with `accepted` of those that may stand."""
+        return frame_of(list_findings(self._view(), several(kind), n, similarity, accepted=accepted), FINDING_FIELDS)
+
+    def accept_findings(
+        self,
+        kind: str,
+        ids: Iterable[Any],
+        reason: str,
+        *,
+        reviewer: str | None = None,
+        similarity: float = DEFAULT_SIMILARITY,
+    ) -> int:
+        """Stop listing these findings until their rows change, and return how many were newly accepted."""
+        return accept_findings(self._view(), kind, _names(ids), reason, reviewer, similarity)
+
+    def reopen_findings(self, kind: str, ids: Iterable[Any]) -> int:
+        """List these accepted findings again, and return how many there were."""
+        return reopen_findings(self._view(), kind, _names(ids))
 
     def evaluate(self, gold: str | Path | None = None) -> dict[str, Any]:
+        """Test the model that predicts, and one trained on the given labels, on a gold file or the test split."""
         return dict(evaluation(self._view(), gold))
 
     def annotators(self) -> pd.DataFrame:
+        """Every annotator, judge and reviewer, with their accuracy."""
         return frame_of(measuring.annotators(self._view()), PEOPLE_FIELDS)
 
     def report(self, path: str | Path) -> None:
+        """Write one HTML page, which works offline."""
         exporting.report(self._view(), path)
 
     def export(
@@ -350,6 +464,10 @@ class Dataset:
         exporting.export(
             self._view(), path, exporting.ExportOptions(format, changes, as_input, conditions(where), as_of)
         )
+
+    def export_model(self, path: str | Path) -> None:
+        """Write the model that `predict` uses to one file, which `labelsift.load_model` opens without the store."""
+        predicting.export_model(self._view(), path)
 
     def to_frame(
         self, *, changes: bool = False, where: Conditions = (), as_of: str | int | None = None

@@ -15,6 +15,7 @@ import numpy as np
 
 from labelsift.base.arrays import Array, positions_in, softmax
 from labelsift.belief.cases import NO_ANSWER, Cases
+from labelsift.belief.class_split import ClassSplit
 from labelsift.belief.judge_reliability import Judges
 from labelsift.belief.kept_ranking import keep_ranking, kept_ranking
 from labelsift.belief.posterior import Posterior
@@ -158,7 +159,9 @@ class Beliefs:
         by_seq = {}
         for id_, each in list(said.items())[-_MOST_VERDICTS:]:
             example, label = examples[id_], view.name(settled[id_].judgement.label) if id_ in settled else each.label
-            if label and id_ not in drawn and each.is_on(example):
+            # That a retired label had to go says nothing of how often other labels are wrong.
+            is_split = view.is_retired(view.given(example)) or view.is_retired(label)
+            if label and id_ not in drawn and each.is_on(example) and not is_split:
                 slips = 0 if id_ in settled else min(1 - (accuracies.get(name) or 1) for name in each.reviewers)
                 by_seq[example.seq] = (example.clean, slips, view.given(example) or each.in_question, label)
         if not len(rows := self.rows(np.array(list(by_seq), np.int64))):
@@ -200,6 +203,11 @@ class Beliefs:
         return VerdictTrainingData(
             reviewed.rows["seq"][usable], cases.take(usable), truth[usable], reviewed.slips[usable]
         )
+
+    @cached_property
+    def splits(self) -> dict[str, ClassSplit]:
+        """By the retired label, for those that were split into others."""
+        return {old: ClassSplit(self.held_out, old) for old, successors in self.view.retired.items() if successors}
 
     def _within_the_rules(self, belief: Posterior, seqs: Array, labels: Array, is_open: Array) -> Posterior:
         """No retired class is believed in, nor one that a `not` rule rules out. A person outranks a rule."""

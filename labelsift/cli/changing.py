@@ -1,4 +1,4 @@
-"""relabel, undo, labels, rules"""
+"""relabel, undo, rules"""
 
 import re
 import sys
@@ -9,10 +9,10 @@ import click
 from labelsift.base.id_lines import id_in
 from labelsift.cli import options
 from labelsift.cli.changes import show_kinds, show_preview
-from labelsift.cli.terminal import note, plural, show_json, show_rows, show_table, standard_output
+from labelsift.cli.terminal import note, plural, show_rows, standard_output
 from labelsift.labels.rules.suggestions import suggest_rules
 from labelsift.report.summaries import CHANGE_FIELDS, change_row
-from labelsift.service import changing, exporting, reporting
+from labelsift.service import changing
 from labelsift.service.changing import RelabelOptions
 
 # What the size of a batch counts, where that is not changes.
@@ -88,54 +88,6 @@ def undo(batch: str, dry_run: bool) -> None:
         note(f"{'would undo' if dry_run else 'undid'} batch {each.number}: {size} {what}")
 
 
-@click.group(invoke_without_command=True)
-@options.formats("table", "json", "label-studio")
-@click.pass_context
-def labels(ctx: click.Context, format_: str) -> None:
-    """List the labels, or rename and merge them.
-
-    \b
-    labelsift labels
-    labelsift labels merge biling Billing billing
-    """
-    if ctx.invoked_subcommand:
-        return
-    rows = reporting.label_counts(view := options.opened())
-    if format_ == "json":
-        show_json({row["label"]: row["examples"] for row in rows})
-    elif format_ == "label-studio":
-        standard_output().write(exporting.label_studio_config(view).encode())
-    else:
-        optional = ["also_for"] * any(row["also_for"] for row in rows) + ["retired"] * any(
-            row["retired"] for row in rows
-        )
-        show_table(rows, ["examples", "share", "label", *optional])
-
-
-def _rename(old: tuple[str, ...], new: str, *, merge: bool, dry_run: bool) -> None:
-    batch, moved = changing.rename(options.opened(), old, new, merge=merge, dry_run=dry_run)
-    done = f"batch {batch.number}" if batch else "dry run"
-    note(f"{done}: {new!r} takes {plural(moved, 'example')}, and any that arrive under the old name")
-
-
-@labels.command()
-@click.argument("old")
-@click.argument("new")
-@options.dry_run
-def rename(old: str, new: str, dry_run: bool) -> None:
-    """Give a label another name."""
-    _rename((old,), new, merge=False, dry_run=dry_run)
-
-
-@labels.command()
-@click.argument("old", nargs=-1, required=True)
-@click.argument("into")
-@options.dry_run
-def merge(old: tuple[str, ...], into: str, dry_run: bool) -> None:
-    """Merge labels into the one named last."""
-    _rename(old, into, merge=True, dry_run=dry_run)
-
-
 @click.group()
 def rules() -> None:
     """Suggest rules, and keep them for the nightly job.
@@ -177,4 +129,4 @@ def clear() -> None:
     changing.keep_rules(options.opened(), None)
 
 
-COMMANDS = [relabel, undo, labels, rules]
+COMMANDS = [relabel, undo, rules]

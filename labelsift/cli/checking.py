@@ -17,6 +17,7 @@ from labelsift.audit.gate.faults import Fault
 from labelsift.base.errors import LabelsiftError
 from labelsift.cli import options
 from labelsift.cli.auditing import LIST_FORMATS, describe_run
+from labelsift.cli.judging import answers_text
 from labelsift.cli.terminal import (
     note,
     plural,
@@ -124,6 +125,12 @@ def _gate(file: str, count: int, format_: str, flags: dict[str, Any]) -> None:
     help="With --against: the score from which a new label is a fault."
     f"  [default: {STRONG_DOUBT_IF_ADDED}, or {STRONG_DOUBT_IF_RELABELLED} if the models prefer the old label]",
 )
+@click.option("--judge", metavar="MODEL", help="Also ask this language model, as `labelsift judge` does.")
+@click.option("--judge-url", metavar="URL", help="With --judge: the model's server.")
+@click.option(
+    "--judge-budget", type=click.IntRange(1), metavar="N", help="The most examples to ask about.  [default: 1000]"
+)
+@click.option("--guide", type=options.FILE, metavar="FILE", help="With --judge: a TOML file of what the labels mean.")
 @options.reading
 @options.detector
 @options.modelling
@@ -134,7 +141,10 @@ def check(file: str, count: int, format_: str, **flags: Any) -> None:
     labelsift check tickets.csv -n 50
     labelsift check tickets.csv --against old.csv --accepted accepted.toml
     """
+    judging = checking.Judging.parse(flags["judge"], flags["judge_url"], flags["judge_budget"], flags["guide"])
     if flags["against"] is not None:
+        if judging:
+            raise click.UsageError("--against asks no judge, so that a change passes or fails alike each time.")
         _gate(file, count, format_, flags)
         return
     if format_ in _GATE_FORMATS or any(flags[name] is not None for name in _GATE_FLAGS):
@@ -144,10 +154,16 @@ def check(file: str, count: int, format_: str, **flags: Any) -> None:
     asked = options.audit_options(flags)
     with ExitStack() as stack:
         with progress_bar() as progress:
-            found = stack.enter_context(checking.check(file, options.read_options(flags), asked, progress))
+            found = stack.enter_context(
+                checking.check(file, options.read_options(flags), asked, progress, judging=judging)
+            )
+        if found.answered:
+            note(answers_text(found.answered))
         describe_run(found.run, found.wrong, note)
         note("for leaks, conflicts, near-duplicates and more: `labelsift ingest FILE`, then `labelsift findings`")
         show_suspects((each.row() for each in islice(found.suspects, count or None)), format_)
+        if found.answered and found.answered.fault:
+            raise LabelsiftError(found.answered.fault)
 
 
 COMMANDS = [check]

@@ -134,7 +134,7 @@ modelling = together(
         type=click.Choice([name for name, model in MODELS.items() if model.needs != "classifier"]),
         help="Use only these.  [default: all]",
     ),
-    option("--embed", metavar="MODEL", help="Add vectors from an ONNX model: a Hugging Face name, or a folder."),
+    option("--embed", metavar="MODEL", help="Add a pretrained model's vectors: a Hugging Face name, or a folder."),
     option("--finetune", metavar="MODEL", help="Add an encoder, fine-tuned out of fold. Slow without a GPU."),
     option("--vectors", type=FILE, metavar="FILE", help="Add your own vectors."),
     option("--probabilities", type=FILE, metavar="FILE", help="Add your own out-of-sample probabilities."),
@@ -149,11 +149,12 @@ where = option(
     metavar="FIELD=VALUE",
     help="Only this split, annotator or value of a kept field. May repeat.",
 )
-filtering = together(
+label_filters = together(
     option("--label", metavar="LABEL", help="Only examples with this label."),
     option("--suggested", metavar="LABEL", help="Only examples with this suggestion."),
-    option("--since", metavar="TIME", help="Only examples this recent: 30m, 2h, 7d, or a date."),
-    where,
+)
+filtering = together(
+    label_filters, option("--since", metavar="TIME", help="Only examples this recent: 30m, 2h, 7d, or a date."), where
 )
 
 
@@ -176,4 +177,4 @@ def audit_options(flags: dict[str, Any]) -> AuditOptions:
 
 
 def filter_of(flags: dict[str, Any]) -> Filter:
-    return Filter.parse(flags["label"], flags["suggested"], flags["since"], flags["where"])
+    return Filter.parse(flags["label"], flags["suggested"], flags.get("since"), flags["where"])

@@ -31,6 +31,7 @@ from labelsift.service import exporting, reviewing
 @click.option("--random", "only_random", is_flag=True, help="Ask only about a random sample, to estimate what remains.")
 @click.option("--worst-first", is_flag=True, help="Ask only about the most doubtful, and any second opinions.")
 @options.reviewer
+@options.label_filters
 @options.where
 def review(
     count: int | None,
@@ -39,7 +40,7 @@ def review(
     only_random: bool,
     worst_first: bool,
     reviewer: str | None,
-    where: tuple[str, ...],
+    **flags: Any,
 ) -> None:
     """Judge doubtful labels, one key each. Every verdict re-ranks the rest.
 
@@ -50,8 +51,8 @@ def review(
 
     if not count and (format_ or output or not (sys.stdin.isatty() and sys.stdout.isatty())):
         raise click.UsageError("The review screen needs a terminal. To print or save questions, give --next N.")
-    asked = reviewing.asking(reviewer, only_random=only_random, worst_first=worst_first, where=where)
     view = options.opened()
+    asked = reviewing.asking(view, reviewer, options.filter_of(flags), only_random=only_random, worst_first=worst_first)
     if not count:
         from labelsift.cli.screen import run_review
 

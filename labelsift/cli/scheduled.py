@@ -86,6 +86,9 @@ def nightly(
         others = "".join(f", {night[name]:,} {how}" for how, name in counts.items() if night[name])
         start = "dry run, would make" if dry_run else f"night {night['number']}:"
         say(f"{start} {plural(night['model_changes'], 'change')} by the model{others}")
+        if night["answers"] or night["judge_fault"]:
+            stopped = f", and then failed: {night['judge_fault']}" if night["judge_fault"] else ""
+            say(f"the judge gave {plural(night['answers'], 'answer')}{stopped}")
         _show_classes_and_model(night)
         say(wrong_labels_text(night["wrong_labels"]))
     if night["fault"]:

@@ -1,6 +1,5 @@
 """Asking a language model many questions side by side, over the chat-completions protocol."""
 
-import json
 import random
 import threading
 from collections.abc import Generator, Iterable
@@ -11,7 +10,6 @@ from queue import SimpleQueue
 from typing import Any
 
 from labelsift.base.errors import LabelsiftError
-from labelsift.base.strings import stable_hash
 from labelsift.judge.connection import KEY_VARIABLE, Completion, Connection, base_url
 from labelsift.judge.guide import Guide
 from labelsift.judge.prompt import Message, Prompt
@@ -48,16 +46,6 @@ class Judge:
 
     def __init__(self, model: str, url: str | None, guide: Guide, labels: Iterable[str], *, tags: bool = False) -> None:
         self.model, self.url, self.prompt = model, base_url(url), Prompt(guide, labels, tags=tags)
-
-    @property
-    def fingerprint(self) -> str:
-        """Equal for two judges whose answers can stand for each other: the same model, guide and labels.
-
-        It is stored with the answers, so it must stay the same in later releases. The address is no part of it.
-        """
-        guide = self.prompt.guide
-        meanings = [[label, guide.meanings.get(label, "")] for label in self.prompt.labels]
-        return f"{stable_hash(json.dumps([self.model, guide.task, meanings, self.prompt.tags])):016x}"
 
     def ask(self, questions: Iterable[Question], parallel: int = DEFAULT_PARALLEL) -> Generator[Reply, None, None]:
         """Yield a reply for each question as soon as it comes, so in any order.

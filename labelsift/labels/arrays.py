@@ -1,6 +1,6 @@
 """The labels of many examples as arrays."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,14 +21,15 @@ class LabelArrays:
     seqs: Array
     given: Array
     current: Array
-    # The current label, unless a model chose it: a model's own word is no evidence.
+    # The current label, unless a model chose it: a model's own word is no evidence. In place of a retired label
+    # it is all that there is.
     taught: Array
     reviewed: Array
     # The other columns that were asked for.
     columns: Sequence[Sequence[Any]]
 
     @staticmethod
-    def of(rows: Sequence[Row], width: int, name: Naming) -> "LabelArrays":
+    def of(rows: Sequence[Row], width: int, name: Naming, retired: Container[str]) -> "LabelArrays":
         """A row has the `STATE` columns, and `width` more."""
         rows = [row for row in rows if (row[1] or row[2]) and not row[5]]
         empty = [()] * (len(STATE) + width)
@@ -40,7 +41,8 @@ class LabelArrays:
             np.fromiter(map(number.__getitem__, each), np.int16, len(rows)) for each in (given, correction)
         )
         current = np.where(corrected >= 0, corrected, first)
-        taught = np.where((np.array(decided_by) == Role.MODEL) & (first >= 0), first, current)
+        is_usable = np.array([*(label not in retired for label in places), False])
+        taught = np.where((np.array(decided_by) == Role.MODEL) & is_usable[first], first, current)
         return LabelArrays(
             list(places), np.array(seqs, np.int64), first, current, taught, np.array(reviewed, bool), columns
         )

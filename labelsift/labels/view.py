@@ -209,11 +209,11 @@ class LabelView:
             chunks = (self.examples.columns_of("seq", chunk, wanted) for chunk in chunked(seqs, BLOCK))
         if as_given:
             chunks = ([(*row[:2], None, 0, 0, 0, *row[len(STATE) :]) for row in rows] for rows in chunks)
-        return (LabelArrays.of(rows, len(columns), self.name) for rows in chunks)
+        return (LabelArrays.of(rows, len(columns), self.name, self.retired) for rows in chunks)
 
     def arrays_of(self, examples: Iterable[Example], columns: Sequence[str] = ()) -> LabelArrays:
         """Like `arrays`, of examples that are at hand."""
-        return LabelArrays.of(list(map(attrgetter(*STATE, *columns), examples)), len(columns), self.name)
+        return LabelArrays.of(list(map(attrgetter(*STATE, *columns), examples)), len(columns), self.name, self.retired)
 
     def labelled_by_block(self) -> dict[int, int]:
         """How many labelled examples each block of seqs has."""

@@ -18,11 +18,13 @@ from labelsift.audit.auditor import score_store
 from labelsift.audit.engines import engine_for
 from labelsift.audit.fold_tree import Engine
 from labelsift.audit.increment import extend
-from labelsift.base.errors import listing
+from labelsift.base.errors import LabelsiftError, listing
 from labelsift.base.progress import Progress, no_progress
 from labelsift.base.strings import stable_hash
 from labelsift.belief.beliefs import Beliefs, current_beliefs, require_beliefs
+from labelsift.belief.class_split import ClassSplit
 from labelsift.belief.scores import latest_scores
+from labelsift.judge.asking import Interview, JudgeOptions
 from labelsift.labels.held_out import HeldOutSet, held_out_set
 from labelsift.labels.proposals import never_undone
 from labelsift.labels.recording import publish_batches, record_batch, settle, write_batches
@@ -39,6 +41,7 @@ from labelsift.nightly.published_model import FinalModel, measure_model, trained
 from labelsift.nightly.tracking import Tracker, welch
 from labelsift.nightly.trusted import Answers, Measurement
 from labelsift.review.accepting import StandIns
+from labelsift.review.assigning import assignment
 from labelsift.review.wrong_labels import WrongLabels, with_figures, wrong_labels
 from labelsift.store.examples import BLOCK
 from labelsift.store.head import Basis, Edition
@@ -137,10 +140,22 @@ class _Job:
             "nightly", Role.REVIEWER, late_copies(view), f"night {night.number}: verdicts extended to later copies"
         )
         night.copies_covered = len(copies.judgements)
-        if dry_run:
-            self.before = self.view = view.staging(copies)
+        self._record_unguarded(copies)
+        for old in (old for old, successors in view.retired.items() if successors):
+            held_out = replace(self.held_out, view=self.view)
+            assigned = assignment(held_out, ClassSplit(held_out, old))
+            judgements = never_undone(self.view, assigned.judgements)
+            self._record_unguarded(
+                replace(assigned, judgements=judgements, reason=f"night {night.number}: {assigned.reason}")
+            )
+            if judgements:
+                log.info("%s: %s examples assigned", assigned.reason, f"{len(judgements):,}")
+
+    def _record_unguarded(self, proposal: Proposal) -> None:
+        if self.options.dry_run:
+            self.before = self.view = self.view.staging(proposal)
         else:
-            record_batch(view, copies)
+            record_batch(self.recorded, proposal)
 
     def audit(self, *, reuse: bool = False) -> None:
         """With `reuse`, only what has arrived is scored, if the stored fold models allow that."""
@@ -195,6 +210,27 @@ class _Job:
         if rules:
             log.info("the rules change %s labels", f"{night.rule_changes:,}")
         return None
+
+    def ask_the_judge(self) -> None:
+        """About what has arrived since a night last could. A judge that fails costs the night only its answers."""
+        settings, night = self.settings, self.night
+        if not settings.judge or self.options.dry_run:
+            return
+        earlier = [each.judged_up_to for each in self.store.nights.history()]
+        reached = max((seq for name, seq in earlier if name == settings.judge), default=0)
+        options = JudgeOptions(settings.judge, settings.judge_url, settings.judge_budget)
+        try:
+            interview = Interview(self.recorded, self.beliefs, options, after_seq=reached)
+            result = interview.run(f"night {night.number}: answers of {settings.judge}", self.progress)
+            night.answers, night.judge_fault = result.answers, result.fault
+        except LabelsiftError as error:
+            night.judge_fault = str(error)
+        if night.judge_fault:
+            log.warning("the night goes on without further answers from %s: %s", settings.judge, night.judge_fault)
+        else:
+            night.judged_up_to = (settings.judge, self.beliefs.scores.layout.last_seq)
+        self.view.refresh()
+        self.beliefs = self.beliefs.in_view(self.view)
 
     def rounds(self) -> None:
         """Let the policy relabel, and measure the labels after each of its rounds."""
@@ -342,6 +378,7 @@ def run_night(view: LabelView, options: NightOptions, progress: Progress = no_pr
         job.prepare()
         try:
             job.rules_and_audit()
+            job.ask_the_judge()
             job.rounds()
             result = job.finish()
         except _HarmError as harm:

@@ -1,7 +1,7 @@
 """What to ask a reviewer next."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, cast
 
@@ -10,15 +10,15 @@ import numpy as np
 from labelsift.base.arrays import Array, scrambled
 from labelsift.base.errors import LabelsiftError, UsageError
 from labelsift.belief.beliefs import Beliefs
+from labelsift.belief.class_split import ClassSplit
 from labelsift.belief.sampling import random_examples
 from labelsift.belief.suspects import SUSPECT_FIELDS, Suspect
 from labelsift.labels.copies import copy_key
 from labelsift.labels.filters import Where
 from labelsift.labels.resolver import text_key
 from labelsift.labels.verdicts import Judged, judged
-from labelsift.labels.view import LabelView
 from labelsift.review.claims import Taken, claim, hold, standing
-from labelsift.review.ranking import open_examples, ranked_parts
+from labelsift.review.ranking import Filter, open_examples, ranked_parts, scored
 from labelsift.review.team import open_cases, scored_blind
 from labelsift.store.records import Example
 
@@ -61,17 +61,24 @@ class Asking:
     worst_first: bool = False
     # Questions that leave on a sheet are held for longer than those on a screen.
     sheet: bool = False
+    label: str | None = None
+    suggested: str | None = None
+
+    @property
+    def only(self) -> Filter:
+        """The conditions that a question must meet."""
+        return Filter(self.label, self.suggested, where=self.where)
 
     def __post_init__(self) -> None:
-        if self.only_random and self.where:
-            raise LabelsiftError("a random sample is of the whole store: give --random or --where, and not both")
+        if self.only_random and self.only != Filter():
+            raise LabelsiftError("a random sample is of the whole store: leave out --where, --label and --suggested")
         if self.only_random and self.worst_first:
             raise UsageError("give --random or --worst-first, and not both")
 
     def why(self, turn: int) -> Why:
         """How the reviewer's question of this number is chosen."""
         why = _WHYS["r" if self.only_random else "d" if self.worst_first else _MIX[turn % len(_MIX)]]
-        return "informative" if self.where and why == "random" else why
+        return "informative" if self.only != Filter() and why == "random" else why
 
     def asks(self, why: str) -> bool:
         """Whether a question that was chosen in this way is wanted."""
@@ -81,13 +88,20 @@ class Asking:
 class _Choice:
     """Questions for one reviewer, as they are picked."""
 
-    def __init__(self, view: LabelView, asking: Asking, mine: Sequence[Judged], taken: Taken, cap: int) -> None:
-        self._view, self._where, self._taken, self._cap = view, asking.where, taken, cap
+    def __init__(self, beliefs: Beliefs, asking: Asking, mine: Sequence[Judged], taken: Taken, cap: int) -> None:
+        self._view, self._beliefs, self._only, self._taken, self._cap = beliefs.view, beliefs, asking.only, taken, cap
+        # A verdict that named a label which has since been retired is asked for again.
+        mine = [each for each in mine if not self._view.is_retired(each.label)]
         self._texts = {(each.text_key if each.text_hash else each.id, each.in_question) for each in mine}
         self._versions = {(each.id, each.text_key) for each in mine}
         self.skipped: set[str] = set()
         self.groups: Counter[str | None] = Counter()
         self.chosen: list[tuple[Example, Why]] = []
+
+    def _admits(self, example: Example) -> bool:
+        if self._only.suggested:
+            return self._only.admits(scored(self._view, self._beliefs, [example])[0])
+        return self._only.admits(Suspect.of(self._view, example, None, None))
 
     def take(self, examples: Iterable[Example], why: Why, *, capped: bool = False, held: bool = False) -> bool:
         """Add the first of the examples that may be asked."""
@@ -100,7 +114,7 @@ class _Choice:
                 or example.id in self.skipped
                 or (not held and self._taken.covers(example, why))
                 or (capped and example.group and self.groups[example.group] >= self._cap)
-                or not self._where.admits(example)
+                or not self._admits(example)
             ):
                 continue
             self._texts.add(key)
@@ -109,6 +123,13 @@ class _Choice:
             self.chosen.append((example, why))
             return True
         return False
+
+
+def _with_retired_labels(beliefs: Beliefs) -> Iterator[Example]:
+    """The examples that wait for a new label. They are asked about before any other."""
+    for old in beliefs.view.retired:
+        split = beliefs.splits.get(old) or ClassSplit(beliefs.held_out, old)
+        yield from (example for example in split.most_informative_first() if not example.reviewed)
 
 
 def _chosen(
@@ -122,7 +143,7 @@ def _chosen(
     view, reviewer, settings = beliefs.view, asking.reviewer, beliefs.view.store.settings.get()
     holds, mine = standing(view.store.reservations.get(), said), [each for each in said.values() if reviewer in each.reviewers]
     taken, cap = Taken(holds, reviewer), settings.group_cap * -(-count // len(_MIX))
-    choice, cases = _Choice(view, asking, mine, taken, cap), open_cases(view, said)
+    choice, cases = _Choice(beliefs, asking, mine, taken, cap), open_cases(view, said)
     choice.skipped.update(skipped)
     choice.groups.update(example.group for example in recent)
     chosen = choice.chosen
@@ -136,11 +157,14 @@ def _chosen(
     opinions = iter(cases.values())
     while len(chosen) < count and not asking.only_random and choice.take(opinions, "second opinion"):
         pass
+    waiting = _with_retired_labels(beliefs)
+    while len(chosen) < count and not asking.only_random and choice.take(waiting, "informative"):
+        pass
 
     turn = len(mine) + sum(why != "second opinion" for _, why in chosen)
     whys = [asking.why(turn + later) for later in range(count - len(chosen))]
     passed_over = {*skipped, *taken.ids, *(e.id for e, _ in chosen), *(each.id for each in mine if not each.action)}
-    ranked = beliefs.ranked
+    ranked = beliefs.ranked[asking.only.may_admit(beliefs, beliefs.ranked)]
     sources = {
         "doubtful": (example for example, _ in open_examples(view, ranked)),
         "informative": (e for e, _ in open_examples(view, _by_information(ranked, settings.seed + len(said)))),
@@ -149,7 +173,8 @@ def _chosen(
     for why in whys:
         choice.take(sources[why], why, capped=why != "random")
     # A source ran dry: a small store is nearly done, or has only a few groups.
-    rest = (example for rows in ranked_parts(beliefs) for example, _ in open_examples(view, rows))
+    parts = (rows[asking.only.may_admit(beliefs, rows)] for rows in ranked_parts(beliefs))
+    rest = (example for rows in parts for example, _ in open_examples(view, rows))
     while len(chosen) < count and not asking.only_random:
         if not choice.take(rest, "doubtful", capped=len(choice.groups) > count // cap):
             break

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from labelsift.base.arrays import Array, sigmoid
+from labelsift.base.chunks import chunked
 from labelsift.base.times import parse_since
 from labelsift.belief.beliefs import Beliefs, current_beliefs, require_beliefs
 from labelsift.belief.suspects import Suspect
@@ -37,6 +38,25 @@ class Filter:
         """From the values of the flags."""
         labels = [None if name is None else checked_label(name) for name in (label, suggested)]
         return Filter(labels[0], labels[1], parse_since(since) if since else None, Where.parse(where))
+
+    def checked(self, view: LabelView) -> "Filter":
+        """With the labels' present names. Raises if it names a label or a value that the store lacks."""
+        if named := [name for name in (self.label, self.suggested) if name]:
+            require_known_labels(view, named, "check the spelling")
+        self.where.require_some(view)
+        return replace(self, label=view.name(self.label), suggested=view.name(self.suggested))
+
+    def may_admit(self, beliefs: Beliefs, rows: Array) -> Array:
+        """Which of these ranked rows can meet the conditions on labels."""
+
+        def has(name: str | None, column: str) -> Array:
+            result: Array = np.array([name in (None, *tags_of(each)) for each in beliefs.names])[rows[column]]
+            return result
+
+        # A row whose label was split gets its suggestion later.
+        is_split = np.array([bool(beliefs.view.retired.get(name)) for name in beliefs.names])[rows["label"]]
+        result: Array = has(self.label, "label") & (has(self.suggested, "suggested") | is_split)
+        return result
 
     def admits(self, suspect: Suspect) -> bool:
         """Whether it meets every condition."""
@@ -94,14 +114,27 @@ def counting_copies(view: LabelView, found: Iterable[Suspect]) -> Iterator[Suspe
         size = min(4 * size, BLOCK)
 
 
+def _with_new_labels(beliefs: Beliefs, found: Iterable[Suspect]) -> Iterator[Suspect]:
+    """An example whose label was split is suggested one of the new labels, or none while there is nothing to go by."""
+    if not beliefs.view.retired:
+        yield from found
+        return
+    for chunk in map(list, chunked(found, 256)):
+        for old in {suspect.label for suspect in chunk} & beliefs.splits.keys():
+            places = [place for place, suspect in enumerate(chunk) if suspect.label == old]
+            placements = beliefs.splits[str(old)].placements([chunk[place].example for place in places])
+            for place, placement in zip(places, placements, strict=True):
+                label = placement.label if placement else None
+                chunk[place] = replace(chunk[place], suggested=label, alternative=label)
+        yield from chunk
+
+
 def audited_suspects(beliefs: Beliefs, only: Filter, first_seq: int = 0) -> Iterator[Suspect]:
     """The run's examples that are not yet reviewed, the most doubtful first, copies and all."""
     for rows in ranked_parts(beliefs, first_seq):
-        wanted = rows["seq"] >= first_seq
-        for column, name in (("label", only.label), ("suggested", only.suggested)):
-            wanted &= name is None or np.array([name in tags_of(each) for each in beliefs.names])[rows[column]]
-        for example, row in open_examples(beliefs.view, rows[wanted]):
-            yield _suspect(beliefs, example, row.item(), float(sigmoid(np.asarray(row["doubt"]))))
+        wanted = open_examples(beliefs.view, rows[(rows["seq"] >= first_seq) & only.may_admit(beliefs, rows)])
+        found = (_suspect(beliefs, each, row.item(), float(sigmoid(np.asarray(row["doubt"])))) for each, row in wanted)
+        yield from _with_new_labels(beliefs, found)
 
 
 def _provisional(view: LabelView, rows: Array) -> Iterator[Suspect]:
@@ -123,10 +156,7 @@ def _one_of_each_copy(view: LabelView, found: Iterable[Suspect]) -> Iterator[Sus
 
 def suspects(view: LabelView, only: Filter, beliefs: Beliefs | None = None) -> Iterator[Suspect]:
     """Examples not yet reviewed, the most doubtful first, with copies given once."""
-    if named := [name for name in (only.label, only.suggested) if name]:
-        require_known_labels(view, named, "check the spelling")
-    only.where.require_some(view)
-    only = replace(only, label=view.name(only.label), suggested=view.name(only.suggested))
+    only = only.checked(view)
     beliefs, provisional = beliefs or current_beliefs(view), view.store.provisional
     first_seq = view.examples.first_seq_since(only.since) if only.since else 0
     streams = [
@@ -147,9 +177,10 @@ def scored(
     rows = beliefs.of_examples(examples, blind=blind).now
     rows = rows[rows["label"] >= 0]
     found = {row[0]: (row, score) for row, score in zip(rows.tolist(), sigmoid(rows["doubt"]).tolist(), strict=True)}
-    return [
+    each = (
         _suspect(beliefs, e, *found[e.seq]) if e.seq in found else Suspect.of(view, e, None, None) for e in examples
-    ]
+    )
+    return list(_with_new_labels(beliefs, each))
 
 
 def all_scored(view: LabelView, beliefs: Beliefs | None, start: int = 0) -> Iterator[Suspect]:

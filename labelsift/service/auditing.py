@@ -1,5 +1,6 @@
 """Auditing, and what the scores answer."""
 
+import logging
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
@@ -19,6 +20,8 @@ from labelsift.review.ranking import Filter, suspects
 from labelsift.review.wrong_labels import WrongLabels, completed
 from labelsift.store.job_records import Run
 
+log = logging.getLogger(__name__)
+
 
 def audit(view: LabelView, options: AuditOptions, progress: Progress = no_progress) -> tuple[Run, WrongLabels]:
     """Score every labelled example, and publish that as the store's latest run."""
@@ -30,6 +33,14 @@ def audit(view: LabelView, options: AuditOptions, progress: Progress = no_progre
         store.publish(editions=[beliefs.scores.written()])
     beliefs.keep_ranking()
     return beliefs.scores.run, wrong
+
+
+def audit_unless_audited(view: LabelView, progress: Progress = no_progress) -> None:
+    """For a job that needs scores, on a store that may have none yet."""
+    if not view.store.runs.latest():
+        log.info("auditing first, as there are no scores yet")
+        audit(view, AuditOptions(), progress)
+        view.refresh()
 
 
 def top(view: LabelView, count: int | None, only: Filter) -> Iterator[Suspect]:

@@ -1,6 +1,7 @@
 """Changing labels in bulk, undoing, renaming, and rules."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,14 +10,17 @@ from typing import Any
 from labelsift.base.errors import LabelsiftError, UsageError, listing
 from labelsift.base.machine import login
 from labelsift.belief.beliefs import current_beliefs, require_beliefs, warn_if_stale
+from labelsift.belief.class_split import ClassSplit
 from labelsift.labels.held_out import held_out_set
 from labelsift.labels.names import checked_label, name_of
-from labelsift.labels.proposals import order, renaming, without_repeats
+from labelsift.labels.proposals import order, renaming, retiring, without_repeats
 from labelsift.labels.recording import record_batch, standing_between, take_back
 from labelsift.labels.rules.applying import check_rule_labels, rules_proposal, save_rules, saved_rules
 from labelsift.labels.rules.files import as_toml, read_rules
+from labelsift.labels.tags import refuse_with_tags
 from labelsift.labels.view import LabelView, Proposal
 from labelsift.review.accepting import accept_top
+from labelsift.review.assigning import assignment
 from labelsift.review.ranking import Filter
 from labelsift.service.reviewing import rerank_after
 from labelsift.store.records import Batch, Judgement, Role
@@ -126,6 +130,51 @@ def rename(
     batch = None if dry_run else record_batch(view, proposal)
     rerank_after(view, moved if batch else 0)
     return batch, moved
+
+
+@dataclass(frozen=True)
+class Retirement:
+    """How far the retiring of a label has come. In a dry run the batches are None."""
+
+    label: str
+    successors: list[str]
+    # The batch that retired the label, and the one that assigned examples. Each is None unless this call made it.
+    retired_by: int | None
+    assigned_by: int | None
+    # How many examples this call gave each new label.
+    assigned: dict[str, int]
+    # How many still have the retired label.
+    waiting: int
+    # How many more of those people must place, at the least, before the others can be assigned.
+    verdicts_needed: int
+
+
+def retire(view: LabelView, old: Any, successors: Iterable[Any] = (), *, dry_run: bool = False) -> Retirement:
+    """Take a label out of use, or split it into `successors`.
+
+    Called again for a label that is split already, it assigns the waiting examples that verdicts have made sure.
+    """
+    (label,), parts = view.names([checked_label(old)]), view.names(dict.fromkeys(map(checked_label, successors)))
+    refuse_with_tags(bool(parts) and view.store.settings.get().tags, "`labels split`")
+    if len(parts) == 1:
+        raise UsageError(f"a split needs two new labels: to give all one, use `labelsift labels rename {label} NEW`")
+    retired_by = assigned_by = None
+    if label not in view.retired or set(view.retired[label]) != set(parts):
+        proposal = retiring(view, label, parts, login())
+        if dry_run:
+            return Retirement(label, parts, None, None, {}, proposal.affected, 0)
+        retired_by = record_batch(view, proposal)
+    waiting, assigned, needed = view.counts().by_tag.get(label, 0), Counter[str](), 0
+    if parts and waiting:
+        split = ClassSplit(held_out := held_out_set(view), label)
+        needed = min(waiting, split.verdicts_needed)
+        if not retired_by:
+            proposal = assignment(held_out, split)
+            assigned.update(str(judgement.label) for judgement in proposal.judgements)
+            assigned_by = None if dry_run else record_batch(view, proposal)
+    rerank_after(view, waiting if retired_by or assigned_by else 0)
+    retired_number, assigned_number = (batch.number if batch else None for batch in (retired_by, assigned_by))
+    return Retirement(label, parts, retired_number, assigned_number, dict(assigned), waiting - assigned.total(), needed)
 
 
 def keep_rules(view: LabelView, path: str | Path | None, *, new_labels: bool = False) -> int:

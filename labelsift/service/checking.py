@@ -6,24 +6,30 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from labelsift.audit.auditor import score_store
 from labelsift.audit.engines import engine_for
 from labelsift.audit.options import AuditOptions
 from labelsift.audit.simulation.trials import Plan, run_trials
-from labelsift.base.errors import BadRecordError
+from labelsift.base.errors import BadRecordError, LabelsiftError, UsageError
 from labelsift.base.progress import Progress, no_progress
+from labelsift.belief.beliefs import Beliefs
 from labelsift.belief.corpus import Corpus, load_corpus
 from labelsift.belief.suspects import Suspect
+from labelsift.judge.asking import Interview, JudgeOptions, JudgeResult
+from labelsift.judge.guide import Guide
 from labelsift.labels.view import LabelView
 from labelsift.models.panel import warm_up
 from labelsift.models.vw_processes import processes_kept
 from labelsift.review.ranking import Filter, audited_suspects, counting_copies, suspects
-from labelsift.review.wrong_labels import WrongLabels, completed
+from labelsift.review.wrong_labels import WrongLabels, with_figures
 from labelsift.service.ingesting import Intake, ingest
+from labelsift.service.judging import judge_options, keep_guide, read_guide
 from labelsift.store.job_records import Run
 from labelsift.store.opening import scratch_store
+from labelsift.store.settings import Settings
 from labelsift.stream.columns.label_cells import labels_of
 from labelsift.stream.columns.roles import names_a_language
 from labelsift.stream.ingest.tally import Tally
@@ -45,6 +51,27 @@ class Check:
     # The temporary store, and its labelled examples.
     view: LabelView
     corpus: Corpus
+    # What the judge said, if one was asked.
+    answered: JudgeResult | None
+
+
+@dataclass(frozen=True)
+class Judging:
+    """The language model that a check asks, and the guide that it is given."""
+
+    options: JudgeOptions
+    guide: Guide
+
+    @staticmethod
+    def parse(model: str | None, url: str | None, budget: int | None, guide: str | Path | None) -> "Judging | None":
+        """From the values of the flags. None if no judge is named."""
+        if not model and (url or budget or guide):
+            raise UsageError("--judge-url, --judge-budget and --guide go with --judge MODEL")
+        if model and not url:
+            raise UsageError("--judge needs the address of the model's server: give --judge-url URL")
+        if not model:
+            return None
+        return Judging(judge_options(Settings(), model, url, budget), read_guide(guide) if guide else Guide())
 
 
 @contextmanager
@@ -65,22 +92,31 @@ def _loaded(source: Source, read: ReadOptions, progress: Progress) -> Iterator[t
 
 @contextmanager
 def check(
-    source: Source, read: ReadOptions, options: AuditOptions, progress: Progress = no_progress, *, copies: bool = False
+    source: Source,
+    read: ReadOptions,
+    options: AuditOptions,
+    progress: Progress = no_progress,
+    *,
+    copies: bool = False,
+    judging: Judging | None = None,
 ) -> Iterator[Check]:
     """Audit a source in a temporary store. With `copies` each copy is a suspect, and not one for all."""
     with _loaded(source, read, progress) as (view, tally):
         log.info("%s", str(tally).replace("stored", "read", 1))
-        corpus = load_corpus(view).hashed_if_few()
+        if judging:
+            keep_guide(view, judging.guide)
+        corpus, answered = load_corpus(view).hashed_if_few(), None
         with engine_for(view.store, options.jobs, None) as engine:
-            current, wrong = completed(view, score_store(view, options, engine, progress, corpus=corpus))
-        yield Check(
-            tally,
-            current.scores.run,
-            wrong,
-            counting_copies(view, audited_suspects(current, Filter())) if copies else suspects(view, Filter(), current),
-            view,
-            corpus,
+            scores = score_store(view, options, engine, progress, corpus=corpus).with_shortlist(view)
+        if judging:
+            answered = Interview(view, Beliefs(view, scores), judging.options).run("check", progress)
+            if answered.fault and not answered.answers:
+                raise LabelsiftError(answered.fault)
+        beliefs, wrong = with_figures(Beliefs(view, scores))
+        found = (
+            counting_copies(view, audited_suspects(beliefs, Filter())) if copies else suspects(view, Filter(), beliefs)
         )
+        yield Check(tally, beliefs.scores.run, wrong, found, view, corpus, answered)
 
 
 def _answer_key(view: LabelView, column: str, read: ReadOptions) -> dict[int, str]:

@@ -1,6 +1,6 @@
 """Asking questions, and recording verdicts."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -8,10 +8,10 @@ from labelsift.base.machine import login
 from labelsift.base.progress import Progress, no_progress
 from labelsift.belief.beliefs import current_beliefs, require_beliefs, warn_if_stale
 from labelsift.belief.scores import require_scores
-from labelsift.labels.filters import Where
 from labelsift.labels.view import LabelView
 from labelsift.review.claims import release
 from labelsift.review.queue import Asking, Question, next_questions
+from labelsift.review.ranking import Filter
 from labelsift.review.session import ReviewSession
 from labelsift.review.verdict_files import Imported, import_verdicts
 from labelsift.stream.options import ReadOptions
@@ -26,18 +26,17 @@ def rerank_after(view: LabelView, changes: int) -> None:
         current.keep_ranking()
 
 
-def asking(reviewer: str | None, *, only_random: bool, worst_first: bool, where: Iterable[str] = ()) -> Asking:
-    return Asking(reviewer or login(), only_random, Where.parse(where), worst_first)
-
-
-def _check(view: LabelView, asked: Asking) -> None:
-    asked.where.require_some(view)
+def asking(
+    view: LabelView, reviewer: str | None, only: Filter, *, only_random: bool = False, worst_first: bool = False
+) -> Asking:
+    """From the values of the flags. Raises if they name a label or a value that the store lacks."""
+    only = only.checked(view)
     warn_if_stale(view)
+    return Asking(reviewer or login(), only_random, only.where, worst_first, label=only.label, suggested=only.suggested)
 
 
 def questions(view: LabelView, count: int, asked: Asking) -> list[Question]:
     """To take away: they are held for as long as a sheet is."""
-    _check(view, asked)
     found = next_questions(current := require_beliefs(view), count, replace(asked, sheet=True))
     current.keep_ranking()
     return found
@@ -46,7 +45,6 @@ def questions(view: LabelView, count: int, asked: Asking) -> list[Question]:
 @contextmanager
 def review_session(view: LabelView, asked: Asking) -> Iterator[ReviewSession]:
     """A session for one reviewer. When it ends, their unanswered questions go back to the others."""
-    _check(view, asked)
     require_scores(view.store)
     revision = view.basis.revision
     with ReviewSession(view) as session:

@@ -5,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from labelsift.base.errors import LabelsiftError
-from labelsift.judge.client import Judge
 from labelsift.judge.guide import Guide
 from labelsift.judge.prompt import Prompt
 from labelsift.judge.questions import Question
@@ -108,13 +107,3 @@ def test_any_label_is_read_and_no_reply_gives_another(labels, reply):
     prompt = Prompt(GUIDE, labels)
     assert prompt.label_in(json.dumps({"label": labels[0]})) == labels[0]
     assert prompt.label_in(reply) in (None, *labels)
-
-
-def test_the_fingerprint_changes_with_the_model_the_guide_and_the_labels_alone():
-    def fingerprint(model="m", url="http://localhost/v1", guide=GUIDE, labels=("ham", "spam"), tags=False):
-        return Judge(model, url, guide, labels, tags=tags).fingerprint
-
-    # Stores hold this value.
-    assert fingerprint() == fingerprint(url="http://localhost:81", labels=["spam", "ham"]) == "0a2450df74636627"
-    changes = [{"model": "n"}, {"guide": Guide(GUIDE.task)}, {"labels": ["spam", "eggs"]}, {"tags": True}, {}]
-    assert len({fingerprint(**change) for change in changes}) == 5

@@ -1,0 +1,64 @@
+"""Which examples to spend a judge's budget on."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, cycle, islice
+
+import numpy as np
+
+from labelsift.base.arrays import Array, scrambled
+from labelsift.base.chunks import chunked
+from labelsift.belief.beliefs import Beliefs
+from labelsift.labels.held_out import held_out_set
+from labelsift.labels.resolver import text_key
+from labelsift.labels.view import LabelView
+from labelsift.store.records import Example
+
+_EXAMPLES_AT_ONCE = 256
+
+
+def _examples(view: LabelView, seqs: Array) -> Iterator[Example]:
+    for chunk in chunked(map(int, seqs), _EXAMPLES_AT_ONCE):
+        found = view.examples.by_seq(chunk)
+        yield from (found[seq] for seq in chunk if seq in found)
+
+
+def _in_turns(view: LabelView, shuffled: Array, doubtful: Array, reviewed: Array, asked: set[int]) -> Iterator[Example]:
+    """One example for each text that is not in `asked`, to which it is then added.
+
+    Of five questions, one is drawn at random, so that the judge is also measured on labels that nobody doubts. One is
+    about a reviewed example, where its answer can be checked. The others go to the most doubtful labels. The kinds
+    take turns, so that a run which is stopped early still has all three.
+    """
+    at_random = _examples(view, shuffled)
+    by_doubt = chain(_examples(view, doubtful), at_random)
+    checkable = chain(_examples(view, reviewed), by_doubt)
+    for source in cycle([by_doubt, by_doubt, at_random, by_doubt, checkable]):
+        if not (example := next((each for each in source if text_key(each) not in asked), None)):
+            return
+        asked.add(text_key(example))
+        yield example
+
+
+def whom_to_ask(
+    view: LabelView, beliefs: Beliefs | None, budget: int, *, answered: Iterable[int], after_seq: int = 0
+) -> list[Example]:
+    """At most `budget` labelled examples that arrived after `after_seq`, whose `text_key` is not in `answered`.
+
+    The test set gets a share of the budget by its size alone, so that its labels do not decide which other examples
+    are asked about.
+    """
+    chunks = [(chunk.seqs, chunk.reviewed) for chunk in view.arrays(start=after_seq + 1)]
+    if not chunks:
+        return []
+    seqs, is_reviewed = map(np.concatenate, zip(*chunks, strict=True))
+    order = np.argsort(scrambled(seqs, view.store.settings.get().seed))
+    seqs, is_reviewed = seqs[order], is_reviewed[order]
+    ranked = beliefs.ranked["seq"] if beliefs else seqs[:0]
+    is_test, asked = np.isin(seqs, held_out_set(view).seqs), set(answered)
+
+    def unanswered(part: Array) -> Iterator[Example]:
+        return _in_turns(view, seqs[part], ranked[np.isin(ranked, seqs[part])], seqs[part & is_reviewed], asked)
+
+    training, tested = unanswered(~is_test), unanswered(is_test)
+    chosen = list(islice(training, budget - budget * int(is_test.sum()) // max(len(seqs), 1)))
+    return [*chosen, *islice(chain(tested, training), budget - len(chosen))]

@@ -1,0 +1,19 @@
+"""Giving the examples of a label that was split their new labels, as far as that is sure."""
+
+from labelsift.belief.class_split import ClassSplit
+from labelsift.labels.held_out import HeldOutSet
+from labelsift.labels.proposals import judgement_of
+from labelsift.labels.rules.applying import rules_in_force, ruling
+from labelsift.labels.view import Proposal
+from labelsift.store.records import Role
+
+
+def assignment(held_out: HeldOutSet, split: ClassSplit) -> Proposal:
+    """Empty while the split needs more verdicts. Test rows are left to people."""
+    view, rules, judgements = held_out.view, rules_in_force(held_out.view), []
+    for chunk in () if split.verdicts_needed else split.waiting_examples():
+        examples = [example for example in chunk if held_out.may_change(example, over=Role.MODEL)]
+        for example, placement in zip(examples, split.placements(examples), strict=True):
+            if placement and placement.is_sure and ruling(view, rules, example).allows(placement.label):
+                judgements.append(judgement_of(view, example, "label", placement.label))
+    return Proposal("relabel", Role.MODEL, judgements, f"{split.old} divided among {', '.join(split.successors)}")
