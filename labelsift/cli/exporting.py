@@ -1,5 +1,7 @@
 """report, export"""
 
+import sys
+
 import click
 
 from labelsift.cli import options
@@ -18,19 +20,22 @@ def report(file: str) -> None:
     """
 
     exporting.report(options.opened(), file)
-    note(f"wrote {file}")
+    note(f"wrote {file}; next: open it in a browser")
 
 
 @click.command()
 @click.option(
-    "--format", "format_", type=click.Choice(list(DATA_SET_FORMATS)), help="[default: by the file's name, else jsonl]"
+    "--format",
+    "format_",
+    type=click.Choice(list(DATA_SET_FORMATS)),
+    help="The format to write.  [default: by the output's name, else jsonl]",
 )
 @click.option(
     "-o",
     "--output",
     type=click.Path(dir_okay=False, allow_dash=True),
     metavar="FILE",
-    help="[default: standard output]",
+    help="The file to write.  [default: standard output]",
 )
 @click.option("--changes", is_flag=True, help="Only the examples that were relabelled or dropped, and by whom.")
 @click.option(
@@ -50,7 +55,7 @@ def export(
     model: str | None,
     where: tuple[str, ...],
 ) -> None:
-    """Write the data set with its current labels and kept fields.
+    """Write the data set with its current labels and kept fields, and without dropped examples.
 
     \b
     labelsift export -o clean.parquet
@@ -68,6 +73,18 @@ def export(
     asked, path = exporting.ExportOptions(format_, changes, as_input, where, as_of), None if output == "-" else output
     with progress_bar(beside_output=not path) as progress:
         exporting.export(options.opened(), path or standard_output(), asked, progress)
+    sys.stdout.flush()  # A reader that has gone away ends the command here, with no note.
+    note(f"wrote {path}; next: {_next_step(asked)}" if path else f"next: {_next_step(asked)}")
+
+
+def _next_step(asked: exporting.ExportOptions) -> str:
+    if asked.as_of is not None:
+        return f"`labelsift diff {asked.as_of}` shows what has changed since"
+    if asked.format == "label-studio":
+        return "import the tasks into Label Studio"
+    if asked.changes:
+        return "`labelsift explain ID` tells the story of one change"
+    return "`labelsift snapshot NAME` names this version, so that you can export it again"
 
 
 COMMANDS = [report, export]

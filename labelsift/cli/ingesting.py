@@ -26,9 +26,17 @@ _watching = options.together(
         type=click.FloatRange(0, 1),
         default=0.9,
         show_default=True,
+        metavar="SCORE",
         help="The lowest score that --watch prints.",
     ),
-    options.formats("table", "jsonl", "ids"),
+    click.option(
+        "--format",
+        "format_",
+        type=click.Choice(["table", "jsonl", "ids"]),
+        default="table",
+        show_default=True,
+        help="How --watch prints the suspects.",
+    ),
     click.option(
         "--rejects",
         type=click.Path(dir_okay=False),
@@ -69,6 +77,16 @@ def _printer(format_: str) -> Callable[[list[Suspect]], None]:
     return show
 
 
+def _next_step(tally: Tally, *, watched: bool) -> str:
+    if not (tally.stored or tally.updated or tally.votes):
+        return "`labelsift status` shows what the store holds"
+    if tally.unlabelled >= tally.stored + tally.updated + tally.votes:
+        return "ingest some labelled rows too, which `labelsift audit` needs"
+    if watched:
+        return "`labelsift top` lists the suspects, and `labelsift audit` scores them afresh"
+    return "`labelsift audit` looks for wrong labels"
+
+
 @contextmanager
 def _intake(flags: dict[str, Any], *, bar: bool = False) -> Iterator[Intake]:
     with ExitStack() as stack:
@@ -77,7 +95,8 @@ def _intake(flags: dict[str, Any], *, bar: bool = False) -> Iterator[Intake]:
         @stack.push
         def report(failure: object, *_: object) -> None:
             if not failure or tally != Tally():
-                note(str(tally) + "; it stopped when its output was closed" * (failure is BrokenPipeError))
+                ending = "; it stopped when its output was closed" if failure is BrokenPipeError else ""
+                note(f"{tally}{ending}" if failure else f"{tally}; next: {_next_step(tally, watched=flags['watch'])}")
 
         # A count that redraws itself would overwrite the suspects.
         progress = stack.enter_context(progress_bar(bar=bar, beside_output=flags["watch"]))
@@ -98,11 +117,13 @@ def _intake(flags: dict[str, Any], *, bar: bool = False) -> Iterator[Intake]:
 def ingest(files: tuple[str, ...], **flags: Any) -> None:
     """Read files, or standard input, into the store.
 
-    It takes JSON, CSV, TSV, xlsx, Parquet, fastText and a folder for each class, and recognises labelling
-    tools' exports and the payloads of Twitter, X, Bluesky and Mastodon. Ingesting a file twice changes nothing.
+    It reads CSV, TSV, Excel, JSON, Parquet, Arrow, BSON, fastText, Vowpal Wabbit and folders, labelling tools'
+    exports, and the posts of Twitter, X, Bluesky and Mastodon. Where a guess could change the result, it stops and
+    names the flag that settles it. Ingesting a file twice changes nothing, and `labelsift undo` takes an ingest back.
 
     \b
-    labelsift ingest tickets.csv --text subject --text body --label queue
+    labelsift ingest tickets.csv --text body --label queue
+    labelsift ingest train.parquet test.parquet
     zcat tweets.jsonl.gz | labelsift ingest --binary en -
     """
 
@@ -117,7 +138,9 @@ def ingest(files: tuple[str, ...], **flags: Any) -> None:
 
 @click.command()
 @click.argument("name", type=click.Choice(list(LINKS)))
-@click.option("--url", help="Another Jetstream, or the Mastodon server. Its token comes from MASTODON_TOKEN.")
+@click.option(
+    "--url", metavar="URL", help="The Mastodon server, whose token comes from MASTODON_TOKEN; or another Jetstream."
+)
 @click.option(
     "--silence",
     type=click.FloatRange(0, min_open=True),

@@ -48,7 +48,12 @@ count = option("-n", "count", type=click.IntRange(0), default=20, show_default=T
 reviewer = option(
     "--reviewer", envvar="LABELSIFT_REVIEWER", metavar="NAME", help="Who judges.  [default: your login name]"
 )
-encoding = option("--encoding", default=ReadOptions.encoding, metavar="NAME", help="Such as cp1252.  [default: UTF-8]")
+encoding = option(
+    "--encoding",
+    default=ReadOptions.encoding,
+    metavar="NAME",
+    help="The file's encoding, such as cp1252.  [default: UTF-8]",
+)
 jobs = option("--jobs", type=click.IntRange(1), help="Processes to train in.  [default: one for each core]")
 scheduler = option("--scheduler", metavar="URL", help="A Dask scheduler, whose workers read from the MongoDB store.")
 
@@ -59,21 +64,32 @@ text_fields = together(
     option("--text-pair", metavar="FIELD", help="The second text of a pair, such as a hypothesis or title; or `none`."),
     option("--id", metavar="FIELD", help="The id's column or path; `none` makes ids from the rows."),
     encoding,
-    option("--input-format", type=click.Choice(get_args(InputFormat)), help="If it is not recognised by itself."),
+    option(
+        "--input-format", type=click.Choice(get_args(InputFormat)), help="The file's format.  [default: by its content]"
+    ),
     option("--no-header", is_flag=True, help="The table's first row is an example. Columns are named 1, 2, ..."),
     option("--sheet", metavar="NAME", help="The sheet of a workbook."),
     option("--rows", metavar="PATH", help="The list that holds a JSON document's examples, as in intents.examples."),
 )
 _label = option(
-    "--label", multiple=True, metavar="FIELD", help="The label's column or path, or `@file`. Repeat it for several."
+    "--label",
+    multiple=True,
+    metavar="FIELD",
+    help="The label's column or dotted path; or `@file` for each file's name. Repeat it for one-hot columns, or for a"
+    " column for each annotator or tag.",
 )
 _language_tags = option(
-    "--language-tags/--no-language-tags", default=None, help="Read en-GB as en.  [default: if the column says so]"
+    "--language-tags/--no-language-tags",
+    default=None,
+    help="Read en-GB as en.  [default: if the label is named as a language is]",
 )
 _label_cells = together(
     option("--annotator", metavar="FIELD", help="Who gave the label; `none`; or `@file` for each file's name."),
     option(
-        "--missing", multiple=True, metavar="WORD", help="What means no label. May repeat.  [default: NaN, null, ...]"
+        "--missing",
+        multiple=True,
+        metavar="WORD",
+        help="A word that means no label, or no text. May repeat.  [default: NaN, null, #N/A, ...]",
     ),
     option(
         "--label-type", type=click.Choice(get_args(LabelType)), help="What the label cells hold, if that is in doubt."
@@ -81,7 +97,9 @@ _label_cells = together(
     option("--tags", is_flag=True, help="An example has any number of labels. The store remembers this."),
     option("--tag-separator", metavar="S", help="What stands between several labels in a cell; or `none`."),
 )
-_id_prefix = option("--id-prefix", default="", metavar="PREFIX", help="Put this before each id.")
+_id_prefix = option(
+    "--id-prefix", default="", metavar="PREFIX", help="Put this before each id, to keep two files' ids apart."
+)
 answering = together(
     text_fields,
     _label,
@@ -93,17 +111,24 @@ answering = together(
 labelling = together(
     _label,
     option(
-        "--keep", multiple=True, metavar="FIELD", help="Keep this field. Without it, a table keeps all its columns."
+        "--keep",
+        multiple=True,
+        metavar="FIELD",
+        help="Keep only this field beside the text and label. May repeat.  [default: all of a table's columns]",
     ),
     option("--binary", metavar="LABEL", help="Store LABEL and not_LABEL. The store remembers this."),
     _language_tags,
-    option("--cut-tags/--no-cut-tags", default=None, help="Cut mentions, hashtags and links.  [default: cut]"),
+    option(
+        "--cut-tags/--no-cut-tags",
+        default=None,
+        help="Hide mentions, hashtags and links from the models. The store remembers this.  [default: hide]",
+    ),
     option(
         "--sample",
         type=click.FloatRange(0, 1, min_open=True),
         default=1.0,
         metavar="RATE",
-        help="Keep this share of the authors.",
+        help="Keep this share of the authors, or of the rows if they have none.",
     ),
 )
 reading = together(
@@ -117,7 +142,9 @@ reading = together(
     _label_cells,
     option("--unlabelled", is_flag=True, help="Accept a table that has no label column."),
     _id_prefix,
-    option("--update", is_flag=True, help="Confirm that known ids with other texts are new versions."),
+    option(
+        "--update", is_flag=True, help="Take a known id with another text or label as its new version, without asking."
+    ),
 )
 modelling = together(
     option("--folds", type=click.IntRange(2, 30), help="[default: 4, or as stored]"),

@@ -103,9 +103,8 @@ class AsInput:
             raise LabelsiftError(f"{shape.name} cannot be given back, as it {obstacle}")
         if not (shape and arrival.record):
             raise LabelsiftError(
-                f"the store does not have the records of {arrival.source}, which was followed live or read by"
-                " an earlier"
-                " labelsift: ingest the file into a new store, pipe `export --changes` of this one into its"
+                f"the store does not have the records of {arrival.source}, which was followed live or read by an"
+                " earlier labelsift: ingest the file into a new store, pipe `export --changes` of this one into its"
                 f" `verdict -`, and export from there; or {_PLAIN_EXPORT}"
             )
         return shape

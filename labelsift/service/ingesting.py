@@ -43,7 +43,7 @@ class Intake:
     # A file to list every rejected record in.
     rejects: str | Path | None = None
     # The share of the records that may be rejected before `ingest` fails. None is the default for the sources.
-    max_rejected: float | None = 1.0
+    max_rejected: float | None = None
     stop: threading.Event | None = None
     progress: Progress = no_progress
     # Counted into as the reading goes, so that the caller has it after a failure too.
@@ -130,7 +130,7 @@ def ingest(view: LabelView, sources: Sequence[Source], read: ReadOptions, intake
     if tally.rejected and tally.rejected / tally.records > allowed:
         raise LabelsiftError(
             f"{tally.rejected:,} of {tally.records:,} records were rejected, more than --max-rejected {allowed:g}"
-            " allows; the others are stored: see the reasons given, and mend the source or raise the limit"
+            " allows: see the reasons given and mend the source, or accept that with `ingest --max-rejected 1`"
         )
     return tally
 

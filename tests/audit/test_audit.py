@@ -21,7 +21,7 @@ from support import posts, wrong_ids
 
 def test_the_main_job(both):
     process = both.start("ingest", "--binary", "en", "-")
-    assert process.communicate(synthetic.sample().encode())[1] == b"3,020 stored\n"
+    assert process.communicate(synthetic.sample().encode())[1].startswith(b"3,020 stored; next: `labelsift audit`")
     assert all(words in both("audit").stdout for words in ("out-of-fold agreement", "estimated wrong", "en -> not_en"))
     truth = {post["id"]: post["true"] for post in synthetic.posts(3_000)}
     for row in both.rows("top", "-n", 20):

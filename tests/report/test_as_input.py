@@ -216,9 +216,9 @@ def test_what_cannot_be_given_back_is_refused_by_name(sh, content, flags, words)
     assert not (sh.folder / "out").exists()
 
 
-def test_a_store_of_the_first_format_knows_no_shape(sh):
+def test_a_store_of_the_first_format_has_no_records_to_give_back(sh):
     Path(sh.store).write_bytes(lzma.decompress((CASES.parent.parent / "frozen" / "format-1.sqlite.xz").read_bytes()))
-    assert "does not know the shape" in sh.fails("export", "--as-input")
+    assert "does not have the records of" in sh.fails("export", "--as-input")
 
 
 def test_a_column_that_repeats_the_label_is_corrected_with_it(sh):

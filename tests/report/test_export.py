@@ -171,3 +171,13 @@ def test_a_terminal_gets_no_escape_codes(sh, monkeypatch):
 
 def test_a_model_is_exported_with_no_other_option(sh):
     assert "leave out" in sh("export", "--model", sh.folder / "m", "--changes", code=2).stderr
+
+
+def test_an_export_says_who_decided_each_label_and_names_the_next_step(sh):
+    sh.ingest("id,text,label\n1,a,x\n2,b,x\n3,c,y\n4,d,y\n")
+    sh.verdict([{"id": 1, "verdict": "y"}, {"id": 2, "verdict": "ambiguous"}], "--reviewer", "ann")
+    sh("relabel", "--to", "x", stdin="3")
+    assert [(row["reviewed"], row["ambiguous"], row["decided_by"]) for row in sh.rows("export")] == [
+        (True, False, "reviewer"), (True, True, "source"), (False, False, "owner"), (False, False, "source"),
+    ]  # fmt: skip
+    assert "next: `labelsift snapshot NAME`" in sh("export", "-o", sh.folder / "out.csv").stderr.splitlines()[-1]

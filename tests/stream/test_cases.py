@@ -5,6 +5,7 @@ import io
 import json
 import re
 import shlex
+import shutil
 import time
 from collections import Counter
 from pathlib import Path
@@ -26,6 +27,7 @@ from labelsift.stream.answers import answers_in
 from labelsift.stream.columns.spans import NO_SPANS
 from labelsift.stream.events import Post
 from labelsift.stream.formats.vw import text_of_trigrams
+from labelsift.stream.ingest.sources import read_examples
 from labelsift.stream.options import ReadOptions
 from labelsift.stream.reading import Reading
 from support import jsonl
@@ -151,6 +153,12 @@ def many(row, count=24):
         (many(lambda n: {"text": f"t {n // 3}", "user": n % 3, "label": n % 2}), "if the rows are votes"),
         (many(lambda n: {"id": n // 3, "text": f"t {n // 3}", "label": n % 2}), "only the last would count"),
         (many(lambda n: {"text": f"t {n}", "Code 1": "a", "Code 2": "bc"[n % 2]}), "a tag in each column"),
+        (many(lambda n: {"id": n, "text": f"t {n // 3}", "rater": n % 3, "label": n % 2}), "under different ids"),
+        (many(lambda n: {"id": n, "text": f"t {n // 3}", "_worker": n % 3, "label": n % 2}), "if the rows are votes"),
+        (many(lambda n: {"text": f"t {n // 2}", "aspect": ["food", "price"][n % 2], "label": n % 2}), "depends on"),
+        (many(lambda n: {"text": f"t {n}", "labels": ["a", "a", "bc"[n % 2]]}), "as votes do"),
+        (many(lambda n: {"text": f"t {n}", "Ann": "ab"[n % 2], "Bo": "ab"[n % 3 % 2]}), "for each annotator"),
+        (many(lambda n: {"text": f"t {n}", "target": "ab"[n % 2], "stance": "cd"[n % 3 % 2]}), "may be any of"),
         ([{"text": "a", "label": "x"} | {"id": 1}, {"text": "b", "label": "x", "id": 1}], "to different texts"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -194,6 +202,7 @@ def test_ids_that_start_again_far_down_are_asked_about(sh):
         ("sentence1 sentence2", "", "ab"),
         ("hypothesis premise", "", "ba"),
         ("Subject Body", "", "ba"),
+        ("Summary Description", "", "ba"),
         ("question sentence", "", "ba"),
         ("title text", "--text-pair none", ("b", None)),
         ("title text", "--text title --text text", ("a\nb", None)),
@@ -226,10 +235,11 @@ def each_class(item):
         })},
         {"language": "en", "intents": {label: {"utterances": [{"data": [{"text": t}]}]} for t, label in ROWS}},
         {"intents": each_class(lambda t, label: {"tag": label, "patterns": [t], "responses": ["We are sorry."]})},
+        {"resource": {"intents": each_class(lambda t, label: {"name": label, "sampleUtterances": [t]})}},
         each_class(lambda t, label: {"id": 1, "intent": label, "examples": [t]}),
         {"meta": {"n": 2}, "result": {"hits": {"items": each_class(lambda t, label: {"text": t, "label": label})}}},
     ],
-    ids=["Watson", "LUIS", "Dialogflow", "Snips", "patterns", "an array of intents", "deep"],
+    ids=["Watson", "LUIS", "Dialogflow", "Snips", "patterns", "Lex", "an array of intents", "deep"],
 )  # fmt: skip
 @pytest.mark.parametrize("indent", [None, 1])
 def test_rows_anywhere_in_a_document(sh, document, indent):
@@ -259,10 +269,14 @@ def test_votes_in_a_list_inherit_their_text(sh):
         lambda reply: {"conversations": [{"from": "human", "value": "a"}, {"from": "gpt", "value": reply}]},
         lambda reply: {"contents": [{"role": r, "parts": [{"text": t}]} for r, t in (("user", "a"), ("model", reply))]},
         lambda reply: {
+            "prompt": [{"role": "user", "content": "a"}],
+            "completion": [{"role": "assistant", "content": reply}],
+        },
+        lambda reply: {
             "messages": [{"role": "user", "content": "a"}, {"role": "assistant", "content": f'{{"topic": "{reply}"}}'}]
         },
     ],
-    ids=["OpenAI", "ShareGPT", "Gemini", "a reply in JSON"],
+    ids=["OpenAI", "ShareGPT", "Gemini", "TRL", "a reply in JSON"],
 )
 def test_a_chat_file_comes_back_corrected(sh, record):
     sh.ingest([record("x")])
@@ -343,9 +357,10 @@ def test_argillas_responses_without_a_status_are_asked_about_if_they_differ(sh):
         ('text\tlabel\n"a\tb\nc"\tx\n', ["a\tb\nc"]),
         ("Start Date,EndDate,text,label\nStart Date,End Date,What happened?,Topic\n1,2,a,x\n", ["a"]),
         ("__label__x a b __comment__see this __comment__and that\n", ["a b"]),
+        ("__label__x, a b\n", ["a b"]),
         ("x |f a:2 b |g c\nx 'k| d\n", ["a b c", "d"]),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_file_is_read_as_its_program_meant_it(sh, content, texts):
     assert pairs(sh.file(content)) == [(text, "x") for text in texts]
@@ -457,3 +472,65 @@ def test_spans_and_token_labels_are_not_ours(sh, content):
 def test_a_verdicts_comment_is_no_text():
     posts = [post for _, post in answers_in(str(CASES / "verdicts_with_comment.csv"), ReadOptions()).posts()]
     assert [(post.text, post.origin["comment"]) for post in posts[1:]] == [("", "it is about the postage"), ("", "")]
+
+
+def test_a_cure_reaches_into_the_object_that_wraps_a_row(sh):
+    hits = [{"_id": n, "_source": {"text": text, "label": label}} for n, (text, label) in enumerate(ROWS)]
+    path = sh.file(json.dumps({"hits": {"hits": hits}}))
+    assert pairs(path, follow_every_cure(path)[0]) == ROWS
+
+
+@pytest.mark.parametrize(("suffix", "header"), [("csv", "text\n"), ("txt", "")])
+def test_each_file_of_a_folder_may_be_a_class(tmp_path, suffix, header):
+    for text, label in ROWS:
+        (tmp_path / f"{label}.{suffix}").write_text(f"{header}{text}\n")
+    assert pairs(tmp_path, follow_every_cure(tmp_path)[0]) == ROWS
+
+
+def test_each_file_of_doccanos_folder_is_one_annotators(tmp_path):
+    for name in ("doccano_ann_a.jsonl", "doccano_ann_b.jsonl"):
+        shutil.copy(CASES / name, tmp_path)
+    assert {post.annotator for post in read(tmp_path)} == {"doccano_ann_a", "doccano_ann_b"}
+
+
+def test_a_title_is_read_beside_its_text():
+    assert len({(post.text, post.text_pair) for post in read(CASES / "title_and_text.csv")}) > 3
+
+
+def test_a_retyped_text_keeps_its_votes(sh):
+    assert "24 stored, 48 votes" in sh("ingest", CASES / "votes_retyped_text.csv").stderr
+    rows = sh.rows("export")
+    assert all(len(row["votes"]) == 3 and list(row["votes"].values()).count(row["label"]) > 1 for row in rows)
+
+
+def test_a_file_that_is_cut_off_stores_nothing(sh):
+    assert "is cut off" in sh.fails("ingest", CASES / "cut_array.json")
+    assert sh.count() == 0
+
+
+def test_a_verdicts_comment_is_its_note(sh):
+    sh("ingest", CASES / "dash_for_none.csv", "--missing", "-")
+    sh("verdict", CASES / "verdicts_with_comment.csv")
+    verdicts = sh.rows("history", 2)
+    assert (len(verdicts), sum(bool(row["note"]) for row in verdicts)) == (3, 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "id_", "reached"),
+    [("hashtags_decide.csv", "3", {"3", "6"}), ("hashtags_decide.csv", "4", {"4"}), ("cjk_link.csv", "1", {"1"})],
+)
+def test_a_verdict_reaches_only_true_copies(sh, name, id_, reached):
+    sh("ingest", CASES / name)
+    sh.verdict([{"id": id_, "label": "new"}], "--new-labels")
+    assert {each for each, label in sh.exported().items() if label == "new"} == reached
+
+
+def test_only_the_link_is_cut_from_a_text_without_spaces():
+    examples = list(read_examples(str(CASES / "cjk_link.csv"), ReadOptions()))
+    assert all("http" not in each.clean and each.clean[-3:] == each.text[-3:] for each in examples[:6])
+
+
+def test_a_placeholder_is_not_audited(sh):
+    sh("ingest", CASES / "r_write_csv.csv", "--missing", "NA")
+    sh("audit", "--repeats", 1, "--jobs", 1)
+    assert [row["score"] for row in sh.rows("export") if row["text"] == "NA"] == [None] * 3

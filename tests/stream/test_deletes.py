@@ -106,9 +106,10 @@ def test_an_x_user_delete_removes_the_accounts_posts_and_no_others(both, flags):
     assert sorted(both.exported("text").values()) == ["a row", "post 2", "post 4"]
 
 
-def test_a_v1_user_delete(sh):
-    gone = tweet(1, "gone", user={"id_str": "7", "lang": "en"})
-    sh.ingest([gone, tweet(2, "stays"), {"user_delete": {"id": 7, "timestamp_ms": "1432228153548"}}])
+@pytest.mark.parametrize("flags", [(), ("--group", "user.lang")])
+def test_a_v1_user_delete_removes_earlier_posts_and_bars_later_ones(sh, flags):
+    gone, late = (tweet(number, "gone", user={"id_str": "7", "lang": "en"}) for number in (1, 3))
+    sh.ingest([gone, tweet(2, "stays"), {"user_delete": {"id": 7, "timestamp_ms": "1432228153548"}}, late], *flags)
     assert sh.exported("text") == {"2": "stays"}
 
 

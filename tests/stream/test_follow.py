@@ -21,7 +21,6 @@ from labelsift import Dataset
 from labelsift.base.errors import LabelsiftError, StoreUnavailableError
 from labelsift.service import ingesting, stores
 from labelsift.service.ingesting import Intake
-from labelsift.store.job_records import Position
 from labelsift.store.opening import open_store
 from labelsift.stream.ingest import ingester
 from labelsift.stream.live import follow

@@ -1,11 +1,14 @@
 import json
 import signal
+from pathlib import Path
 
 import pytest
 
 from labelsift.store.opening import open_store
 from labelsift.stream.ingest import ingester
 from support import jsonl, posts, wait_for
+
+CASES = Path(__file__).parent / "cases"
 
 
 def test_labels_have_one_spelling(sh):
@@ -77,7 +80,7 @@ def test_a_trickle_is_stored_while_the_pipe_is_open_and_a_signal_ends_it_well(bo
     wait_for(lambda: both.count() == 1)
     process.send_signal(number)
     assert process.wait(30) == 0
-    assert process.stderr.read().decode().endswith("1 stored\n")
+    assert process.stderr.read().decode().endswith("1 stored; next: `labelsift audit` looks for wrong labels\n")
 
 
 def test_two_ingesters_at_once_store_each_post_once(both):
@@ -136,3 +139,75 @@ def test_a_split_that_the_first_rows_lack_is_read(sh, flags, splits):
     sh.ingest(rows, *flags)
     with open_store(sh.store) as store:
         assert [example.split for example in sorted(store.examples.find("id", "012"))] == splits
+
+
+def test_files_named_for_splits_are_splits_only_if_they_come_together(shell_on):
+    def splits(*names):
+        sh = shell_on("sqlite")
+        sh("ingest", *(sh.file(f"id,text,label\n{name},about {name},x\n", name) for name in names))
+        with open_store(sh.store) as store:
+            return [example.split for example in sorted(store.examples.find("id", names))]
+
+    assert splits("news_train.csv", "news_test.csv") == ["train", "test"]
+    assert splits("test.csv") == [None]
+
+
+def test_an_ingest_is_a_batch_that_can_be_undone_and_made_again(sh):
+    sh.ingest("id,text,label\n1,a,x\n")
+    sh.ingest(second := "id,text,label\n1,a,y\n2,b,y\n")
+    assert "next: `labelsift status`" in sh.ingest(second)
+    sh("undo", 2)
+    assert sh.exported() == {"1": "x"}
+    assert "1 stored, 1 updated" in sh.ingest(second)
+
+
+def test_a_label_that_goes_back_in_a_third_file_stands_and_a_replay_is_harmless(sh):
+    paths = [sh.file(f"id,text,label\n1,a,{label}\n", f"week{week}.csv") for week, label in enumerate("xyx")]
+    for path in (*paths, paths[1]):
+        sh("ingest", path)
+    assert sh.exported() == {"1": "x"}
+
+
+def test_in_a_tie_the_later_ingest_stands_and_is_counted(sh):
+    def votes(label, annotator):
+        return [{"id": n, "text": f"t {n}", "label": label, "annotator": annotator} for n in range(30)]
+
+    sh.ingest(votes("x", "vendor"))
+    assert "30 examples have tied votes" in sh.ingest(votes("y", "corrections"))
+    assert set(sh.exported().values()) == {"y"}
+
+
+@pytest.mark.parametrize(
+    "flags", [("--split", "part_of"), ("--annotator", "who"), ("--group", "who"), ("--text-pair", "about")]
+)
+def test_naming_one_more_column_of_a_file_without_ids_doubles_nothing(sh, flags):
+    content = "text,label,part_of,who,about\na,x,train,p,k\na,x,train,p,k\nb,y,test,q,m\n"
+    sh.ingest(content)
+    ids = list(sh.exported())
+    assert "0 stored" in sh.ingest(content, *flags)
+    assert sorted(sh.exported()) == sorted(ids)
+
+
+@pytest.mark.parametrize("ids", [(), ("--id", "none")], ids=["own ids", "made ids"])
+def test_a_store_without_second_texts_takes_them_on_the_next_ingest(both, ids):
+    both("ingest", CASES / "pairs.jsonl", "--text-pair", "none", *ids)
+    first = both.rows("export")[0]
+    both.verdict([{"id": first["id"], "label": "yes" if first["label"] == "no" else "no"}])
+    assert "0 stored, 24 updated" in both("ingest", CASES / "pairs.jsonl", *ids).stderr
+    rows = both.rows("export")
+    assert len({(row["text"], row["text_pair"]) for row in rows}) == len(rows) == 24
+    assert "source_text_pair" not in rows[0]
+    assert len(both("export", "--as-input").stdout.splitlines()) == 24
+
+
+def test_a_record_too_large_for_mongodb_is_rejected_by_name_on_any_store(both):
+    wide = "\N{GRINNING FACE}" * 990_000
+    rows = [{"id": "big", "text": wide, "text_pair": wide, "label": "x", "more": wide, "annotator": a} for a in "pqr"]
+    lines = [json.dumps(row, ensure_ascii=False) + "\n" for row in [*rows, {"id": 1, "text": "a", "label": "x"}]]
+    notes = both.ingest("".join(lines))
+    assert notes.count("the example 'big' takes more than") == 3
+    assert both.exported() == {"1": "x"}
+
+
+def test_check_fails_on_a_file_that_is_mostly_rejected(sh):
+    assert "90 of 100 records were rejected" in sh.fails("check", sh.file(jsonl(posts(10)[0]) + "{broken\n" * 90))

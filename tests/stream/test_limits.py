@@ -10,8 +10,8 @@ import zstandard
 from openpyxl import Workbook
 
 from labelsift.base.errors import BadRecordError
-from labelsift.stream.decoder import DecodedPost
 from labelsift.stream import events
+from labelsift.stream.decoder import DecodedPost
 from labelsift.stream.ingest import ingester
 from labelsift.stream.options import ReadOptions
 from labelsift.stream.reading import Reading

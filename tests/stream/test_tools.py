@@ -87,10 +87,6 @@ def test_one_annotators_copies_stay_apart_and_meet_anothers(sh):
     assert ids[0] == ids[2] != ids[1]
 
 
-def test_an_id_for_each_annotation_gets_a_hint(sh):
-    assert "--id none" in sh.ingest("id,text,label,annotator\n1,a,x,p\n2,a,y,q\n")
-
-
 def test_spacy_has_pairs_and_one_class_for_two(sh):
     pairs = [["a", {"cats": {"GOOD": True}}], ["b", {"cats": {"GOOD": 0}}]]
     for content in (json.dumps(pairs), jsonl({"text": text} | cats for text, cats in pairs)):

@@ -155,8 +155,6 @@ def _turn_takers(sample: Sample, repeats: Sequence[Sequence[Post]]) -> dict[str,
     return found
 
 
-
-
 def ids_of_votes(sample: Sample) -> str | None:
     """An id for each vote would make an example of each, and no majority would form."""
     repeats = _repeats(sample)

@@ -88,14 +88,16 @@ def _post(tweet: Record) -> Post:
                 start, end = each["indices"]
                 spans.append((int(start), int(end)))
     user = tweet.get("user") or {}
+    user_id = user.get("id_str") or user.get("id")
     return Post(
         _id(tweet),
         unescaped(text),
         user.get("lang"),
-        user.get("id_str") or user.get("id") or user.get("screen_name"),
+        user_id or user.get("screen_name"),
         _time(tweet.get("created_at") or ""),
         unescaped(without_spans(text, spans)) if spans else None,
         # A copy that the API cut short never replaces the whole text.
         edited=-1.0 if body.get("truncated") else 0.0,
+        account=account_id(user_id) if user_id else None,
         origin=tweet,
     )
