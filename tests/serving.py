@@ -10,6 +10,8 @@ import httpx
 
 from labelsift import Dataset
 
+GUIDE = 'task = "Which language is it?"\n[labels]\nru = "Written in Russian"\nja = "Written in Japanese"\n'
+
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:

@@ -9,6 +9,7 @@ import pexpect
 import pyte
 
 from labelsift.cli.keys import keyboard
+from serving import GUIDE
 from support import posts, wait_for
 
 
@@ -61,6 +62,34 @@ def test_every_key_is_saved_at_once(sh, audited):
     ]
     again = {row["id"] for row in sh.rows("review", "--next", 400, "--reviewer", "me")}
     assert again & set(ids[:5]) == {ids[3]}
+
+
+def test_the_guide_a_judge_a_second_text_a_note_and_a_retired_label(sh):
+    rows, truth = posts(200)
+    sh.ingest([row | {"text_pair": f"second {row['id']}"} for row in rows])
+    sh("audit", "--repeats", 1)
+    sh("labels", "guide", sh.file(GUIDE, "guide.toml"))
+    sh("judge", "oracle", "--answers", sh.file([{"id": id_, "label": label} for id_, label in truth.items()]))
+    ids = [row["id"] for row in sh.rows("review", "--next", 5, "--reviewer", "me")]
+    terminal = Terminal(sh, "review", "--reviewer", "me")
+    terminal.press("", "q quit")
+    for words in (f"second {ids[0]}", "Which language is it?", f"oracle says {truth[ids[0]]}   (right about"):
+        assert words in terminal.text()
+    terminal.press("g", "Any key goes on")
+    assert "ru: Written in Russian" in terminal.text()
+    terminal.press(" nask a dkx\x7f\r", "your note  ask a dk")
+    terminal.press("k", "1 reviewed")
+    assert sh.json("explain", ids[0])["note"] == "ask a dk"
+    terminal.press("sss", "drawn at random")
+    wait_for(lambda: "q quit" in terminal.text())
+    assert "oracle" not in terminal.text()
+
+    sh("labels", "retire", label := sh.exported()[ids[4]])
+    terminal.press("k", f"{label} is retired")
+    terminal.press("l", "4 of 4 labels")
+    terminal.press("\r", "2 reviewed")
+    assert sh.exported()[ids[4]] != label
+    terminal.child.close(force=True)
 
 
 def test_it_says_when_review_stops_paying(sh, audited):

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from serving import Caller, free_port, origin, serving
+from serving import GUIDE, Caller, free_port, origin, serving
 from support import posts, wait_for
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
@@ -244,12 +244,18 @@ def test_behind_nginx_two_reviewers_disagree_and_the_owner_settles(ready, visit)
             id_ = press(owner, "a")
             saved(owner)
             guest.goto(sh("links", "add", "guest", "--url", public).stdout.strip())
+            go(guest, "Overview")
+            expect(guest.get_by_label("Who labels")).to_contain_text("Ratings are hidden")
+            assert guest.locator(".hits").count() == 0
+            go(guest, "Review")
             assert (asked(guest), "key" in guest.url) == (id_, False)
             assert guest.locator(".choice strong").all_inner_texts() == [label, suggested]
+            guest.keyboard.type("nlooks right\n")
             press(guest, "k")
             saved(guest)
             go(guest, "Settle")
             expect(guest.locator(".tie")).to_contain_text(f"chose {suggested}")
+            expect(guest.locator(".tie q")).to_have_text("looks right")
             assert guest.locator(".tie button").count() == 0
             go(guest, "Review")
             press(guest, "u")
@@ -268,6 +274,9 @@ def test_from_a_confused_pair_to_a_batch_its_undo_and_the_download(ready_on_both
     given = sh.exported()
     with serving(sh) as url:
         page = visit(url)
+        page.click("#who")
+        page.keyboard.type("the lead\n")
+        expect(page.locator("#who")).to_contain_text("the lead")
         go(page, "Overview")
         pair = page.locator(".confused").first
         suggested, count = pair.locator(".suggested").inner_text(), int(pair.locator("> span").last.inner_text())
@@ -303,6 +312,8 @@ def test_from_a_confused_pair_to_a_batch_its_undo_and_the_download(ready_on_both
         page.get_by_label("Batches").get_by_role("button", name="Undo").first.click()
         expect(page.get_by_label("Batches").locator("tr.undone")).to_have_count(2)
         assert sh.exported() == given
+        expect(page.get_by_label("Reviewed")).to_contain_text("0 examples")
+        expect(page.locator("tr.undone").first).to_contain_text(re.compile(r"the lead.*undone by the lead, \w"))
         go(page, "Browse")
         page.get_by_label("Search").fill(ids[0])
         expect(page.locator("li.item")).to_have_count(1)
@@ -394,4 +405,107 @@ def test_the_picker_toggles_tags_and_keeps_one_that_is_only_typed(sh, visit):
         late = sh.rows("top", "-n", 0, "--label", "late")
         expect(page.locator("li.item .given")).to_have_text(["bug, late"] * len(late))
         go(page, "Overview")
-        expect(page.get_by_label("Annotators and reviewers").locator("tbody tr")).to_have_count(1)
+        expect(page.get_by_label("Who labels").locator("tbody tr")).to_have_count(1)
+
+
+def test_the_guide_a_note_a_judge_and_a_split_label_on_pairs(both, visit):
+    sh, rows = both, [row | {"text_pair": f"second {row['id']}"} for row in posts(200)[0]]
+    sh.ingest(rows)
+    sh("audit", "--repeats", 1)
+    sh("labels", "guide", sh.file(GUIDE, "guide.toml"))
+    sh("judge", "oracle", "--answers", sh.file([{"id": id_, "label": x} for id_, x in posts(200)[1].items()]))
+    with serving(sh) as url:
+        page = visit(url)
+        page.click("text=Worst first")
+        expect(page.locator(".meta")).to_contain_text("most doubtful")
+        id_, (rating,) = asked(page), sh.json("annotators")
+        expect(page.locator(".question .second")).to_have_text(f"second {id_}")
+        expect(page.locator(".guide")).to_contain_text(re.compile("Which language.*Written in Russian"))
+        expect(page.locator(".judge")).to_have_text(
+            f"oracle says {posts(200)[1][id_]} · right about {rating['accuracy']:.0%} of the time"
+        )
+        # None of the note's letters is taken for an answer, and Undo brings the note back.
+        page.keyboard.type("nask a dk <b>\n")
+        assert press(page, "k") == id_
+        expect(page.locator(".last")).to_contain_text("with a note · saved")
+        press(page, "u")
+        expect(page.get_by_label("Note", exact=True)).to_have_value("ask a dk <b>")
+        press(page, "l")
+        expect(page.get_by_role("option", name="Written in Russian")).to_be_visible()
+        page.keyboard.press("Escape")
+        third = page.locator(".numbered bdi").nth(2).inner_text()
+        press(page, "3")
+        saved(page)
+        assert [sh.json("explain", id_)[field] for field in ("label", "note")] == [third, "ask a dk <b>"]
+        page.click("text=Random")
+        expect(page.locator(".meta")).to_contain_text("Drawn at random")
+        expect(page.locator(".judge")).to_have_count(0)
+
+        # The next answer brings the news to the page.
+        sh("labels", "split", "ru", "ru-old", "ru-new")
+        press(page, "m")
+        expect(page.locator(".guide")).not_to_contain_text("Written in Russian")
+        while "is retired" not in page.inner_text(".meta"):
+            assert "ru" not in page.locator(".dock bdi").all_inner_texts()
+            press(page, "s")
+        assert page.locator(".choice strong").all_inner_texts() == ["ru-old", "ru-new"]
+        id_ = press(page, "k")
+        assert press(page, "l") == id_
+        page.keyboard.type("ru")
+        expect(page.locator("[role=option] bdi")).to_have_text(["ru-old", "ru-new"])
+        page.keyboard.press("Escape")
+        page.click(".choice >> text=ru-new")
+        wait_for(lambda: sh.exported()[id_] == "ru-new")
+
+
+def test_measuring_the_count_mending_a_conflict_and_the_changes_since_a_snapshot(ready, visit):
+    sh, text = ready, "the quick brown fox jumps over the lazy dog by the river every single morning"
+    twins = [{"id": "one", "text": text, "label": "en"}, {"id": "two", "text": f"{text} too", "label": "ja"}]
+    with serving(sh) as url:
+        page = visit(url)
+        go(page, "Overview")
+        page.get_by_label("The snapshot's name").fill("v1")
+        page.keyboard.press("Enter")
+        expect(page.get_by_label("Snapshots")).to_contain_text("Changes since v1")
+        count, doubted = page.get_by_label("Wrong labels left"), sh.json("status")["wrong_labels"]["doubted"]
+        expect(count).to_contain_text(re.compile(f"Not known yet.*doubt {doubted} labels"))
+        page.click("text=Measure it")
+        for _ in range(12):
+            expect(page.locator(".meta")).to_contain_text("Drawn at random")
+            press(page, "k")
+        saved(page)
+        go(page, "Overview")
+        expect(count).to_contain_text(f"about {sh.json('status')['wrong_labels']['count']} of")
+
+        sh.ingest(twins)
+        page.click("text=Look for conflicts")
+        pair = page.locator("li.item", has_text=text)
+        expect(pair.locator("mark")).to_have_text("too")
+        pair.locator(".open", has_text="too").click()
+        page.click("dialog >> text=Relabel…")
+        page.keyboard.type("en\n")
+        expect(page.locator(".notice")).to_contain_text("Relabelled 1 example")
+        expect(pair).to_have_count(0)
+
+        first = next(id_ for id_, label in sh.exported().items() if label != "ja")
+        sh.verdict([{"id": first, "label": "ja", "note": "see the guide"}], "--reviewer", "ann")
+        go(page, "Overview")
+        page.click("text=Changes since v1")
+        differences = sh.rows("diff", "v1")
+        expect(page.locator(".difference")).to_have_count(len(differences))
+        expect(page.locator(".kinds .figure")).to_have_text(["2", "0", str(len(differences) - 2), "0"])
+        expect(page.locator(f".difference[data-id='{first}']")).to_contain_text(re.compile("by ann.*see the guide"))
+        page.click(".kinds >> text=Added")
+        expect(page.locator(".difference")).to_have_count(2)
+
+        # An ingest is a batch too. It opens to its rows, and its undo asks first.
+        go(page, "Overview")
+        ingest = page.get_by_label("Batches").locator("tr", has_text="ingest").first
+        ingest.get_by_role("link").click()
+        expect(page.locator("li.item")).to_contain_text(["added as en", "added as ja"])
+        go(page, "Overview")
+        ingest.get_by_role("button").click()
+        assert "one" in sh.exported()
+        page.click("text=Remove the rows")
+        expect(ingest).to_contain_text("undone")
+        assert "one" not in sh.exported()

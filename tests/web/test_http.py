@@ -87,7 +87,8 @@ def test_it_refuses_other_names_sites_stores_and_bad_requests(ready, monkeypatch
             ("verdict", verdict_on(card) | {"seq": 2**70}), ("relabel", order | {"drop": False}),
             ("relabel", order | {"examples": {card["id"]: {"$ne": 1}}}), ("example", {"id": "none"}),
             ("undo", {"batch": 9}), ("browse", {"split": "none"}), ("browse", {"finding": "none"}),
-            ("browse", {"batch": 9}),
+            ("browse", {"batch": 9}), ("snapshot", {"name": "a b"}), ("differences", {"old": "none"}),
+            ("verdict", verdict_on(card) | {"note": "x" * 20_000}),
         ):  # fmt: skip
             assert ask.status(route, **body) == 400, body
         # Another example's version, and an order to settle what is no tie.
@@ -115,7 +116,7 @@ def test_only_the_owner_changes_much_and_a_verdict_sent_twice_at_once_is_one_bat
             (own,) = set(threads.map(lambda _: guest.answer(card, "ja"), range(4)))
         others = owner.answer(owners, "ja")
         assert len(batches(sh)) == 2
-        assert [guest.status(route) for route in ("relabel", "undo", "export")] == [403] * 3
+        assert [guest.status(route) for route in ("relabel", "undo", "export", "snapshot")] == [403] * 4
         assert (guest.status("retract", batch=others), guest.status("retract", batch=own)) == (400, 200)
         assert owner.client.post("/api/export", json={"format": "jsonl"}).text == sh("export").stdout
         sh("links", "revoke", "guest")
@@ -140,6 +141,7 @@ def test_undo_never_reaches_an_earlier_batch_than_the_one_that_was_meant(ready):
 
 def test_what_a_second_reviewer_is_sent_is_the_same_whatever_the_first_said(ready):
     ready("config", "reviewers", 2)
+    ready("snapshot", "v1")
     with serving(ready) as url:
         first, link = Caller(url, "first"), ready("links", "add", "guest").stdout.strip()
         (card,) = first.cards()
@@ -152,7 +154,8 @@ def test_what_a_second_reviewer_is_sent_is_the_same_whatever_the_first_said(read
             listed = [
                 ask("browse", **query) for query in ({"search": card["id"]}, {"reviewed": True}, {"batch": batch})
             ]
-            return [overview, listed, ask("example", id=card["id"]), ask("people"), ask("disagreements")]
+            changes = [ask(route, old="v1") for route in ("difference_summary", "differences")]
+            return [overview, listed, ask("example", id=card["id"]), ask("people"), ask("disagreements"), changes]
 
         for second in (Caller(url, link=link), Caller(url, "другой владелец")):
             sent = []
@@ -164,6 +167,22 @@ def test_what_a_second_reviewer_is_sent_is_the_same_whatever_the_first_said(read
             assert sent[0][2]["blind"]
         first.answer(card, card["suggested"])
         assert second.cards() == [card | {"why": "second opinion"}]
+
+
+def test_no_page_is_sent_a_judges_answer_on_a_random_question_or_a_second_opinion(ready):
+    ready("config", "reviewers", 2)
+    ready("judge", "oracle", "--answers", ready.file([{"id": id_, "label": "ja"} for id_ in ready.exported()]))
+    judges_batch = batches(ready)[-1]["number"]
+    with serving(ready) as url:
+        first, second = Caller(url, "first"), Caller(url, "second")
+        doubtful, *_ = cards = first.cards(5)
+        assert [(card["why"] == "random", len(card["answers"])) for card in cards] == [(False, 1)] * 4 + [(True, 0)]
+        assert first("example", id=doubtful["id"])["answers"] == doubtful["answers"]
+        first.answer(doubtful, doubtful["label"])
+        (opinion,) = second.cards()
+        assert (opinion["id"], opinion["answers"]) == (doubtful["id"], [])
+        assert [second("example", id=card["id"])["answers"] for card in (doubtful, cards[-1])] == [[], []]
+        assert {row["remark"] for row in all_rows(second, batch=judges_batch)} == {None}
 
 
 def test_a_second_opinion_can_be_undone_until_its_reviewer_may_have_seen_the_first(ready):
@@ -256,6 +275,10 @@ def test_browsing_by_split_annotator_and_finding(sh):
             found = [row["id"] for row in sh.rows("findings", "--kind", kind, "-n", 0) if row["id"]]
             assert ids(finding=kind) == list(dict.fromkeys(found))
         (leak,) = all_rows(ask, finding="leak")
+        sh("findings", "--kind", "leak", "--accept", "--reason", "on purpose", stdin=leak["id"])
+        assert ids(finding="leak") == []
+        sh("findings", "--kind", "leak", "--reopen", stdin=leak["id"])
+        assert ids(finding="leak") == [leak["id"]]
         ask("relabel", examples={leak["id"]: leak["seq"]}, drop=True, copies=False)
         assert len(sh.exported()) == 200
         assert ids(finding="leak") == []
