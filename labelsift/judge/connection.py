@@ -26,7 +26,7 @@ def base_url(url: str | None) -> str:
     """
     example = "such as http://localhost:11434/v1"
     if not url:
-        raise LabelsiftError(f"a judge has no default address: give its server's URL, {example}")
+        raise LabelsiftError(f"a judge has no default address: give --url, {example}, or set judge_url")
     try:
         parts = urlsplit(url)
         usable = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0

@@ -142,8 +142,14 @@ def renaming(view: LabelView, old: Sequence[str], new: str, who: str, *, merge: 
 def retiring(view: LabelView, old: str, successors: Sequence[str], who: str) -> Proposal:
     """Take a label out of use. Its examples, and any that arrive with it, wait to be given one of the `successors`."""
     require_known_labels(view, [old], "check the spelling")
-    (old,), successors = view.names([old]), list(dict.fromkeys(view.names(successors)))
-    refuse_retired(view, [old, *successors])
+    (old,) = view.names([old])
+    if merged := [label for label in successors if label in view.earlier_names(old)]:
+        raise LabelsiftError(
+            f"{merged[0]!r} is an earlier name of {old!r}: give that part another name, or undo the merge or rename,"
+            " which `labelsift history` lists"
+        )
+    successors = list(dict.fromkeys(view.names(successors)))
+    refuse_retired(view, successors if successors else [old])
     if old in successors:
         raise LabelsiftError(
             f"{old!r} cannot be one of its own parts: give that part another name, and rename it later"

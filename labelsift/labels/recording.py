@@ -61,7 +61,7 @@ def _resolved_row(view: LabelView, evidence: Evidence) -> StoredExample:
     row, version = evidence.row, version_after(evidence.arrivals)
     if not version:
         return row if row.visibility else row._replace(visibility=Visibility.UNDONE)
-    old, example = row.example, resolve(version, evidence.entries, view.name).example
+    old, example = row.example, resolve(version, evidence.entries, view.name, view.is_retired).example
     if (example.text, example.text_pair, example.given) == (old.text, old.text_pair, old.given):
         example = example._replace(seq=max(example.seq, old.seq))
     row = row._replace(example=example, edited=version.content.edited)

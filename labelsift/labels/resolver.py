@@ -110,15 +110,13 @@ def _endorsed(people: Sequence[Entry], name: Naming) -> set[str | None]:
     return {name(each.label if each.action == "label" else each.shown or each.previous) for each in latest}
 
 
-def resolve(version: Version, entries: Sequence[Entry], name: Naming) -> Resolution:
-    """The example as its standing judgements, oldest first, leave it.
+def _after_all(before: Resolution, entries: Sequence[Entry], name: Naming) -> Resolution:
+    """What a rule or model made of an example ends when the source changes its text or its label.
 
-    What a rule or model made of an example ends when the source changes its text or its label. A person's judgement
-    outlives either change, but not both. After an edit of the text it still sets the label, and review reopens.
+    A person's judgement outlives either change, but not both. After an edit of the text it still sets the label, and
+    review reopens.
     """
-    example = version.example()
-    if not entries:
-        return Resolution(example)
+    example = before.example
     key, automatic, on_earlier_text, on_this_text = text_key(example), [], [], []
     for entry in entries:
         judgement, role = entry.judgement, entry.batch.role
@@ -133,6 +131,27 @@ def resolve(version: Version, entries: Sequence[Entry], name: Naming) -> Resolut
     if people := on_this_text or on_earlier_text:
         endorsed = _endorsed(people, name)
         automatic = [e for e in automatic if e.judgement.action == "label" and name(e.judgement.label) in endorsed]
-    resolution = reduce(_applied, sorted(automatic, key=lambda entry: entry.batch.role), Resolution(example))
+    resolution = reduce(_applied, sorted(automatic, key=lambda entry: entry.batch.role), before)
     resolution = _after_people(resolution, on_earlier_text, name, reviewed=False)
     return _after_people(resolution, on_this_text, name, reviewed=True)
+
+
+def resolve(
+    version: Version, entries: Sequence[Entry], name: Naming, is_retired: Callable[[str | None], bool]
+) -> Resolution:
+    """The example as its standing judgements, oldest first, leave it.
+
+    A judgement for a label that has since been retired decides nothing any more. If that label is what the example
+    was left with, it waits there like one that a model gave, and whatever is said afterwards starts afresh.
+    """
+    as_given = Resolution(version.example())
+    if not entries:
+        return as_given
+    void = [entry for entry in entries if is_retired(name(entry.judgement.label))]
+    if void:
+        end = entries.index(void[-1]) + 1
+        then = _after_all(as_given, entries[:end], name)
+        if then.deciding in void:
+            waiting = then.example._replace(decided_by=int(Role.MODEL), reviewed=0)
+            return _after_all(then._replace(example=waiting), entries[end:], name)
+    return _after_all(as_given, [entry for entry in entries if entry not in void], name)

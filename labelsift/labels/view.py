@@ -288,7 +288,7 @@ class LabelView:
     def resolve(self, evidence: Evidence) -> Resolution | None:
         """None if no arrival of the example stands."""
         version = version_after(evidence.arrivals)
-        return resolve(version, evidence.entries, self.name) if version else None
+        return resolve(version, evidence.entries, self.name, self.is_retired) if version else None
 
     def resolutions(self, examples: Sequence[Example]) -> list[Resolution]:
         """Why each of these examples is as it is."""
@@ -307,9 +307,12 @@ class LabelView:
         # A rename can make or break a tie, and later copies fall with the verdict or order that they follow.
         kinds = {kind for batch in reaching if batch.renames for kind in ("verdict", "relabel")}
         kinds |= {"nightly" for batch in reaching if batch.undone and batch.role.is_person}
-        if kinds or state.all_unsettled:
+        # Retiring a label reopens every judgement for it, and a merge may end a retirement.
+        has_retirements = any(batch.retires for batch in chain(reaching, self.class_changes()))
+        reaches_all = state.all_unsettled or (has_retirements and any(batch.changes_classes for batch in reaching))
+        if kinds or reaches_all:
             everything = self.store.ledger.batches().values()
-            reaching += [b for b in everything if state.all_unsettled or (b.kind in kinds and b.role.is_person)]
+            reaching += [b for b in everything if reaches_all or (b.kind in kinds and b.role.is_person)]
         return {each.id for each in self.judgements_in(reaching)} if reaching else set()
 
 

@@ -141,7 +141,10 @@ def _chosen(
     recent: Collection[Example],
 ) -> list[tuple[Example, Why]]:
     view, reviewer, settings = beliefs.view, asking.reviewer, beliefs.view.store.settings.get()
-    holds, mine = standing(view.store.reservations.get(), said), [each for each in said.values() if reviewer in each.reviewers]
+    holds, mine = (
+        standing(view.store.reservations.get(), said),
+        [each for each in said.values() if reviewer in each.reviewers],
+    )
     taken, cap = Taken(holds, reviewer), settings.group_cap * -(-count // len(_MIX))
     choice, cases = _Choice(beliefs, asking, mine, taken, cap), open_cases(view, said)
     choice.skipped.update(skipped)

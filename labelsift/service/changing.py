@@ -154,13 +154,14 @@ def retire(view: LabelView, old: Any, successors: Iterable[Any] = (), *, dry_run
 
     Called again for a label that is split already, it assigns the waiting examples that verdicts have made sure.
     """
-    (label,), parts = view.names([checked_label(old)]), view.names(dict.fromkeys(map(checked_label, successors)))
+    named = list(map(checked_label, successors))
+    (label,), parts = view.names([checked_label(old)]), list(dict.fromkeys(view.names(named)))
     refuse_with_tags(bool(parts) and view.store.settings.get().tags, "`labels split`")
-    if len(parts) == 1:
+    if len(set(named)) == 1 or (len(parts) == 1 and label not in parts):
         raise UsageError(f"a split needs two new labels: to give all one, use `labelsift labels rename {label} NEW`")
     retired_by = assigned_by = None
     if label not in view.retired or set(view.retired[label]) != set(parts):
-        proposal = retiring(view, label, parts, login())
+        proposal = retiring(view, label, named, login())
         if dry_run:
             return Retirement(label, parts, None, None, {}, proposal.affected, 0)
         retired_by = record_batch(view, proposal)

@@ -1,6 +1,5 @@
 """Listing snapshots, and comparing two times."""
 
-from collections.abc import Collection
 from dataclasses import astuple
 from typing import TypedDict
 
