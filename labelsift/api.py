@@ -273,7 +273,7 @@ class Dataset:
             if url or budget or dry_run:
                 raise UsageError("`answers` asks nothing: leave out `url`, `budget` and `dry_run`")
             return _succeeded(judging.record_answers(view, model or "", source_of(answers), read))
-        asked = judging.judge_options(view.store.settings.get(), model, url, budget, parallel)
+        asked = judging.judge_options(view, model, url, budget, parallel)
         return asdict(judging.preview(view, asked)) if dry_run else _succeeded(judging.ask(view, asked))
 
     def guide(self, path: str | Path | None = None) -> str:

@@ -62,7 +62,8 @@ def test_the_index_points_at_the_rows_of_a_list_a_file_and_a_frame_whose_index_r
 
 
 def test_probabilities_in_every_form_with_a_class_named_id(tmp_path):
-    frame, classes = pd.DataFrame({"id": range(119, -1, -1), "text": TEXTS, "label": ["id", "en"] * 60}), ["id", "en"]
+    texts = [f"text number {number}" for number in range(120)]
+    frame, classes = pd.DataFrame({"id": range(119, -1, -1), "text": texts, "label": ["id", "en"] * 60}), ["id", "en"]
     array = np.array([[0.9, 0.1], [0.1, 0.9]] * 60)
     array[7] = 0.99, 0.01
     table = pd.DataFrame(array, columns=classes)

@@ -147,7 +147,8 @@ class Steps:
         reached = list(filter(is_news, [id_, *(c for c in reference.copies(id_) if copies or follows_a_verdict(c))]))
         before = self.last_batch()
         self.dataset.relabel([id_], to=label, copies=copies, new_labels=True)
-        assert ((batch := self.last_batch()) > before) == bool(reached)
+        batch = self.last_batch()
+        assert (batch > before) == bool(reached)
         self.batches += [batch] * bool(reached)
         for other in reached:
             reference.say(batch, "owner", login(), other, label, copy=other != id_)

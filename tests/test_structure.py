@@ -2,6 +2,7 @@
 
 import ast
 import re
+from graphlib import TopologicalSorter
 from itertools import product
 from pathlib import Path
 
@@ -56,11 +57,15 @@ def test_a_package_imports_only_from_those_below_it():
     assert faults == []
 
 
+def test_no_modules_import_each_other_in_a_circle():
+    TopologicalSorter(import_graph()).prepare()
+
+
 @pytest.mark.parametrize(
     ("pattern", "owners"),
     [
         (r"_backend\b|\bBackend\b|\bShelf\(|\bSlot\(", {"store"}),
-        (r"\.correction\b|\.decided_by\b|view\.renames|\.ledger\.write\(", {"store", "labels"}),
+        (r"\.correction\b|example\.decided_by\b|view\.renames|\.ledger\.write\(", {"store", "labels"}),
         (r"\bview\.(store|examples)\b", set(PARTS)),
         (r"noise\[classes", {"belief"}),
     ],

@@ -87,9 +87,9 @@ def score_store(
     edition = store.runs.next_edition(replace(view.basis, least=Role.RULE if by_blend else Role.MODEL))
     tag, last_seq, regroupings = edition.tag, store.examples.seqs.get(), store.examples.regroupings.get()
     progress("reading", 0)
-    corpus = corpus or load_corpus(view, held_out)
-    all_classes, corpus = corpus.classes, corpus.with_training_classes()
-    if len(corpus) and (unknown := sorted(set(all_classes) - set(corpus.classes))):
+    labelled, corpus = view.counts().labelled, corpus or load_corpus(view, held_out)
+    all_classes, (corpus, has_class) = corpus.classes, corpus.with_training_classes()
+    if corpus.classes and (unknown := sorted(set(all_classes) - set(corpus.classes))):
         log.warning(
             "only the test set has the label %s, so no model knows it, and its rows get no score",
             listing(map(spelt_out, unknown)),
@@ -100,6 +100,8 @@ def score_store(
     if keep_models and repeats_for(settings, len(corpus), len(classes)) == 1:
         models.kept = {}
     signals = models.averaged(corpus, settings, progress)
+    if not has_class.all():
+        corpus, signals = corpus.take(has_class), signals.take(has_class)
     blend = blend_for(corpus, signals.by_model)
     counts = np.bincount(corpus.labels[~corpus.is_test], minlength=len(classes))
     tiny = tiny_classes(classes, counts)
@@ -128,6 +130,7 @@ def score_store(
         settings.embed,
         has_models=bool(models.kept),
         encoder=settings.finetune,
+        unscorable=max(0, labelled - run.examples),
     )
     return Scores(store, edition, run, layout, arrays)
 

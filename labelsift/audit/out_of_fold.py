@@ -40,6 +40,11 @@ class Signals:
     # Whether the models that scored each example had seen its label.
     supported: Array
 
+    def take(self, rows: Array) -> "Signals":
+        """Of some of the examples."""
+        by_model = {name: signal.take(rows) for name, signal in self.by_model.items()}
+        return Signals(by_model, self.repeats, self.barred[rows], self.supported[rows])
+
 
 @dataclass
 class FoldModels:

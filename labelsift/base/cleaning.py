@@ -8,6 +8,8 @@ from labelsift.base.strings import stable_hash, unguarded, well_formed
 
 # Stands between the two cleaned texts of a pair. Cleaning leaves no other tab.
 PAIR_SEPARATOR = " \t "
+# The cleaned form of a text that only says that there is none, such as `[deleted]`. No model learns or scores it.
+PLACEHOLDER = "\n"
 
 # A link ends where twitter-text ends it. Its path may have accented Latin and Cyrillic letters, but no others, so
 # the Chinese or Japanese that follows a link without a space is not part of it.
@@ -63,8 +65,8 @@ def clean_text(text: str, text_pair: str | None = None, *, cut_tags: bool = True
 
 
 def text_hash(clean: str) -> int:
-    """Equal for the texts that the models read as one. It is 0 for the empty text, which is like no other."""
-    return stable_hash(clean) if clean else 0
+    """Equal for the texts that the models read as one. It is 0 for an empty text or a placeholder."""
+    return stable_hash(clean) if clean and clean != PLACEHOLDER else 0
 
 
 def as_a_reader_sees_it(text: str) -> str:

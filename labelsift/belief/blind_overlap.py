@@ -120,7 +120,7 @@ def measure_reviewers(
     lows, highs = np.quantile(np.concatenate(rates), [0.025, 0.975], axis=0).tolist()
     measured = {}
     for name, place in number.items():
-        accuracy = 1 - sum(tallies[name].values()) / max(checked[place], 1)
+        accuracy = 1 - sum(tallies[name].values()) / max(int(checked[place]), 1)
         mistakes = {pair: count for pair, count in tallies[name].items() if pair[1] != _UNNAMED}
         measured[name] = MeasuredAccuracy(
             int(checked[place]), accuracy, min(lows[place], accuracy), max(highs[place], accuracy), mistakes

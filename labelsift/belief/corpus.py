@@ -7,6 +7,7 @@ from itertools import repeat
 import numpy as np
 
 from labelsift.base.arrays import Array, positions_in
+from labelsift.base.cleaning import PLACEHOLDER
 from labelsift.base.errors import LabelsiftError
 from labelsift.base.strings import stable_hash
 from labelsift.belief.annotator_noise import Votes
@@ -77,12 +78,15 @@ class Corpus:
             used |= {tag_set([]), *(tag_set([tag]) for name in used for tag in tags_of(name))}
         return sorted(used)
 
-    def with_training_classes(self) -> "Corpus":
-        """Without the classes that only the test set has, and their rows, since those would change every model."""
-        if not self.is_test.any():
-            return self
-        corpus = self.with_classes(self.classes_in_use(~self.is_test))
-        return corpus.take((corpus.labels >= 0) & (corpus.current >= 0))
+    def with_training_classes(self) -> tuple["Corpus", Array]:
+        """Without the classes that only the test set has, since those would change every model.
+
+        The mask marks the rows that still have their class. The others get the first one, which teaches nothing:
+        they must stay until the folds are made, or their labels would decide who may learn their texts.
+        """
+        corpus = self.with_classes(self.classes_in_use(~self.is_test)) if self.is_test.any() else self
+        has_class = (corpus.labels >= 0) & (corpus.current >= 0)
+        return replace(corpus, labels=corpus.labels.clip(0), current=corpus.current.clip(0)), has_class
 
     def placed_votes(self) -> Votes:
         """By position. Those on a label that a person or a rule has corrected are no longer evidence."""
@@ -112,9 +116,9 @@ def load_corpus(
     seqs: Array | None = None,
     as_given: bool = False,
 ) -> Corpus:
-    """Every labelled example that is not dropped: from `seq` = `start` on, or with one of these `seqs`.
+    """Every labelled example from `seq` = `start` on, or with one of these `seqs`.
 
-    `held_out` is the store's own test set by default.
+    Dropped examples and placeholders are left out. `held_out` is the store's own test set by default.
     """
     numbers: dict[str, int] = {}
     # Each column grows in place: thousands of small arrays would leave as much memory again in holes.
@@ -140,6 +144,8 @@ def load_corpus(
     columns = [np.frombuffer(parts.pop(0), kind)[order] for kind in kinds]
     is_test = np.isin(columns[0], (held_out or held_out_set(view)).seqs)
     corpus = Corpus(tuple(numbers), cast, spilled.take(order), *[*columns, is_test])
+    is_placeholder = (corpus.text_hashes == 0) & (corpus.texts.sizes == len(PLACEHOLDER))
+    corpus = corpus.take(~is_placeholder) if is_placeholder.any() else corpus
     return corpus.with_classes(corpus.classes_in_use())
 
 

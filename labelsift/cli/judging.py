@@ -99,7 +99,7 @@ def judge(
     if answers:
         _show_result(judging.record_answers(view, model or "", answers, options.read_options(flags)), format_)
         return
-    asked = judging.judge_options(view.store.settings.get(), model, url, budget, parallel)
+    asked = judging.judge_options(view, model, url, budget, parallel)
     if dry_run:
         preview = judging.preview(view, asked)
         show_json(asdict(preview)) if format_ == "json" else _show_preview(preview)

@@ -1,5 +1,7 @@
 """Retraining on what the verdicts imply, so that they reach texts with which they share no word."""
 
+from functools import partial
+
 import numpy as np
 
 from labelsift.audit.fold_tree import Engine
@@ -27,7 +29,10 @@ def retrained(beliefs: Beliefs, engine: Engine) -> Beliefs:
     corpus = load_corpus(view, beliefs.held_out, seqs=rows["seq"]).with_classes(classes)
     corpus = corpus.take((corpus.labels >= 0) & (corpus.current >= 0))
     corpus = corpus.labelled(likeliest_labels(corpus.labelled(corpus.labels), beliefs, sure_enough=0))
-    folds = split_folds(corpus, run.folds, run.seed * 1_000, ignore_groups=run.ignore_groups)
+    split = partial(split_folds, count=run.folds, seed=run.seed * 1_000, ignore_groups=run.ignore_groups)
+    # Which test rows are here depends on their labels, so they must have no say in what the models learn.
+    folds = split(corpus)
+    folds.barred[~corpus.is_test] = split(corpus.take(~corpus.is_test)).barred
     signal = FoldModels(engine, (_MODEL,), Setup(len(classes), tags=membership(classes))).signals(corpus, folds)[_MODEL]
     logs = signal.at(rows["classes"][np.searchsorted(rows["seq"], corpus.seqs)])
     return beliefs.with_scores(scores.with_retrained(corpus.seqs, logs))

@@ -288,7 +288,9 @@ def import_verdicts(
         )
     if not new_labels:
         require_known_labels(view, [v.label for verdicts in by_reviewer.values() for v in verdicts if v.label])
-    batches = [record_batch(view, verdicts_proposal(view, verdicts, name)) for name, verdicts in by_reviewer.items()]
+    # All are worked out before any is recorded, or one reviewer's verdict would hide the copies from the next one's.
+    proposals = [verdicts_proposal(view, verdicts, name) for name, verdicts in by_reviewer.items()]
+    batches = [record_batch(view, proposal) for proposal in proposals]
     every = [verdict for verdicts in by_reviewer.values() for verdict in verdicts]
     settled = {verdict.example.id for verdict in every if _is_outranked(view, verdict)}
     if settled:

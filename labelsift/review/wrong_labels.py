@@ -157,7 +157,8 @@ def _counted(view: LabelView, beliefs: Beliefs | None) -> tuple[WrongLabels | No
     rows, scores = beliefs.still_open(), beliefs.scores
     pairs = _doubted_pairs(beliefs, rows)
     newer = view.arrays(start=max(scores.layout.last_seq + 1, view.examples.seqs.get() - BLOCK))
-    unscored = max(view.counts().labelled - scores.run.examples, sum(int((~arrays.reviewed).sum()) for arrays in newer))
+    scorable = view.counts().labelled - scores.layout.unscorable
+    unscored = max(scorable - scores.run.examples, sum(int((~arrays.reviewed).sum()) for arrays in newer))
     return WrongLabels(
         _measured(view, rows), pairs.total(), beliefs.is_blind_guess, unscored, bool(scores.undone)
     ), pairs

@@ -29,7 +29,6 @@ from labelsift.service.ingesting import Intake, ingest
 from labelsift.service.judging import judge_options, keep_guide, read_guide
 from labelsift.store.job_records import Run
 from labelsift.store.opening import scratch_store
-from labelsift.store.settings import Settings
 from labelsift.stream.columns.label_cells import labels_of
 from labelsift.stream.columns.roles import names_a_language
 from labelsift.stream.ingest.tally import Tally
@@ -71,7 +70,7 @@ class Judging:
             raise UsageError("--judge needs the address of the model's server: give --judge-url URL")
         if not model:
             return None
-        return Judging(judge_options(Settings(), model, url, budget), read_guide(guide) if guide else Guide())
+        return Judging(judge_options(None, model, url, budget), read_guide(guide) if guide else Guide())
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Checking a change to a file, as a gate for a pull request does."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
@@ -58,7 +58,8 @@ def check_change(
         raise LabelsiftError("the new version has no rows: check that it was written whole")
     faults = list(change.faults)
     if change.changed_rows:
-        with check(new, read, options, progress, copies=True) as audit:
+        # A repeated id is among the faults already, and must not stop the audit.
+        with check(new, replace(read, update=True), options, progress, copies=True) as audit:
             # A new label may also conflict, and a conflicting one is also doubtful. Only the first cause is reported.
             explained = {fault.line for fault in faults if fault.kind == "new-label"}
             for fault in chain(

@@ -25,9 +25,10 @@ log = logging.getLogger(__name__)
 
 
 def judge_options(
-    settings: Settings, model: str | None, url: str | None, budget: int | None, parallel: int = DEFAULT_PARALLEL
+    view: LabelView | None, model: str | None, url: str | None, budget: int | None, parallel: int = DEFAULT_PARALLEL
 ) -> JudgeOptions:
     """What is not given is taken from the settings. Raises if there is no model, or no usable address."""
+    settings = view.store.settings.get() if view else Settings()
     if not (model := (model or settings.judge or "").strip()):
         raise UsageError("name the model to ask, as in `labelsift judge MODEL --url URL`")
     url = base_url(url or settings.judge_url)

@@ -58,6 +58,8 @@ class Layout:
     doubted_beyond: list[tuple[int, int, int]] = field(default_factory=list)
     # Whether the run has the signal of a model that was retrained on what the verdicts imply.
     retrained: bool = False
+    # Labelled examples that no audit can score: placeholders, and test rows of a class that nothing else has.
+    unscorable: int = 0
 
 
 @dataclass(frozen=True)

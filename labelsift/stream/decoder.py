@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from labelsift.base.cleaning import clean_text, text_hash
+from labelsift.base.cleaning import PLACEHOLDER, clean_text, text_hash
 from labelsift.base.errors import BadRecordError, DoubtError
 from labelsift.base.strings import stable_hash
 from labelsift.labels.names import label_name, name_of
@@ -159,9 +159,10 @@ class Decoder:
             content = f"{split}|{group}|{text}" if annotator else f"{label}|{group}|{post.time}|{text}"
             id_, own_id = self._made_id(f"{content}\t{pair}" if pair else content, annotator), False
         cut = options.cut_tags is not False
-        clean = clean_text(
-            post.plain if post.plain == "" or (cut and post.plain is not None) else text, pair, cut_tags=cut
-        )
+        if post.plain == PLACEHOLDER:
+            clean = clean_text("", pair, cut_tags=cut) if pair else PLACEHOLDER
+        else:
+            clean = clean_text(post.plain if cut and post.plain is not None else text, pair, cut_tags=cut)
         prefix, shape, kept = options.id_prefix, self.shape, _fields_json(fields) if fields else None
         record = kept_record(post, label, shape) if is_rewritable(shape) else None
         # No two rows arrive at once, so that their times give their order.

@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from labelsift.base.cleaning import PLACEHOLDER
 from labelsift.base.errors import BadRecordError, DoubtError, LabelsiftError, listing
 from labelsift.stream.columns.cells import is_placeholder, joined_text, label_cell, moment, post_of, second_text
 from labelsift.stream.columns.choice import find_columns, with_second_text
@@ -258,7 +259,7 @@ class PostFinder:
             post = post._replace(text_pair=None)
         if post.text and is_placeholder(post.text, missing):
             self._placeholders += not post.text_pair
-            return post._replace(plain="")
+            return post._replace(plain=PLACEHOLDER)
         if roles and len(roles.text) > 1:
             lines = post.text.split("\n")
             if len(kept := [line for line in lines if not (line and is_placeholder(line, missing))]) < len(lines):

@@ -17,9 +17,11 @@ from pathlib import Path
 
 import psutil
 
+from labelsift import Dataset
 from labelsift.models.vw_processes import processes_kept
 
 SEVEN = ("hausa_crowd", "hausa_rules", "news_crowd", "portuguese_crowd", "trec_rules", "tweets_en", "tweets_lang")
+MEANING = ("bias_crowd", "bias_llm", "banking_llm", "aspects_pairs", "issues_bug")
 LABELSIFT = [sys.executable, "-m", "labelsift"]
 
 
@@ -122,7 +124,18 @@ def exported(store: object, field: str) -> dict[str, object]:
 
 
 def without_gold(rows: Iterable[dict]) -> list[dict]:
-    return [{name: value for name, value in row.items() if name != "gold"} for row in rows]
+    """Without what only a benchmark may know: the right label, and the language models' recorded answers."""
+    return [{name: value for name, value in row.items() if name not in ("gold", "answers")} for row in rows]
+
+
+def wrong_labels_removed(rows: list[dict], labels: dict[str, str]) -> float:
+    """The share of the wrong labels that are gone, less those that are new."""
+    return 1 - sum(labels[row["id"]] != row["gold"] for row in rows) / sum(row["label"] != row["gold"] for row in rows)
+
+
+def column(dataset: Dataset, name: str) -> dict[str, object]:
+    """One field of the export, by id."""
+    return dict(dataset.to_frame()[["id", name]].to_numpy())
 
 
 def _warm(work: Callable, item: object) -> object:

@@ -1,5 +1,7 @@
 """What the default policy does to the share of wrong labels."""
 
+import random
+from collections import Counter
 from functools import partial
 from statistics import fmean
 
@@ -7,16 +9,25 @@ from sklearn.metrics import accuracy_score
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
-from benchmarks.common import SEVEN, Data, header, line, two_at_once, without_gold
+from benchmarks.common import SEVEN, Data, column, header, line, two_at_once, without_gold, wrong_labels_removed
 from benchmarks.peer import tf_idf
 from benchmarks.review import answer
 from labelsift import Dataset
 
 CLEAN = ("news_clean", "banking_clean")
+FEWEST_RIGHT = 30
 
 
-def _removed(data: Data, case: tuple[str, float | None]) -> float:
-    """The net share of the wrong labels that are gone. With no rate of slips, there is no reviewer."""
+def _most_broken(rows: list[dict], labels: dict[str, str]) -> float:
+    """The largest share of one class's right labels that were changed. Classes with few of them are left out."""
+    right = [row for row in rows if row["label"] == row["gold"]]
+    sizes = Counter(row["label"] for row in right)
+    broken = Counter(row["label"] for row in right if labels[row["id"]] != row["label"])
+    return max(broken[label] / size for label, size in sizes.items() if size >= FEWEST_RIGHT)
+
+
+def _removed(data: Data, case: tuple[str, float | None]) -> tuple[float, float]:
+    """The net share of the wrong labels that are gone, and `_most_broken`. With no rate of slips, nobody reviews."""
     (name, slips), rows = case, data.rows(case[0])
     with Dataset(data.work / f"{name}-{slips}.db") as dataset:
         dataset.ingest(without_gold(rows))
@@ -24,8 +35,26 @@ def _removed(data: Data, case: tuple[str, float | None]) -> float:
             dataset.audit(jobs=1)
             answer(dataset, rows, slips)
         dataset.nightly(rounds=10, jobs=1)
-        labels = dict(dataset.to_frame()[["id", "label"]].to_numpy())
-    return 1 - sum(labels[row["id"]] != row["gold"] for row in rows) / sum(row["label"] != row["gold"] for row in rows)
+        labels = column(dataset, "label")
+    return wrong_labels_removed(rows, labels), _most_broken(rows, labels)
+
+
+def _broken_after_few_verdicts(data: Data, seed: int) -> tuple[float, float]:
+    rows = random.Random(seed).sample(data.rows("davidson_crowd"), 4_000)
+    with Dataset(data.work / f"few verdicts {seed}.db") as dataset:
+        dataset.ingest(without_gold(rows))
+        dataset.audit(jobs=1)
+        answer(dataset, rows, count=40)
+        for _ in range(3):
+            dataset.nightly(jobs=1)
+        labels = column(dataset, "label")
+    return wrong_labels_removed(rows, labels), _most_broken(rows, labels)
+
+
+def few_verdicts(data: Data) -> None:
+    header("4,000 rows of davidson_crowd, 40 verdicts, three nights", "Removed", "Worst class's right labels broken")
+    for seed, shares in enumerate(two_at_once(partial(_broken_after_few_verdicts, data), range(4))):
+        line(f"sample {seed + 1}", *(f"{share:.1%}" for share in shares))
 
 
 def _changed(data: Data, name: str) -> float:
@@ -60,12 +89,17 @@ def predict(data: Data) -> None:
 
 def removed(data: Data) -> None:
     header(
-        "Wrong labels removed, net", "Ten rounds", "200 verdicts, then ten rounds", "The same, with 15% of them wrong"
+        "Wrong labels removed, net",
+        "Ten rounds",
+        "200 verdicts, then ten rounds",
+        "The same, with 15% of them wrong",
+        "Worst class broken, after 200 verdicts",
     )
     cases = [(name, slips) for name in data.noisy() for slips in (None, 0, 0.15)]
     results, table = two_at_once(partial(_removed, data), cases), {}
     for name in data.noisy():
-        table[name] = [next(results) for _ in range(3)]
+        shares, broken = zip(*(next(results) for _ in range(3)), strict=True)
+        table[name] = [*shares, broken[1]]
         line(name, *(f"{share:.1%}" for share in table[name]))
     line("mean of the first seven", *(f"{fmean(each):.1%}" for each in zip(*map(table.get, SEVEN), strict=True)))
 
@@ -77,6 +111,6 @@ def clean(data: Data) -> None:
 
 
 def run(data: Data, parts: list[str]) -> None:
-    for part in (removed, clean, predict):
+    for part in (removed, few_verdicts, clean, predict):
         if not parts or part.__name__ in parts:
             part(data)

@@ -5,7 +5,7 @@ from functools import partial
 from statistics import fmean
 
 from benchmarks.common import LABELSIFT, Data, Timed, average_precision, header, line, timed
-from labelsift.base.cleaning import clean_text
+from labelsift.base.cleaning import reader_hash
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
 ENCODERS = {
@@ -30,8 +30,9 @@ def _finetuned(model: str, path: object) -> Timed:
 def precision_of(rows: list[dict], result: Timed) -> float:
     """`check` shows copies once, so each row takes the score of the one that stands for it."""
     scores = {row["id"]: row["score"] for row in result.rows()}
-    shown = {(clean_text(row["text"]), row["label"]): scores[row["id"]] for row in rows if row["id"] in scores}
-    copies = {row["id"]: shown.get((clean_text(row["text"]), row["label"])) for row in rows}
+    keys = {row["id"]: (reader_hash(row["text"], row.get("text_pair"), 0), row["label"]) for row in rows}
+    shown = {keys[id_]: score for id_, score in scores.items()}
+    copies = {id_: shown.get(key) for id_, key in keys.items()}
     return average_precision(rows, copies | scores)
 
 

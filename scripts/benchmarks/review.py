@@ -10,14 +10,14 @@ from benchmarks.common import Data, average_precision, header, line, two_at_once
 from labelsift import Dataset
 
 
-def answer(dataset: Dataset, rows: list[dict], slips: float = 0) -> list[str]:
-    """Ten times twenty questions and their verdicts, of which `slips` are another label. Returns the ids asked."""
+def answer(dataset: Dataset, rows: list[dict], slips: float = 0, count: int = 200) -> list[str]:
+    """Twenty questions at a time and their verdicts, of which `slips` are another label. Returns the ids asked."""
     gold, asked, rng = {row["id"]: row["gold"] for row in rows}, [], random.Random(0)
 
     def said(true: str) -> str:
         return rng.choice(sorted(set(gold.values()) - {true})) if rng.random() < slips else true
 
-    for _ in range(10):
+    for _ in range(count // 20):
         ids = dataset.review(20)["id"].tolist()
         dataset.verdict([{"id": id_, "label": said(gold[id_])} for id_ in ids], new_labels=True)
         asked += ids

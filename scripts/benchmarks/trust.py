@@ -109,8 +109,8 @@ def rules(data: Data) -> None:
         }
         for name, text in texts.items():
             path.write_text(text, encoding="utf-8")
-            changes = dataset.relabel(rules=path, dry_run=True)
-            dataset.save_rules(path)
+            changes = dataset.relabel(rules=path, new_labels=True, dry_run=True)
+            dataset.save_rules(path, new_labels=True)
             nights = [dataset.nightly(dry_run=True, gold=each) for each in (None, test)]
             fates = ["fails" if night["harm"] else "held" if night["held"] else "passes" for night in nights]
             truth = changes["id"].map(gold)

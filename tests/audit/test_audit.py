@@ -22,7 +22,7 @@ from support import posts, wrong_ids
 def test_the_main_job(both):
     process = both.start("ingest", "--binary", "en", "-")
     assert process.communicate(synthetic.sample().encode())[1].startswith(b"3,020 stored; next: `labelsift audit`")
-    assert all(words in both("audit").stdout for words in ("out-of-fold agreement", "estimated wrong", "en -> not_en"))
+    assert all(words in both("audit").stdout for words in ("out-of-fold agreement", "not known yet", "en -> not_en"))
     truth = {post["id"]: post["true"] for post in synthetic.posts(3_000)}
     for row in both.rows("top", "-n", 20):
         assert row["label"] != row["suggested"] == ("en" if truth.get(row["id"]) == "en" else "not_en")
@@ -114,7 +114,7 @@ def test_awkward_rows_are_scored_and_the_suspicious_ones_come_first(sh):
         ([{"text": "t", "label": "a"}, {"text": "u", "label": "b"}], "too few for 4 folds"),
         ([{"text": "t", "label": None}], "no labelled example"),
         ([{"text": f"t{i}", "label": "ab"[i % 2], "author": "one"} for i in range(40)], "--ignore-groups"),
-        ([{"text": f"t{i}", "label": f"l{i}"} for i in range(40)], "check --label"),
+        ([{"text": f"t{i}", "label": f"l{i}"} for i in range(40)], "wrong column for --label"),
     ],
 )
 def test_what_cannot_be_audited_says_why(sh, rows, words):
@@ -123,8 +123,8 @@ def test_what_cannot_be_audited_says_why(sh, rows, words):
 
 def test_labels_that_owe_nothing_to_the_text_draw_a_warning(sh):
     rng, (rows, _) = random.Random(0), posts(1_500)
-    assert "too close to chance" not in sh("check", sh.file(rows)).stderr
-    assert "too close to chance" in sh("check", sh.file([row | {"label": rng.choice("ab")} for row in rows])).stderr
+    assert "no better than guessing" not in sh("check", sh.file(rows)).stderr
+    assert "no better than guessing" in sh("check", sh.file([row | {"label": rng.choice("ab")} for row in rows])).stderr
 
 
 @pytest.mark.parametrize("detector", DETECTOR_NAMES)
@@ -178,7 +178,7 @@ def test_explain(sh, audited):
 def test_a_labels_spelling_changes_no_score(sh):
     rows = [row for row in posts(900, wrong=0)[0] if row["label"] == "en" or row["id"][-2:] < "06"]
     scores = []
-    for rare in ("invalid", "other"):
+    for rare in ("invalid", "foreign"):
         named = [row | {"label": "valid" if row["label"] == "en" else rare} for row in rows]
         scores.append({row["id"]: row["score"] for row in sh.rows("check", sh.file(named), "-n", 0, "--repeats", 1)})
     assert scores[0] == scores[1]

@@ -235,7 +235,7 @@ def test_evaluate_tells_a_gain_from_noise_and_from_harm(sh):
     assert "no test set" in sh.fails("evaluate")
     gold = sh.file([row | {"text": f"{row['text']}!"} for row in posts(200, seed=1, wrong=0)[0]], "gold")
     assert "nothing to compare" in sh("evaluate", "--gold", gold).stdout
-    sh("relabel", "--drop", stdin=rows[0]["id"])
+    sh("relabel", "--to", "es", stdin="\n".join([id_ for id_, true in truth.items() if true == "es"][:2]))
     assert sh.json("evaluate", "--gold", gold)["conclusion"] == "the gain is within noise"
     sh("relabel", "--to", "es", stdin="\n".join(id_ for id_, true in truth.items() if true == "es"))
     found = sh.json("evaluate", "--gold", gold)

@@ -72,9 +72,9 @@ def test_readable_features_hold_no_syntax_and_lose_no_gram(raw, pair):
     ("text", "cleaned"),
     [
         ("Ticket #4711 again", "ticket #4711 again"),
-        ("RT @some_one: Hi #Tag #2fast http://t.co/x", "rt : hi"),
+        ("RT @some_one: Hi #Tag #2fast http://t.co/x", "hi"),
         ("mail help@example.org or @me@example.social", "mail help@example.org or"),
-        ("see www.example.org/a, awww.so.nice", "see awww.so.nice"),
+        ("see www.example.org/a, awww.so.nice", "see , awww.so.nice"),
         ("C# and it&#39;s 5 @ 3", "c# and it&#39;s 5 @ 3"),
         ("こんにちは@name さん #タグ", "こんにちは さん"),
         ("Cafe\u0301\t\n x", "café x"),

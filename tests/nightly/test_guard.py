@@ -10,6 +10,7 @@ import pytest
 from labelsift.audit.increment import extend
 from labelsift.base.strings import stable_hash
 from labelsift.belief.scores import require_scores
+from labelsift.labels.held_out import held_out_set
 from labelsift.labels.view import LabelView
 from labelsift.models.panel import Panel
 from labelsift.models.trained import Trained
@@ -79,8 +80,8 @@ def test_a_fall_that_only_doubted_test_rows_show_is_said_until_it_is_accepted(sh
 def test_undoing_verdicts_names_the_rounds_that_learnt_from_them(sh, store):
     sh.verdict([{"id": id_, "label": label} for id_, label in list(store.items())[:3]])
     sh("nightly")
-    assert "to take those back too, undo batch '2'" in sh("undo", 1).stderr
-    assert "later nights" not in sh("undo", 2).stderr
+    assert "to take those back too, undo batch '3'" in sh("undo", 2).stderr
+    assert "later nights" not in sh("undo", 3).stderr
 
 
 def test_the_next_model_does_not_learn_the_changes_that_were_undone(sh, store, monkeypatch):
@@ -88,7 +89,7 @@ def test_the_next_model_does_not_learn_the_changes_that_were_undone(sh, store, m
     monkeypatch.setattr(Trained, "learn", lambda self, rows: taught.update(rows=rows, by=self) or learn(self, rows))
     sh("audit")
     sh("relabel", "--top", 400)
-    sh("undo", 1)
+    sh("undo", 2)
     sh("nightly")
     labels = Counter(taught["by"].classes[label] for label in taught["rows"].labels)
     assert labels == Counter(sh.exported().values())
@@ -99,7 +100,7 @@ def test_undo_takes_back_what_learnt_from_the_batch(sh, store):
     sh("relabel", "--rules", sh.file(LATIN))
     sh("nightly", "--full")
     assert '"label":"en"' in spanish(sh).stdout
-    assert "stale" in sh("undo", 2).stderr
+    assert "stale" in sh("undo", 3).stderr
     result = spanish(sh)
     assert ('"label":"es"' in result.stdout, "the one before it is used" in result.stderr) == (True, True)
     assert "stale" in sh("top").stderr
@@ -212,11 +213,11 @@ def test_an_incremental_night_stays_out_of_fold_and_counts_afresh(sh):
     sh.ingest(edited, "--update")
     with open_store(sh.store) as opened, pytest.MonkeyPatch.context() as patch:
         patch.setattr(Panel, "score", lambda panel, some: tested.append(some.texts.to_list()) or score(panel, some))
-        extend(LabelView(opened), require_scores(opened))
+        extend(view := LabelView(opened), require_scores(opened), held_out_set(view))
     fold_of = dict(old[["id_hash", "barred"]].tolist())
     assert [{fold_of[stable_hash(text.split()[-2])] for text in texts} for texts in tested] == [{1}, {2}, {4}, {8}]
     assert sh.json("nightly")["incremental"]
-    counted = sh.json("history")["runs"][-1]["estimated_wrong"]
+    counted = sh.json("history")["runs"][-1]["doubted"]
     sh.ingest([rows[50] | {"author": "someone"}])
     assert not sh.json("nightly")["incremental"]
-    assert counted == pytest.approx(sh.json("history")["runs"][-1]["estimated_wrong"], abs=3)
+    assert counted == pytest.approx(sh.json("history")["runs"][-1]["doubted"], abs=3)

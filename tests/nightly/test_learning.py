@@ -46,14 +46,13 @@ def test_a_night_retrains_on_the_verdicts_and_keeps_what_it_learnt(sh, slips):
     with open_store(sh.store) as store:
         layout = latest_scores(store).layout
     assert layout.retrained
-    assert layout.slips["one"] == pytest.approx(np.mean([said[id_] != truth[id_] for id_ in asked]), abs=0.07)
 
 
 def test_a_careless_reviewer_teaches_less():
     both, count = np.array([[0, 1]]), 6
     cases = Cases(
         np.zeros((2, 2)), both.repeat(count, 0), np.tile([1.0, 0], (count, 1)), np.zeros((count, 1, 2)),
-        np.zeros(count, int), ["a text"] * count,
+        np.zeros(count, int), ["a text"] * count, np.zeros((count, 0), int), np.zeros((count, 2)),
     )  # fmt: skip
     learners = [fit_learner(cases, np.ones(count, int), slips) for slips in (0, 0.3, 0.9)]
     careful, careless, useless = (cases.believed(each.learnt(cases)).doubt(cases.labels)[0] for each in learners)

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from vowpalwabbit import Workspace
 
+from labelsift.base.machine import login
 from labelsift.report.export import DATA_SET_FORMATS
 from support import posts
 
@@ -178,6 +179,6 @@ def test_an_export_says_who_decided_each_label_and_names_the_next_step(sh):
     sh.verdict([{"id": 1, "verdict": "y"}, {"id": 2, "verdict": "ambiguous"}], "--reviewer", "ann")
     sh("relabel", "--to", "x", stdin="3")
     assert [(row["reviewed"], row["ambiguous"], row["decided_by"]) for row in sh.rows("export")] == [
-        (True, False, "reviewer"), (True, True, "source"), (False, False, "owner"), (False, False, "source"),
+        (True, False, "ann"), (True, True, "ann"), (True, False, login()), (False, False, "source"),
     ]  # fmt: skip
     assert "next: `labelsift snapshot NAME`" in sh("export", "-o", sh.folder / "out.csv").stderr.splitlines()[-1]

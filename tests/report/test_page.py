@@ -31,7 +31,7 @@ def test_the_report_works_offline_and_hostile_text_stays_text(sh):
         page.goto(path.as_uri())
         assert (requests, errors, page.evaluate("window.broken")) == ([path.as_uri()], [], None)
         assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
-        assert "15 by the model" in page.inner_text("#headline")
+        assert "14 by the model" in page.inner_text("#headline")
         for part in ("#tracked svg", "#joint table", "#losses svg", "#map svg", "#causes table"):
             assert page.locator(part).first.bounding_box()["height"] > 100
         assert page.evaluate("document.documentElement.scrollWidth <= window.innerWidth")

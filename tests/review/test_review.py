@@ -39,7 +39,7 @@ def test_one_group_cannot_fill_the_queue(sh):
 def test_a_verdict_covers_copies_and_the_night_covers_later_ones(sh, audited):
     copy = {"text": "Поезд опять опоздал", "label": "en"}
     sh.ingest(
-        [copy | {"id": "a"}, copy | {"id": "b", "text": "@x поезд  опять опоздал"}, copy | {"id": "c", "label": "ja"}]
+        [copy | {"id": "a"}, copy | {"id": "b", "text": "@x Поезд  опять опоздал"}, copy | {"id": "c", "label": "ja"}]
     )
     audited(sh, 300)
     sh.verdict([{"id": "a", "label": "es"}])
@@ -48,7 +48,7 @@ def test_a_verdict_covers_copies_and_the_night_covers_later_ones(sh, audited):
     sh.ingest([copy | {"id": "d"}])
     assert sh.json("nightly", "--rounds", 1)["copies_covered"] == 1
     assert sh.exported()["d"] == "es"
-    sh("undo", 1)
+    sh("undo", 3)
     assert [sh.exported()[id_] for id_ in "abd"] == ["en"] * 3
 
 

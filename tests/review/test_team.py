@@ -27,7 +27,7 @@ def test_reviewers_who_ask_at_once_get_different_questions_and_each_draw_counts_
     assert len({id_ for hand in asked for id_ in hand}) == 80
     assert [ids(both, name) for name in names] == asked
     with stores.opened(both.store) as view:
-        draws = [draw for deal in view.store.deals.read().values() for draw in deal.draws]
+        draws = [draw for deal in view.store.random_draws.read().values() for draw in deal.draws]
     assert len(draws) == len(set(draws)) >= 12
 
 

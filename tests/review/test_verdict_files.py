@@ -24,7 +24,7 @@ def test_accept_needs_only_an_id(sh, asked):
 
 def test_a_question_that_was_left_alone_is_no_verdict(sh, asked):
     first, *rest = sh.rows("review", "--next", 3)
-    assert "1 verdict: batch 1" in sh.verdict([first | {"verdict": "keep"}, *rest])
+    assert "1 verdict: batch 2" in sh.verdict([first | {"verdict": "keep"}, *rest])
 
 
 def test_a_verdict_on_a_text_that_was_edited_since_is_not_applied(sh, asked):

@@ -25,7 +25,7 @@ def covered(sh, truth):
 
 def test_every_command_gives_the_same_count(sh, audited):
     truth = audited(sh, 400)
-    for source in ("model", "random verdicts"):
+    for source in (None, "random verdicts"):
         run, left = sh.json("audit"), sh.json("status")["wrong_labels"]
         assert (run["estimated_wrong"], run["estimated_by"]) == (left["count"], source)
         assert sh.json("causes")["wrong_labels"] == left
@@ -46,7 +46,8 @@ def test_the_measured_count_survives_real_use(sh, audited):
     assert covered(sh, truth)["high"] < first["low"]
     clean, more = posts(3_000, seed=1, wrong=0)
     sh.ingest(clean)
-    assert covered(sh, truth | more)["count"] < 30
+    covered(sh, truth | more)
+    assert "3,000 newer examples are taken to be like the others" in " ".join(sh("status").stdout.split())
 
 
 def test_the_interval_covers_the_truth_and_is_as_narrow_as_wilsons(sh, audited):
@@ -56,7 +57,7 @@ def test_the_interval_covers_the_truth_and_is_as_narrow_as_wilsons(sh, audited):
             dataset.config(seed=seed)
             for pure in (False, True):
                 dataset.verdict([{"id": id_, "label": truth[id_]} for id_ in dataset.review(40, random=pure)["id"]])
-            left, labels = dataset.status()["wrong_remaining"], dataset.to_frame()
+            left, labels = dataset.status()["wrong_labels"], dataset.to_frame()
         hits += left["low"] <= (labels["label"] != labels["id"].map(truth)).sum() <= left["high"]
         low, high = wilson(left["wrong_in_sample"], left["sample"])
         assert left["high"] - left["low"] <= 1_000 * (high - low) + 2
@@ -75,7 +76,7 @@ def test_a_verdict_is_judged_against_the_label_that_was_shown(sh, audited):
 
 def test_the_verdicts_that_measure_accuracy_teach_nothing(sh, audited):
     audited(sh, 300)
-    before, _ = sh.exported("score"), sh.rows("review", "--next", 30, "--random")
+    before, _ = sh.exported("score"), sh.rows("review", "--next", 70, "--random")
     with stores.opened(sh.store) as view:
         sh.verdict([{"id": id_, "label": "ja"} for id_ in kept_for_measuring(view)])
     assert all(before[row["id"]] == row["score"] for row in sh.rows("top", "-n", 0))

@@ -19,6 +19,7 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from exports import annotation, table, task
+from labelsift.base.cleaning import PLACEHOLDER
 from labelsift.base.errors import BadRecordError, LabelsiftError
 from labelsift.cli import cli
 from labelsift.cli.options import read_options
@@ -407,7 +408,7 @@ def test_the_time_and_the_author_of_scraped_posts():
 
 def test_a_placeholder_is_stored_and_not_read(sh):
     posts = read(CASES / "r_write_csv.csv", "--missing NA")
-    assert [post.text for post in posts if post.plain == ""] == ["NA"] * 3
+    assert [post.text for post in posts if post.plain == PLACEHOLDER] == ["NA"] * 3
     joined = read(CASES / "reddit.ndjson", "--text title --text selftext --label link_flair_text")
     assert joined[1].plain == "the parcel came a week late"
     assert "1 texts are placeholders" in sh.ingest("text,label\n[deleted],x\nb,x\n")
@@ -511,7 +512,7 @@ def test_a_file_that_is_cut_off_stores_nothing(sh):
 def test_a_verdicts_comment_is_its_note(sh):
     sh("ingest", CASES / "dash_for_none.csv", "--missing", "-")
     sh("verdict", CASES / "verdicts_with_comment.csv")
-    verdicts = sh.rows("history", 2)
+    verdicts = sh.json("history", 2)
     assert (len(verdicts), sum(bool(row["note"]) for row in verdicts)) == (3, 2)
 
 

@@ -94,9 +94,9 @@ def test_prodigys_rejected_and_ignored_labels_are_none(sh):
     [(["mturk_batch.csv"], 3), (["votes_long.csv"], 3), (["doccano_ann_a.jsonl", "doccano_ann_b.jsonl"], 2)],
 )
 def test_annotations_of_one_task_are_votes(names, each):
-    rows = [item.row for name in names for _, item in Reading(str(CASES / name), ReadOptions()).decoded()]
-    assert len({(row[0], row[11]) for row in rows}) == len(rows) == 24 * each
-    assert len({row[0] for row in rows}) == len({row[1] for row in rows}) == len({row[:2] for row in rows}) == 24
+    rows = [item.arrival for name in names for _, item in Reading(str(CASES / name), ReadOptions()).decoded()]
+    assert len({(row.id, row.annotator) for row in rows}) == len(rows) == 24 * each
+    assert len({row.id for row in rows}) == len({row.text for row in rows}) == 24
 
 
 def test_twitters_archive(sh):
@@ -113,8 +113,8 @@ def test_mongoexport_in_both_modes(sh):
         "user_id": 0,
     }
     for path, options in ((CASES / "mongoexport.jsonl", {}), (sh.file(json.dumps([relaxed])), {"id": "_id.$oid"})):
-        row = next(Reading(str(path), ReadOptions(**options)).decoded())[1].row
-        assert (row[0], *row[4:7]) == ("0" * 24, "1", "0", 1.6e9)
+        row = next(Reading(str(path), ReadOptions(**options)).decoded())[1].arrival
+        assert (row.id, row.given, row.group, row.time) == ("0" * 24, "1", "0", 1.6e9)
 
 
 def test_a_text_that_spilt_into_unnamed_columns_is_whole(sh):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from exports import EXPORTS, TEXTS, VOTES, annotation, task
-from labelsift.store.records import Arrival
+from labelsift.stream.decoder import DecodedPost
 from labelsift.stream.options import ReadOptions
 from labelsift.stream.reading import Reading
 from support import jsonl
@@ -14,8 +14,8 @@ from support import jsonl
 def read(sh, content, name="input", **options):
     """The id, text, annotator and label of each arrival."""
     items = [item for _, item in Reading(str(sh.file(content, name)), ReadOptions(**options)).decoded()]
-    assert all(isinstance(item, Arrival) for item in items), items
-    return [(item.row[0], item.row[1], item.row[11], item.row[4]) for item in items]
+    assert all(isinstance(item, DecodedPost) for item in items), items
+    return [(row.id, row.text, row.annotator, row.given) for row in (item.arrival for item in items)]
 
 
 @pytest.mark.parametrize("export", EXPORTS)

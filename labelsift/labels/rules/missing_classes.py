@@ -19,7 +19,7 @@ from labelsift.labels.tags import is_tag_set
 # A script is a label's own if this share of its texts use it.
 NATIVE_SHARE = 0.25
 # A label has a home only if one script is in this share of its texts; "everything else" has none.
-HOME_SHARE = 0.6
+HOME_SHARE = 0.8
 FEWEST_TEXTS = 5
 # Where labels are not languages, a script is suspect only if one label has this share of its texts.
 _LUMPED_SHARE = 0.9

@@ -20,6 +20,7 @@ def _as_order(example: Example, said: Sequence[Judgement], batches: Mapping[int,
     if not (orders and example.reviewed):
         return None
     order = orders[-1]
+    outcomes: list[tuple[str, str | None]]
     if example.dropped:
         outcomes = [("drop", None)] if order.action != "drop" else []
     elif order.action == "drop":

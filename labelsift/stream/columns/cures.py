@@ -59,7 +59,7 @@ def with_dotted_paths(record: Record, depth: int = 3) -> Record:
     >>> with_dotted_paths({"_id": 1, "_source": {"text": "a"}})
     {'_id': 1, '_source.text': 'a'}
     """
-    flat = {}
+    flat: Record = {}
     for name, value in record.items():
         if isinstance(value, dict) and depth:
             flat |= {f"{name}.{path}": inner for path, inner in with_dotted_paths(value, depth - 1).items()}

@@ -65,13 +65,6 @@ def one_row(sample: Sample) -> str | None:
     return None
 
 
-def empty_texts(sample: Sample) -> str | None:
-    """No row has a text."""
-    if len(sample.posts) < _MANY_ROWS or any(post.text.strip() or post.text_pair for post in sample.posts):
-        return None
-    return f"{listing(sample.roles.text)} is empty in all its first rows: name the text's column with --text"
-
-
 def json_texts(sample: Sample) -> str | None:
     """The text may be one value inside the cell."""
     if sample.options.text or not all(isinstance(unpacked(post.text), dict | list) for post in sample.posts):
