@@ -18,6 +18,21 @@ _STEPS = 30
 _SHRINKAGE = 20
 # The audit's log-odds are scaled down to this spread at most. Models that have learnt the labels' errors are too sure.
 _MOST_SPREAD = 2.0
+# The share of a judge's mistakes that go where the audit's models would. The rest go to any class. On
+# banking_llm the average precision is 0.62 with none, and 0.66 or 0.67 from one half up.
+_SHARED_MISTAKES = 0.8
+
+
+def _chance_as_a_mistake(cases: Cases, answers: Array) -> Array:
+    """(examples, 1) The chance that a judge which wrongly disputes the label names the very class that it did.
+
+    It errs toward the classes that the text resembles, as the audit's models do. Were every class taken to be as
+    likely, then among dozens of classes their agreeing would pass for proof.
+    """
+    resemblance = softmax(np.where(cases.is_label, -np.inf, cases.by_models().logits))
+    named = (resemblance * (cases.classes == answers[:, None])).sum(1, keepdims=True)
+    result: Array = _SHARED_MISTAKES * named + (1 - _SHARED_MISTAKES) / max(cases.size - 1, 1)
+    return result
 
 
 @dataclass(frozen=True)
@@ -33,11 +48,10 @@ class JudgeReliability:
 
     def log_likelihoods(self, cases: Cases, answers: Array) -> Array:
         """(examples, candidates) Of each answer, were that candidate the true class. 0 where there is no answer."""
-        others = max(cases.size - 1, 1)
         right, wrong = (rates[cases.labels][:, None] for rates in (self.disputes_right, self.disputes_wrong))
-        names_it = cases.classes == answers[:, None]
-        naming = np.where(names_it, self.names_truth, (1 - self.names_truth) / max(others - 1, 1)) if others > 1 else 1
-        disputed = np.where(cases.is_label, right / others, wrong * naming)
+        names_it, by_mistake = cases.classes == answers[:, None], _chance_as_a_mistake(cases, answers)
+        naming = np.where(names_it, self.names_truth, (1 - self.names_truth) * by_mistake) if cases.size > 2 else 1
+        disputed = np.where(cases.is_label, right * by_mistake, wrong * naming)
         agreed = np.where(cases.is_label, 1 - right, 1 - wrong)
         logs = np.log(np.where((answers == cases.labels)[:, None], agreed, disputed))
         result: Array = np.where(

@@ -86,6 +86,10 @@ class WrongSummary(TypedDict):
     low: int | None
     high: int | None
     source: str | None
+    # The random verdicts, how many of their labels were wrong, and the examples that came after the last of them.
+    sample: int | None
+    wrong_in_sample: int | None
+    unsampled: int | None
     doubted: int | None
     near_chance: bool
     basis: str
@@ -97,9 +101,11 @@ def wrong_summary(wrong: WrongLabels | None) -> WrongSummary | None:
     """None with neither an audit nor random verdicts."""
     if not wrong:
         return None
-    low, high = (wrong.measured.low, wrong.measured.high) if wrong.measured else (None, None)
+    found = asdict(wrong.measured) if wrong.measured else {}
     return {
-        "count": wrong.count, "low": low, "high": high, "source": wrong.source, "doubted": wrong.doubted,
+        "count": wrong.count, "low": found.get("low"), "high": found.get("high"), "source": wrong.source,
+        "sample": found.get("sample"), "wrong_in_sample": found.get("wrong_in_sample"),
+        "unsampled": found.get("unsampled"), "doubted": wrong.doubted,
         "near_chance": wrong.near_chance, "basis": wrong.basis, "statement": str(wrong),
     }  # fmt: skip
 
