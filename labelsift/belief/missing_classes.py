@@ -7,6 +7,7 @@ import numpy as np
 
 from labelsift.base.arrays import Array
 from labelsift.belief.corpus import Corpus
+from labelsift.labels.rules.files import DEFAULT_SHARE
 from labelsift.labels.rules.missing_classes import MissingClass, main_scripts, missing_classes
 
 _BYTES_AT_ONCE, _ROWS_AT_ONCE = 3_000_000, 100_000
@@ -16,7 +17,11 @@ def missing_classes_of(corpus: Corpus, teaching: Array | None = None) -> list[Mi
     """The classes that `corpus.labels` lack. Only the rows that `teaching` marks decide that; by default, all do."""
     scripts = np.zeros(len(corpus), np.int16)
     for rows in corpus.texts.spans(_BYTES_AT_ONCE, _ROWS_AT_ONCE):
-        scripts[rows] = main_scripts(corpus.texts.take(rows).to_list())
+        texts = corpus.texts.take(rows)
+        ascii_letters, others = texts.letter_counts()
+        # Most texts are mostly ASCII, and are spared the search for their script.
+        places = np.flatnonzero((others >= 3) & (others >= DEFAULT_SHARE * (ascii_letters + others)))
+        scripts[rows.start + places] = main_scripts(texts.take(places).to_list())
     return missing_classes(scripts, corpus.labels, corpus.classes, teaching)
 
 

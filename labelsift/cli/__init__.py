@@ -145,7 +145,7 @@ def main() -> None:
     # Leaving by an exception removes temporary files and frees the store's lease.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     # Batches hold many small records and no cycles, so frequent collections only waste time.
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
     # Dask would add pages of tracebacks to our one line about a lost scheduler.
     logging.getLogger("distributed.client").disabled = True
     try:

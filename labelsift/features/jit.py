@@ -1,4 +1,8 @@
-"""Compiling the few loops that NumPy cannot express."""
+"""Compiling the few loops that NumPy cannot express.
+
+The first command after installing waits for the compiler. So these functions hold plain loops and little else: in one
+of them, an assignment to a slice or a call such as `np.sort` takes seconds to compile.
+"""
 
 import logging
 import threading
@@ -11,7 +15,7 @@ log = logging.getLogger(__name__)
 F = TypeVar("F", bound=Callable[..., Any])
 
 # A check for division by zero would keep a loop from being vectorised.
-_OPTIONS = {"nogil": True, "error_model": "numpy"}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _waiting: list[Any] = []
 _lock = threading.Lock()
 

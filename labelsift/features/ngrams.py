@@ -51,27 +51,34 @@ class Features:
         if len(rows) and (np.diff(rows) == 1).all():  # A stretch needs no copy.
             bounds = self.bounds[rows[0] * WIDTH : (rows[-1] + 1) * WIDTH + 1]
             return Features(self.hashes[bounds[0] : bounds[-1]], bounds - bounds[0])
-        return Features(*_take(self.hashes, self.bounds, rows))
+        bounds = np.zeros(len(rows) * WIDTH + 1, np.int64)
+        np.cumsum(self._counts_of(rows), out=bounds[1:])
+        rows, hashes = rows.astype(np.int64) * WIDTH, np.empty(bounds[-1], np.int32)
+        starts, ends = self.bounds[rows], self.bounds[rows + WIDTH]
+        source = np.frombuffer(self.hashes.data.toreadonly(), np.uint8)  # A writable one would be compiled anew.
+        copy_stretches(source, 4 * starts, 4 * ends, 4 * bounds[:-1:WIDTH], hashes.view(np.uint8))
+        return Features(hashes, bounds)
+
+    def _counts_of(self, rows: Array) -> Array:
+        counts: Array = self.bounds[1:].reshape(-1, WIDTH)[rows] - self.bounds[:-1].reshape(-1, WIDTH)[rows]
+        return counts.ravel()
 
 
 @compiled
-def _take(hashes: Array, bounds: Array, rows: Array) -> tuple[Array, Array]:
-    taken = np.zeros(len(rows) * WIDTH + 1, np.int64)
-    for i, row in enumerate(rows):
-        for k in range(1, WIDTH + 1):
-            taken[i * WIDTH + k] = taken[i * WIDTH] + bounds[row * WIDTH + k] - bounds[row * WIDTH]
-    out = np.empty(taken[-1], np.int32)
-    for i, row in enumerate(rows):
-        source, target = hashes[bounds[row * WIDTH] : bounds[(row + 1) * WIDTH]], out[taken[i * WIDTH] :]
-        for j in range(len(source)):
-            target[j] = source[j]
-    return out, taken
+def copy_stretches(source: Array, starts: Array, ends: Array, targets: Array, out: Array) -> None:
+    """Copy the bytes from each start to its end to the place of its target."""
+    for i in range(len(starts)):
+        stretch, target = source[starts[i] : ends[i]], out[targets[i] :]
+        for j in range(len(stretch)):
+            target[j] = stretch[j]
 
 
 @cache
 def _word_characters() -> Array:
     """For each code point: 1 in a word, 0 outside, 2 not looked up yet. Looking up all takes 0.1 s."""
-    return np.full(0x110000, 2, np.uint8)
+    table = np.full(0x110000, 2, np.uint8)
+    table[:128] = [is_word_character(chr(point)) for point in range(128)]
+    return table
 
 
 @compiled
@@ -85,18 +92,10 @@ def _finish(state: Any) -> Any:
 
 
 @compiled
-def _mark_unknown(points: Array, in_word: Array) -> Array:
-    unknown = np.zeros(points.max() + 1 if len(points) else 0, np.bool_)
-    for point in points:
-        unknown[point] = in_word[point] == 2
-    return np.flatnonzero(unknown)
-
-
-@compiled
 def _hash_namespace(points: Array, in_word: Array, namespace: int, out: Array) -> int:
     seed, count = np.uint64(namespace + 1) << np.uint64(32), 0
     if namespace < 3:
-        count = max(0, len(points) - namespace)
+        count = len(points) - namespace if len(points) > namespace else 0
         for i in range(count):
             state = _step(seed, points[i])
             if namespace > 0:
@@ -116,16 +115,8 @@ def _hash_namespace(points: Array, in_word: Array, namespace: int, out: Array) -
 
 
 @compiled
-def _hash_crossed(points: Array, in_word: Array, out: Array) -> int:
+def _cross(words: Array, in_first: int, in_second: int, out: Array) -> int:
     """Write the hashes of `reference.crossed_words` to `out`, and return their number."""
-    tab = 0
-    while tab < len(points) and points[tab] != _TAB:
-        tab += 1
-    if tab == len(points):
-        return 0
-    words = np.empty(len(points), np.int32)
-    in_first = _hash_namespace(points[:tab], in_word, WORDS, words)
-    in_second = _hash_namespace(points[tab:], in_word, WORDS, words[in_first:])
     of_shorter = min(in_first, in_second, MOST_CROSSED_WORDS)
     of_longer = min(max(in_first, in_second), MOST_CROSSED // max(1, of_shorter))
     of_first, of_second = (of_shorter, of_longer) if in_first < in_second else (of_longer, of_shorter)
@@ -137,17 +128,34 @@ def _hash_crossed(points: Array, in_word: Array, out: Array) -> int:
 
 
 @compiled
-def _hash_texts(points: Array, ends: Array, in_word: Array, any_pair: bool, hashes: Array, bounds: Array) -> int:
-    # One bit for each hash makes each namespace a set without sorting, and fits the processor's cache.
-    seen = np.zeros(SIZE // 8, np.uint8)
+def _hash_crossed(points: Array, in_word: Array, words: Array, out: Array) -> int:
+    """Like `_hash_namespace`, for the crossed words of a pair. `words` is room to work in."""
+    tab = 0
+    while tab < len(points) and points[tab] != _TAB:
+        tab += 1
+    if tab == len(points):
+        return 0
+    in_first = _hash_namespace(points[:tab], in_word, WORDS, words)
+    in_second = _hash_namespace(points[tab:], in_word, WORDS, words[in_first:])
+    return _cross(words, in_first, in_second, out)
+
+
+@compiled
+def _hash_texts(
+    points: Array, ends: Array, in_word: Array, seen: Array, words: Array | None, hashes: Array, bounds: Array
+) -> int:
+    """`words` is None if no text is a pair, and the code for pairs is then not even compiled.
+
+    `seen` is and stays zero. One bit in it for each hash makes each namespace a set without sorting.
+    """
     count = start = slot = 0
     for end in ends:
         for namespace in range(WIDTH):
-            own, distinct = hashes[count:], np.uint64(0)
+            own, distinct, found = hashes[count:], np.uint64(0), 0
             if namespace != CROSSED:
                 found = _hash_namespace(points[start:end], in_word, namespace, own)
-            else:
-                found = _hash_crossed(points[start:end], in_word, own) if any_pair else 0
+            elif words is not None:
+                found = _hash_crossed(points[start:end], in_word, words, own)
             for i in range(found):
                 feature = own[i]
                 byte, bit = np.uint32(feature >> 3), np.uint8(1 << (feature & 7))
@@ -171,10 +179,12 @@ def featurize_joined(texts: str, ends: Array) -> Features:
     """Hash cleaned texts that are joined into one string. Text `i` ends before character `ends[i]`."""
     points = np.frombuffer(texts.encode("utf-32-le"), np.uint32)
     in_word = _word_characters()
-    for point in _mark_unknown(points, in_word).tolist():
+    beyond_ascii = points[points >= 128]
+    for point in np.unique(beyond_ascii[in_word[beyond_ascii] == 2]).tolist():
         in_word[point] = is_word_character(chr(point))
     pairs = texts.count("\t") if "\t" in texts else 0  # Searching is several times faster than counting.
     most_crossed = min(MOST_CROSSED * pairs, MOST_CROSSED_WORDS * len(points))
     hashes = np.empty(4 * len(points) + 2 * len(ends) + 1 + most_crossed, np.int32)
     bounds = np.zeros(len(ends) * WIDTH + 1, np.int64)
-    return Features(hashes[: _hash_texts(points, ends, in_word, pairs > 0, hashes, bounds)], bounds)
+    seen, words = np.zeros(SIZE // 8, np.uint8), np.empty(len(points), np.int32) if pairs else None
+    return Features(hashes[: _hash_texts(points, ends, in_word, seen, words, hashes, bounds)], bounds)

@@ -10,8 +10,7 @@ import numpy as np
 
 from labelsift.base.arrays import Array
 from labelsift.base.cleaning import PAIR_SEPARATOR
-from labelsift.features.jit import compiled
-from labelsift.features.ngrams import Features, featurize_joined
+from labelsift.features.ngrams import Features, copy_stretches, featurize_joined
 
 # The models read no further into a text than this.
 MODEL_CHARS = 5_000
@@ -32,12 +31,6 @@ class _Stock:
     buffer: bytes | mmap.mmap
     bounds: Array
     features: Features | None = None
-
-
-@compiled
-def _copy(source: Array, starts: Array, ends: Array, targets: Array, out: Array) -> None:
-    for i in range(len(starts)):
-        out[targets[i] : targets[i] + ends[i] - starts[i]] = source[starts[i] : ends[i]]
 
 
 @dataclass(frozen=True)
@@ -85,7 +78,7 @@ class Texts:
         ends, targets, out = starts + sizes[order], bounds[order], np.empty(bounds[-1], np.uint8)
         cuts = np.searchsorted(starts, range(0, len(source), _WINDOW_BYTES)).tolist()
         for low, high in pairwise([*cuts, len(starts)]):
-            _copy(np.frombuffer(source, np.uint8), starts[low:high], ends[low:high], targets[low:high], out)
+            copy_stretches(np.frombuffer(source, np.uint8), starts[low:high], ends[low:high], targets[low:high], out)
             if low < high and len(cuts) > 1 and hasattr(source, "madvise"):
                 source.madvise(mmap.MADV_DONTNEED)
         return out.tobytes(), bounds
@@ -111,6 +104,17 @@ class Texts:
     def to_list(self) -> list[str]:
         data, bounds = self._packed()
         return [data[start:end].decode() for start, end in pairwise(bounds.tolist())]
+
+    def letter_counts(self) -> tuple[Array, Array]:
+        """For each text: its letters from a to z, and its characters beyond ASCII."""
+        data, bounds = self._packed()
+        values = np.frombuffer(data + b" ", np.uint8)  # `reduceat` takes no start at the very end.
+        is_letter, starts_a_character = values - np.uint8(ord("a")) < 26, values >= 0xC0
+        letters, others = (
+            np.add.reduceat(each, bounds[:-1], dtype=np.int16) * (self.sizes > 0)
+            for each in (is_letter, starts_a_character)
+        )
+        return letters, others
 
     def spans(self, most_bytes: int, most_rows: int) -> Iterator[slice]:
         start = 0

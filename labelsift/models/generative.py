@@ -4,6 +4,7 @@ It asks which class would write such a text, not which label such a text usually
 has swallowed another's examples, as `en` does with Indonesian, does not come to own them.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -49,12 +50,12 @@ def _weights(features: Features) -> Array:
 
 
 @compiled
-def _count(
-    hashes: Array, bounds: Array, weights: Array, order: Array, labels: Array, sums: Array
-) -> tuple[Array, Array, Array]:
-    """(count, class, feature) of each pair that occurs. `order` sorts by label; `sums` is and stays zero."""
-    features, classes = np.empty(len(hashes) + 1, np.int32), np.empty(len(hashes), np.int32)
-    counts = np.empty(len(hashes), np.int32)
+def _count(hashes: Array, bounds: Array, weights: Array, order: Array, labels: Array, sums: Array, out: Array) -> int:
+    """Write the count, class and feature of each pair that occurs to the rows of `out`, and return how many there are.
+
+    `order` sorts the texts by label. `sums` is and stays zero.
+    """
+    counts, classes, features = out[0], out[1], out[2]
     used = first = 0
     for i, text in enumerate(order):
         for namespace in range(WIDTH):
@@ -69,28 +70,33 @@ def _count(
             for j in range(first, used):
                 counts[j], classes[j], sums[features[j]] = sums[features[j]], labels[text], 0
             first = used
-    return counts[:used].copy(), classes[:used].copy(), features[:used].copy()
+    return used
 
 
 @compiled
-def _weigh(values: Array, classes: Array, starts: Array, totals: Array, most: int) -> None:
+def _weigh(values: Array, classes: Array, starts: Array, totals: Array, everything: float) -> None:
     """Turn each feature's counts into votes, in place.
 
     A class's distribution is half its own counts and half everyone's. Divided by everyone's, that
     leaves log(1 + own share / common share), which is 0 for a class that never had the feature.
     """
-    everything = totals.sum()
     for feature in range(SIZE):
         low, high = starts[feature], starts[feature + 1]
-        if low == high:
-            continue
-        votes = values[low:high]
-        rarity = everything / votes.sum()
-        for i in range(high - low):
-            votes[i] = np.log1p(votes[i] / totals[classes[low + i]] * rarity)
-        if high - low > most:
-            cut = np.sort(votes)[high - low - most - 1]
-            for i in range(high - low):
+        occurrences = np.float32(0)
+        for i in range(low, high):
+            occurrences += values[i]
+        for i in range(low, high):
+            values[i] = math.log1p(values[i] / totals[classes[i]] * (everything / occurrences))
+
+
+@compiled
+def _keep_strongest(values: Array, starts: Array) -> None:
+    """Lower each feature's votes, in place, until at most `_MOST_VOTES` are above zero."""
+    for feature in range(SIZE):
+        votes = values[starts[feature] : starts[feature + 1]]
+        if len(votes) > _MOST_VOTES:
+            cut = np.sort(votes)[len(votes) - _MOST_VOTES - 1]
+            for i in range(len(votes)):
                 votes[i] = max(votes[i] - cut, 0)
 
 
@@ -166,7 +172,9 @@ class GenerativeModel:
     def _votes(self) -> Any:
         votes = (self.counts if self.members is None else self._tag_counts).astype(np.float32)
         totals = np.bincount(votes.indices, votes.data, votes.shape[0])
-        _weigh(votes.data, votes.indices, votes.indptr, totals, _MOST_VOTES if self.pruned else len(totals))
+        _weigh(votes.data, votes.indices, votes.indptr, totals, totals.sum())
+        if self.pruned and len(totals) > _MOST_VOTES:
+            _keep_strongest(votes.data, votes.indptr)
         if len(totals) <= _DENSE_CLASSES:
             return votes.toarray(order="F")
         votes.eliminate_zeros()
@@ -177,7 +185,9 @@ class GenerativeModel:
         for portion in rows.portions():
             features, labels = portion.texts.features(), portion.labels.astype(np.int32)
             order = np.argsort(labels, kind="stable")
-            counts, *cells = _count(features.hashes, features.bounds, _weights(features), order, labels, sums)
+            found = np.empty((3, len(features.hashes) + 1), np.int32)
+            used = _count(features.hashes, features.bounds, _weights(features), order, labels, sums, found)
+            counts, *cells = found[:, :used].copy()
             table = table + _table(table.shape[0], (counts, tuple(cells)))
         return replace(self, counts=table)
 

@@ -20,6 +20,7 @@ MOST_BITS = 24
 _MASK = (1 << MOST_BITS) - 1
 # Its hashes of the namespaces' names `a` to `f`, which it adds to each feature.
 NAMESPACE_OFFSETS = (1009084850, 2514386435, 3778205279, 655955059, 1701593959, 728008763)
+_FIRST_NAME, _FLAG = b"a0"
 # A thousandth as it parses one.
 _THOUSANDTH = np.nextafter(np.float32(0.001), np.float32(0))
 
@@ -44,38 +45,35 @@ def leaf_label(number: int | None) -> bytes:
 
 
 @compiled
-def _put(out: Array, at: int, number: int) -> None:
-    for byte in range(8):
-        out[at + byte] = (number >> 8 * byte) & 0xFF
+def _write(
+    hashes: Array, bounds: Array, labels: Array, label_of: Array, values: Array, out: Array, eights: Array
+) -> int:
+    """An example is its size, its label, an empty tag, a flag, and its namespaces, after their count.
 
-
-@compiled
-def _write(hashes: Array, bounds: Array, labels: Array, label_of: Array, values: Array, out: Array) -> int:
-    """An example is its size, its label, an empty tag, a flag, and its namespaces, after their count."""
+    `eights[i]` is the eight bytes from `out[i]` on, as one number.
+    """
     at = 0
     for text in range(len(label_of)):
-        start, label = at, labels[label_of[text]]
-        out[at + 8 : at + 8 + len(label)] = label
-        at += 8 + len(label)
-        _put(out, at, 0)
-        out[at + 8], out[at + 9], count, at = ord("0"), 0, at + 9, at + 10
+        start = at
+        for byte in range(labels.shape[1]):
+            out[at + 8 + byte] = labels[label_of[text], byte]
+        at += 8 + labels.shape[1]
+        eights[at], out[at + 8], out[at + 9], count, at = 0, _FLAG, 0, at + 9, at + 10
         for namespace in range(WIDTH):
             own = hashes[bounds[text * WIDTH + namespace] : bounds[text * WIDTH + namespace + 1]]
             if not len(own):
                 continue
             out[count] += 1
-            out[at] = ord("a") + namespace
-            _put(out, at + 1, 8 * len(own))
-            cells, last = out[at + 9 : at + 9 + 8 * len(own)].view(np.int64), 0
-            value = np.int64(values[text, namespace]) << 32
+            out[at], eights[at + 1] = _FIRST_NAME + namespace, 8 * len(own)
+            value, last, at = np.int64(values[text, namespace]) << 32, 0, at + 9
             for i in range(len(own)):
                 # The step from the last index in zigzag, and 2 for "a value follows", padded to a 4-byte varint.
                 index = (own[i] + NAMESPACE_OFFSETS[namespace]) & _MASK
                 code = (((index - last) << 1) ^ ((index - last) >> 63)) << 2 | 2
                 digits = (code & 0x7F) | (code >> 7 & 0x7F) << 8 | (code >> 14 & 0x7F) << 16 | (code >> 21) << 24
-                cells[i], last = value | 0x808080 | digits, index
-            at += 9 + 8 * len(own)
-        _put(out, start, at - start - 8)
+                eights[np.uint64(at + 8 * i)], last = value | 0x808080 | digits, index
+            at += 8 * len(own)
+        eights[start] = at - start - 8
     return at
 
 
@@ -91,6 +89,7 @@ def feature_values(features: Features) -> Array:
 def examples(features: Features, labels: Sequence[bytes], label_of: Array) -> memoryview:
     """Text `i` has `labels[label_of[i]]`. The labels are of one kind."""
     table = np.frombuffer(b"".join(labels), np.uint8).reshape(len(labels), -1)
-    out = np.empty(8 * len(features.hashes) + (18 + table.shape[1] + 9 * WIDTH) * len(features), np.uint8)
+    out = np.empty(8 * len(features.hashes) + (18 + table.shape[1] + 9 * WIDTH) * len(features) + 8, np.uint8)
     values = feature_values(features).view(np.int32)
-    return out[: _write(features.hashes, features.bounds, table, label_of.astype(np.int32), values, out)].data
+    eights: Array = np.ndarray(len(out) - 7, "<i8", out, strides=(1,))
+    return out[: _write(features.hashes, features.bounds, table, label_of.astype(np.int32), values, out, eights)].data

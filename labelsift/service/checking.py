@@ -31,8 +31,9 @@ from labelsift.store.job_records import Run
 from labelsift.store.opening import scratch_store
 from labelsift.stream.columns.label_cells import labels_of
 from labelsift.stream.columns.roles import names_a_language
+from labelsift.stream.ingest.decode_process import is_worth_a_process
 from labelsift.stream.ingest.tally import Tally
-from labelsift.stream.options import ReadOptions
+from labelsift.stream.options import ReadOptions, ScratchReadOptions
 from labelsift.stream.reading import Source
 
 log = logging.getLogger(__name__)
@@ -75,17 +76,13 @@ class Judging:
 
 @contextmanager
 def _loaded(source: Source, read: ReadOptions, progress: Progress) -> Iterator[tuple[LabelView, Tally]]:
-    """Once the source has proved large, the models get ready while the rest of it is read."""
+    """While another process decodes a large file, this one has time to get the models ready."""
     with scratch_store() as store, processes_kept():
-        view, tally, warming = LabelView(store), Tally(), list[object]()
+        view = LabelView(store)
         with ThreadPoolExecutor(1) as pool:
-
-            def reading(_: str, share: float) -> None:
-                progress("reading", share)
-                if tally.stored and 0 < share < 1 and not warming:
-                    warming.append(pool.submit(warm_up))
-
-            ingest(view, [source], read, Intake(progress=reading, tally=tally))
+            if is_worth_a_process(source):
+                pool.submit(warm_up)
+            tally = ingest(view, [source], ScratchReadOptions(**vars(read)), Intake(progress=progress))
         yield view, tally
 
 

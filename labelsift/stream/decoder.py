@@ -164,7 +164,7 @@ class Decoder:
         else:
             clean = clean_text(post.plain if cut and post.plain is not None else text, pair, cut_tags=cut)
         prefix, shape, kept = options.id_prefix, self.shape, _fields_json(fields) if fields else None
-        record = kept_record(post, label, shape) if is_rewritable(shape) else None
+        record = kept_record(post, label, shape) if options.keeps_records and is_rewritable(shape) else None
         # No two rows arrive at once, so that their times give their order.
         now = time.time()
         self._clock = now = now if now > self._clock else self._clock + 1e-6

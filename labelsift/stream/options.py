@@ -62,6 +62,8 @@ class ReadOptions:
     label_type: LabelType | None = None
     # Whether the rows are verdicts on examples, and not examples.
     answers: ClassVar[bool] = False
+    # Whether the records are kept as they came, so that their file can be written again.
+    keeps_records: ClassVar[bool] = True
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -87,3 +89,9 @@ class ReadOptions:
             raise LabelsiftError(f"there is no label type {self.label_type!r}: choose from {', '.join(types)}")
         if self.input_format not in (None, *(formats := get_args(InputFormat))):
             raise LabelsiftError(f"there is no input format {self.input_format!r}: choose from {', '.join(formats)}")
+
+
+class ScratchReadOptions(ReadOptions):
+    """For reading into a store that is thrown away."""
+
+    keeps_records = False
