@@ -32,10 +32,12 @@ from labelsift.cli import (
     serving,
     snapshots,
 )
+from labelsift.cli.overview import COMMANDS_BY_JOB
 from labelsift.cli.terminal import safe, show_notes, silence
 
 # An address's password, up to the last @, and the value of an option such as tlsCertificateKeyFilePassword.
 _SECRET = re.compile(r"(?<=:)(?!//).+(?=@)|(?<=password=)[^&]+|(?<=token=)[^&]+", re.I)
+_NAME_WIDTH = max(len(name) for summaries in COMMANDS_BY_JOB.values() for name in summaries)
 
 
 @contextmanager
@@ -53,6 +55,11 @@ def _without_secrets(words: Sequence[str]) -> Iterator[None]:
 
 
 class _Commands(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for job, summaries in COMMANDS_BY_JOB.items():
+            with formatter.section(job):
+                formatter.write_dl([(name.ljust(_NAME_WIDTH), summary) for name, summary in summaries.items()])
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta["words"] = list(args)
         with _without_secrets(ctx.meta["words"]):
@@ -100,6 +107,8 @@ def cli(ctx: click.Context, store: str) -> None:
     \b
     labelsift check tickets.csv
     labelsift ingest tickets.csv && labelsift audit && labelsift review
+
+    `labelsift COMMAND --help` gives a command's flags and an example.
     """
     ctx.obj = store
     ctx.with_resource(show_notes())

@@ -60,6 +60,7 @@ def audit(format_: str, **flags: Any) -> None:
         show_json(run_summary(run))
     else:
         describe_run(run, wrong, say)
+        note("next: `labelsift top` lists the most doubtful labels, and `labelsift review` asks about them")
 
 
 @click.command()
@@ -77,6 +78,8 @@ def top(count: int, format_: str, **flags: Any) -> None:
     if not (first := list(islice(found, 1))):
         note("no unreviewed example matches" + "; --since goes by a post's own time" * bool(flags["since"]))
     show_suspects(chain(first, found), format_)
+    if first and format_ == "table":
+        note("next: `labelsift explain ID` says why a label is doubted, and `labelsift review` asks about them")
 
 
 @click.command(context_settings={"ignore_unknown_options": True})
@@ -132,6 +135,7 @@ def explain(id_: str, format_: str) -> None:
         notes = ["note"] * any(row["note"] for row in why["history"])
         columns = ["batch", "time", "by", "action", "previous", "label", "undone", "reason", *notes]
         show_table(why["history"], columns, title="History")
+    note("next: to change this label, pipe its id into `labelsift relabel --to LABEL`")
 
 
 @click.command()

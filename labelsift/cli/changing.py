@@ -103,6 +103,7 @@ def suggest() -> None:
     """Print a rules file for the scripts that are foreign to a label."""
 
     standard_output().write(suggest_rules(options.opened()).encode())
+    note("next: save this as FILE, and `labelsift relabel --rules FILE --dry-run` shows what it would change")
 
 
 @rules.command()
@@ -127,6 +128,7 @@ def clear() -> None:
     """Forget the saved rules. Their changes stay until they are undone."""
 
     changing.keep_rules(options.opened(), None)
+    note("no rule is saved now; `labelsift history` lists the batches that rules have made")
 
 
 COMMANDS = [relabel, undo, rules]

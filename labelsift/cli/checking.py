@@ -160,10 +160,10 @@ def check(file: str, count: int, format_: str, **flags: Any) -> None:
         if found.answered:
             note(answers_text(found.answered))
         describe_run(found.run, found.wrong, note)
-        note("for leaks, conflicts, near-duplicates and more: `labelsift ingest FILE`, then `labelsift findings`")
         show_suspects((each.row() for each in islice(found.suspects, count or None)), format_)
         if found.answered and found.answered.fault:
             raise LabelsiftError(found.answered.fault)
+    note("next: `labelsift serve FILE` reviews these; after `labelsift ingest FILE`, `findings` lists leaks and more")
 
 
 COMMANDS = [check]

@@ -44,6 +44,7 @@ def evaluate(gold: str | None, format_: str) -> None:
         say("with tags, each set of tags is a class: a row is right only if all of its tags are")
     if found["caveat"]:
         say(found["caveat"])
+    note("next: `labelsift review` corrects more labels, and `labelsift export --model FILE` ships the model")
 
 
 @click.command()

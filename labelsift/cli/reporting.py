@@ -52,6 +52,14 @@ def status(max_event_age: str | None, max_night_age: str | None, format_: str) -
     state = reporting.status(options.opened())
     show_json(state) if format_ == "json" else _show_status(state)
     reporting.require_recent(state, max_event_age, max_night_age)
+    if format_ == "table":
+        note(f"next: {_next_step(state)}")
+
+
+def _next_step(state: Status) -> str:
+    if not state["run"] or state["run"]["stale"]:
+        return "`labelsift audit` scores the labels"
+    return "`labelsift review` asks about the doubtful labels, and `labelsift nightly` corrects what is safe"
 
 
 def _show_status(state: Status) -> None:
@@ -173,6 +181,7 @@ def history(batch: int | None, count: int, format_: str) -> None:
             say("The test split is a weaker test than a gold file: its own labels may be wrong.")
         if rounds:
             say("Agreement is with the current labels, so it proves nothing. p is Welch's, between rounds.")
+        note("next: `labelsift history BATCH` lists a batch's changes, and `labelsift undo BATCH` takes it back")
 
 
 @click.command()
@@ -208,6 +217,7 @@ def causes(fields: tuple[str, ...], format_: str) -> None:
             ["labels", "id", "text"],
             title=f"{plural(found['conflicting_texts'], 'text')} with conflicting labels",
         )
+    note("next: `labelsift top --label A --suggested B` lists one pair's examples")
 
 
 COMMANDS = [status, history, causes]

@@ -65,6 +65,7 @@ def review(
     questions = reviewing.questions(view, count, asked)
     if format_ == "table" and not output:
         show_suspects((question.row() for question in questions), format_)
+        note("next: `labelsift verdict FILE` records the answers; with `-o queue.xlsx` this writes a sheet for them")
         return
     format_ = "jsonl" if format_ in ("table", "fasttext") else format_
     if config := exporting.write_questions(
@@ -104,6 +105,8 @@ def verdict(file: str, reviewer: str | None, new_labels: bool, **flags: Any) -> 
         done.unmatched
     )
     note(f"{plural(done.verdicts, 'verdict')}: {batches or 'nothing new'}{rest}")
+    if done.batches:
+        note("next: `labelsift nightly` learns from the verdicts, and corrects the labels that are like them")
 
 
 COMMANDS = [review, verdict]

@@ -48,12 +48,24 @@ def _show_classes_and_model(night: Mapping[str, Any]) -> None:
         )
 
 
+def _next_step(night: Mapping[str, Any], *, may_relabel: bool) -> str:
+    if may_relabel and not night["model_changes"] and night["wrong_labels"]["doubted"]:
+        return "no change was safe enough; a short `labelsift review`, or a `labelsift judge`, lets a night do more"
+    if night["dry_run"]:
+        return "run it without --dry-run to do this"
+    return "`labelsift history` lists the night's batches, and `labelsift predict` uses its model"
+
+
 @click.command()
 @click.option("--rounds", type=click.IntRange(0), help="The most rounds; 0 only retrains.  [default: 5, or as stored]")
 @click.option(
     "--gold", type=click.Path(), metavar="FILE", help="A test file with trusted labels. It is never trained on."
 )
-@click.option("--policy", type=click.Choice(get_args(Policy)), help="[default: agreement, or as stored]")
+@click.option(
+    "--policy",
+    type=click.Choice(get_args(Policy)),
+    help="How a round chooses its changes.  [default: agreement, or as stored]",
+)
 @click.option("--full", is_flag=True, help="Audit everything anew, even if little has arrived.")
 @click.option("--accept", is_flag=True, help="Go on from today's figures, though an earlier night's were better.")
 @options.dry_run
@@ -91,6 +103,8 @@ def nightly(
             say(f"the judge gave {plural(night['answers'], 'answer')}{stopped}")
         _show_classes_and_model(night)
         say(wrong_labels_text(night["wrong_labels"]))
+        if not night["fault"]:
+            note(f"next: {_next_step(night, may_relabel=settings['rounds'] != 0)}")
     if night["fault"]:
         raise LabelsiftError("dry run: " * dry_run + night["fault"])
 

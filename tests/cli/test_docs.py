@@ -69,6 +69,12 @@ def test_the_demo(flags, store):
     assert len(output.partition("labelsift top -n 20\n")[2].splitlines()) == 21
 
 
+def test_the_help_lists_every_command_once_by_its_job(sh):
+    listed = re.findall(r"^  ([a-z]+)   *[A-Z]", sh("--help").stdout, re.M)
+    assert listed[:5] == ["check", "ingest", "audit", "review", "export"]
+    assert sorted(listed) == sorted(cli.commands)
+
+
 def test_version_completion_and_wrong_usage(sh):
     assert sh("--version").stdout == f"labelsift {labelsift.__version__}\n"
     assert "_LABELSIFT_COMPLETE" in sh("completion", "zsh").stdout
