@@ -39,11 +39,29 @@ def test_the_manual_is_complete():
     assert [name for name in dir(labelsift.Dataset) if name[0] != "_" and f"`{name}(" not in api] == []
 
 
+def test_every_link_of_the_manual_leads_somewhere():
+    def anchors(path):
+        headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.M)
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    links = [
+        (page, page.parent / name if name else page, anchor)
+        for page in [*PAGES, ROOT / "CHANGELOG.md"]
+        for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8"))
+    ]
+    assert len(links) > 50
+    assert [link for link in links if not link[1].exists() or (link[2] and link[2] not in anchors(link[1]))] == []
+
+
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if BLOCK.search(page.read_text(encoding="utf-8"))], ids=lambda p: p.name
 )
 def test_the_examples_run(page, tmp_path):
-    rows, _ = posts(400)
+    rows, truth = posts(400)
+    pd.DataFrame(rows).to_csv(tmp_path / "week1.csv", index=False)
+    pd.DataFrame(posts(100, seed=2)[0]).to_csv(tmp_path / "week2.csv", index=False)
+    answers = [{"id": id_, "verdict": label, "note": "see the guide"} for id_, label in list(truth.items())[:40]]
+    pd.DataFrame(answers).to_csv(tmp_path / "answered.csv", index=False)
     pd.DataFrame(rows).assign(annotator=["model-a", "model-b"] * 200).to_csv(tmp_path / "posts.csv", index=False)
     pd.DataFrame(posts(60, seed=1, wrong=0)[0]).to_csv(tmp_path / "test.csv", index=False)
     stream = [
@@ -53,7 +71,9 @@ def test_the_examples_run(page, tmp_path):
     (tmp_path / "capture.jsonl").write_text(jsonl(stream))
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     blocks = BLOCK.findall(page.read_text(encoding="utf-8"))
-    (tmp_path / "rules.toml").write_text("".join(code for kind, code in blocks if kind == "toml"), encoding="utf-8")
+    for code in (code for kind, code in blocks if kind == "toml"):
+        if named := re.match(r"# (\w+\.toml)\n", code):
+            (tmp_path / named[1]).write_text(code, encoding="utf-8")
     for kind, program in (("sh", ["bash", "-euo", "pipefail", "-c"]), ("python", [sys.executable, "-c"])):
         code = "".join(code for marked, code in blocks if marked == kind)
         result = subprocess.run(
