@@ -11,10 +11,12 @@ from pymongo import MongoClient
 
 import mongod
 import synthetic
-from labelsift import Dataset
+from labelsift import Dataset, load_model
+from labelsift.models import model_file
 from labelsift.store.migration.upgrade import FORMAT_VERSION
 
 TARGET = Path(__file__).resolve().parent.parent / "tests" / "frozen" / f"format-{FORMAT_VERSION}"
+MODEL_TARGET = TARGET.with_name(f"model-{model_file.FORMAT_VERSION}")
 
 
 def fill(dataset: Dataset, folder: Path) -> dict:
@@ -25,14 +27,20 @@ def fill(dataset: Dataset, folder: Path) -> dict:
     dataset.ingest([{"id": "row", "text": "a table's row", "label": None, "annotator": "model-1"}])
     votes = [{"annotator": f"model-{number}", "label": label} for number, label in enumerate(("en", "es", "en"))]
     dataset.ingest([{"id": "voted", "text": "well then, el tren", "split": "test"} | vote for vote in votes])
+    dataset.ingest([{"id": "pair", "text": "well then, the train", "text_pair": "is late", "label": "en"}])
+    dataset.snapshot("first")
+    (folder / "guide.toml").write_text('task = "Which language?"\n')
+    dataset.guide(folder / "guide.toml")
     dataset.config(reviewers=2, repeats=1, shuffles=2)
     (folder / "rules.toml").write_text('[[rule]]\nscript = "Cyrillic"\nset = "ru"\n')
     dataset.save_rules(folder / "rules.toml")
     dataset.audit()
-    truth = {post["id"]: post["true"] for post in posts} | {"voted": "es"}
+    truth = {post["id"]: post["true"] for post in posts} | {"voted": "es", "pair": "en"}
     dataset.verdict(
-        [{"id": id_, "label": truth[id_]} for id_ in dataset.review(4, reviewer="one")["id"]], reviewer="one"
+        [{"id": id_, "label": truth[id_], "note": "a note"} for id_ in dataset.review(4, reviewer="one")["id"]],
+        reviewer="one",
     )
+    dataset.judge("model-3", answers=[{"id": post["id"], "label": post["true"]} for post in posts[1:30]])
     dataset.undo(dataset.relabel([posts[2]["id"]], to="ja")["batch"][0])
     dataset.relabel([posts[3]["id"]], drop=True)
     dataset.nightly()
@@ -42,6 +50,7 @@ def fill(dataset: Dataset, folder: Path) -> dict:
         "export": [json.loads(line) for line in (folder / "export.jsonl").read_bytes().splitlines()],
         "batches": [[batch["kind"], batch["size"], batch["undone"]] for batch in dataset.history()["batches"]],
         "deleted": tweets[0],
+        "snapshot": dataset.to_frame(as_of="first")["label"].fillna("").tolist(),
     }
 
 
@@ -52,6 +61,12 @@ with tempfile.TemporaryDirectory() as name, mongod.running() as server:
     with Dataset(work / "store.db") as on_sqlite, Dataset(f"{server.url}/frozen") as on_mongo:
         expected = fill(on_sqlite, work)
         assert fill(on_mongo, work) == expected
+        if not MODEL_TARGET.with_suffix(".zip").exists():
+            on_sqlite.export_model(MODEL_TARGET.with_suffix(".zip"))
+            texts = [[post["text"], ""] for post in synthetic.posts(10, seed=1)]
+            answers = load_model(MODEL_TARGET.with_suffix(".zip")).predict(list(map(tuple, texts)))
+            frozen = {"texts": texts, **answers[["label", "probability"]].to_dict("list")}
+            MODEL_TARGET.with_suffix(".json").write_text(json.dumps(frozen) + "\n")
     database = MongoClient(server.url)["frozen"]
     items = [{"collection": c, "document": d} for c in database.list_collection_names() for d in database[c].find()]
     TARGET.with_suffix(".bson.xz").write_bytes(lzma.compress(b"".join(map(bson.encode, items))))

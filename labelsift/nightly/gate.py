@@ -1,6 +1,5 @@
 """Which suggestions the default policy takes, and how language models' answers and verdicts move that."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
@@ -26,6 +25,8 @@ _FEWEST_TO_WIDEN, _FEWEST_TO_CLOSE = 10, 5
 _PRECISION_NEEDED = 0.65
 # A pair of labels starts at the precision of all pairs, with the weight of so many verdicts.
 _PAIR_PRIOR = 2
+# A label is taken for a default once the verdicts have borne out its change into so many different classes.
+_CLASSES_OF_A_DEFAULT = 5
 
 # (label, suggested class)
 Pair = tuple[int, int]
@@ -115,16 +116,26 @@ def _widest(data: VerdictTrainingData, belief: Posterior) -> float:
 
 
 def _proven_pairs(data: VerdictTrainingData, belief: Posterior) -> dict[Pair, float]:
-    """A pair needs a verdict that made its very change, and must not do worse than is needed in its own verdicts."""
+    """A pair needs verdicts that speak for it, and must not do worse than is needed in its own.
+
+    Those are verdicts that made its very change. But a label that verdicts have often changed, into many different
+    classes, is a default that hides all of them, and so they speak for each of its pairs.
+    """
     labels, lead, widest = data.cases.labels, belief.lead(data.cases.labels), _widest(data, belief)
-    made = Counter(zip(labels.tolist(), data.truth.tolist(), strict=True))
+    made = {(label, true) for label, true in zip(labels.tolist(), data.truth.tolist(), strict=True) if label != true}
     proven: dict[Pair, float] = {}
     for threshold in (threshold for threshold in _WIDER if threshold >= widest):
         fixed, broken = _outcomes(data, belief.best, lead > threshold)
         overall = fixed.sum() / max(1, fixed.sum() + broken.sum())
-        for label, true in (pair for pair in made if pair[0] != pair[1]):
+        expected = dict.fromkeys(made, overall)
+        for label in np.unique(labels[fixed]).tolist():
+            hits, misses = (fixed & (labels == label)), (broken & (labels == label))
+            if len(np.unique(data.truth[hits])) >= _CLASSES_OF_A_DEFAULT:
+                precision = wilson(hits.sum(), hits.sum() + misses.sum(), z=1.28)[0]
+                expected = {(label, other): precision for other in range(data.cases.size) if other != label} | expected
+        for (label, true), precision in expected.items():
             own = (labels == label) & (belief.best == true)
-            hits, trials = (fixed & own).sum() + _PAIR_PRIOR * overall, ((fixed | broken) & own).sum() + _PAIR_PRIOR
+            hits, trials = (fixed & own).sum() + _PAIR_PRIOR * precision, ((fixed | broken) & own).sum() + _PAIR_PRIOR
             if hits >= _PRECISION_NEEDED * trials:
                 proven[label, true] = threshold
     return proven

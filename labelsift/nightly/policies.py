@@ -33,7 +33,10 @@ log = logging.getLogger(__name__)
 # On the seven noisy sets, a fourth removes 0.1% more of the wrong labels.
 _RETRAININGS = 3
 # The share of a class's right labels that the changes which verdicts allow are expected to break, at most.
-_MOST_BROKEN = 0.15
+_MOST_BROKEN = 0.1
+# No change counts as safer than this chance of breaking a right label. Taking the belief at its word broke a third of
+# the right `hate_speech` labels of davidson_crowd, and this breaks under a tenth.
+_LEAST_RISK = 0.05
 
 # (seq, action, label, score)
 Wish = tuple[int, Action, str | None, float]
@@ -91,10 +94,11 @@ def _affordable(parts: Sequence[Rescored], proven: Array, counts: Array) -> Arra
     was_changed, size = taught != rows["label"], len(counts)
     # The rows that are not among these are doubted least, and count as right.
     right = counts + np.bincount(taught, is_right, size) - np.bincount(rows["label"], minlength=size)
-    allowance = _MOST_BROKEN * right - np.bincount(taught, is_right * was_changed, size)
+    risk = np.maximum(is_right, _LEAST_RISK)
+    allowance = _MOST_BROKEN * right - np.bincount(taught, risk * was_changed, size)
     affordable = np.zeros(len(rows), bool)
     for row in (row for row in by_rank(rows).tolist() if proven[row] and not was_changed[row]):
-        allowance[taught[row]] -= is_right[row]
+        allowance[taught[row]] -= risk[row]
         affordable[row] = allowance[taught[row]] >= 0
     return affordable
 

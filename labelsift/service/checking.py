@@ -7,12 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from labelsift.audit.auditor import score_store
 from labelsift.audit.engines import engine_for
 from labelsift.audit.options import AuditOptions
-from labelsift.audit.simulation.trials import Plan, run_trials
+from labelsift.audit.simulation.trials import Plan, TrialRow, run_trials
 from labelsift.base.errors import BadRecordError, LabelsiftError, UsageError
 from labelsift.base.progress import Progress, no_progress
 from labelsift.belief.beliefs import Beliefs
@@ -135,7 +134,7 @@ def simulate(
     plan: Plan,
     gold: str | None,
     progress: Progress = no_progress,
-) -> list[dict[str, Any]]:
+) -> list[TrialRow]:
     """`gold` names the column of right labels. It only scores the detectors, and no model sees it."""
     with _loaded(source, replace(read, keep=(gold,)) if gold else read, progress) as (view, _):
         return run_trials(view, options, plan, _answer_key(view, gold, read) if gold else None, progress)

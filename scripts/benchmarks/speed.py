@@ -2,12 +2,14 @@
 
 import json
 import time
+from functools import partial
 from statistics import median
 
 import numpy as np
 
-from benchmarks.common import LABELSIFT, Data, header, labelsift, line, timed
+from benchmarks.common import LABELSIFT, Data, header, labelsift, line, timed, without_gold
 from benchmarks.ranking import peer
+from labelsift import Dataset, load_model
 
 
 def two_classes(data: Data) -> list[dict]:
@@ -24,16 +26,38 @@ def seconds(work) -> float:
 
 
 def against_peer(data: Data) -> None:
+    """Both are run once first, on a few rows, so that neither is timed while it compiles."""
+    few = data.write("few", data.rows("news_crowd")[:500])
+    timed(*LABELSIFT, "check", few), peer(few)
     header("`check`", "Seconds", "Peer", "Faster by", "MB", "Peer's MB")
-    for name, rows, pairs in (
+    for name, rows, turns in (
         ("emoji_100k, two classes", two_classes(data), 3),
-        ("tweets_lang", data.rows("tweets_lang"), 1),
+        ("tweets_lang, 36 classes", data.rows("tweets_lang"), 1),
     ):
         path = data.write("speed", rows)
-        runs = [(timed(*LABELSIFT, "check", path), peer(path)) for _ in range(pairs)]
-        times = [median(run.seconds for run in each) for each in zip(*runs, strict=True)]
-        ratio = median(theirs.seconds / ours.seconds for ours, theirs in runs)
-        line(name, *(f"{took:.1f}" for took in times), f"{ratio:.1f}×", *(round(run.memory) for run in runs[0]))
+        runs = [(timed(*LABELSIFT, "check", path), peer(path)) for _ in range(turns)]
+        ours, theirs = (round(median(run.seconds for run in each), 1) for each in zip(*runs, strict=True))
+        line(name, f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.1f}×", *(round(run.memory) for run in runs[0]))
+
+
+def first_run(data: Data) -> None:
+    """An empty cache of compiled code stands for a new install."""
+    command = [*LABELSIFT, "check", data.write("few", data.rows("news_crowd")[:500])]
+    caches = [f"NUMBA_CACHE_DIR={data.work}/cache{turn}" for turn in range(3)]
+    runs = [[timed("env", cache, *command).seconds for _ in range(2)] for cache in caches]
+    header("`check` on 500 rows", "The first time", "Afterwards")
+    line("seconds", *(f"{took:.1f}" for took in np.median(runs, 0)))
+
+
+def one_text(data: Data) -> None:
+    header("`Model.predict` on one text, in a warm process", "Median ms")
+    for name in ("tweets_en", "banking_clean"):
+        with Dataset(data.work / f"{name}.db") as dataset:
+            dataset.ingest(without_gold(rows := data.rows(name)))
+            dataset.export_model(data.work / "model")
+        model = load_model(data.work / "model")
+        times = [seconds(partial(model.predict, [row["text"]])) for row in rows[:300]]
+        line(f"{name}, {len(model.labels)} classes", f"{1_000 * median(times):.1f}")
 
 
 def against_audit(data: Data) -> None:
@@ -43,8 +67,9 @@ def against_audit(data: Data) -> None:
         commands = ["audit"], ["nightly"], ["report", data.work / "report.html"]
         runs.append([labelsift(store, *words).seconds for words in commands])
     header("tweets_lang", "`audit`", "`nightly`", "`report`")
-    line("seconds", *(f"{took:.1f}" for took in np.median(runs, 0)))
-    line("in audits", *(f"{ratio:.1f}" for ratio in np.median(runs / np.array(runs)[:, :1], 0)))
+    times = np.median(runs, 0).round(1)
+    line("seconds", *(f"{took:.1f}" for took in times))
+    line("in audits", *(f"{took / times[0]:.1f}" for took in times))
 
 
 def answers(data: Data) -> None:
@@ -69,6 +94,6 @@ def answers(data: Data) -> None:
 
 
 def run(data: Data, parts: list[str]) -> None:
-    for part in (against_peer, against_audit, answers):
+    for part in (against_peer, first_run, one_text, against_audit, answers):
         if not parts or part.__name__ in parts:
             part(data)

@@ -13,7 +13,10 @@ import bson
 import pytest
 from pymongo import MongoClient
 
+from labelsift import load_model
+from labelsift.models import model_file
 from labelsift.service.stores import opened
+from labelsift.store.migration.upgrade import FORMAT_VERSION
 from labelsift.store.mongo import MongoBackend
 from labelsift.store.sqlite import SqliteBackend
 from surface import surface
@@ -52,9 +55,12 @@ def assert_whole(shell, expected):
     assert (len(history["runs"]), len(history["nights"])) == (2, 1)
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_a_frozen_store_opens_whole_and_goes_on_working(both, version):
     assert_whole(both, expected := thaw(both, version))
+    if "snapshot" in expected:
+        assert [row["label"] or "" for row in both.rows("export", "--as-of", "first")] == expected["snapshot"]
+        assert "model-3" in both("annotators").stdout
     assert both.json("config")["reviewers"] == 2
     assert "Cyrillic" in both("rules", "show").stdout
     assert both.rows("predict", both.file("text\nдоброе утро поезд опять опоздал\n"))[0]["label"] == "ru"
@@ -62,6 +68,14 @@ def test_a_frozen_store_opens_whole_and_goes_on_working(both, version):
     both("undo", len(expected["batches"]))
     both("nightly")
     assert both.rows("top")
+
+
+@pytest.mark.parametrize("version", range(1, model_file.FORMAT_VERSION + 1))
+def test_a_frozen_model_file_gives_the_same_answers(version):
+    expected = json.loads((FROZEN / f"model-{version}.json").read_text(encoding="utf-8"))
+    answers = load_model(FROZEN / f"model-{version}.zip").predict(list(map(tuple, expected["texts"])))
+    assert answers["label"].tolist() == expected["label"]
+    assert answers["probability"].tolist() == pytest.approx(expected["probability"], abs=1e-4)
 
 
 def test_what_each_release_offered_is_still_there():

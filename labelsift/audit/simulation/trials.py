@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -31,6 +30,8 @@ from labelsift.models.probabilities import Probabilities
 from labelsift.store.settings import Settings
 
 LEAKY = "joint, in sample"
+# The noise, its rate and the detector, and then each figure by its name.
+TrialRow = dict[str, str | float]
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,7 @@ def run_trials(
     plan: Plan,
     truth: Mapping[int, str] | None,
     progress: Progress = no_progress,
-) -> list[dict[str, Any]]:
+) -> list[TrialRow]:
     """A row of means over the seeds for each noise, rate and detector.
 
     With `truth`, the right label by `seq`, nothing is planted and the real errors are scored.
