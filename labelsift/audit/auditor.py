@@ -138,5 +138,6 @@ def score_store(
 def fold_models(
     view: LabelView, corpus: Corpus, options: AuditOptions, settings: Settings, engine: Engine, progress: Progress
 ) -> FoldModels:
+    """The models of these options, with any vectors or probabilities that they need."""
     setup = Setup(len(corpus.classes), options.exact, options.classifier, membership(corpus.classes), settings.finetune)
     return FoldModels(engine, options.models, setup, inputs_for(view, corpus, options, settings.embed, progress))

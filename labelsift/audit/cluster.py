@@ -126,6 +126,7 @@ class DaskEngine:
 
 @contextmanager
 def connected(scheduler: str, address: Address) -> Iterator[DaskEngine]:
+    """An engine on the Dask cluster at this scheduler."""
     if not address.is_server:
         raise LabelsiftError("workers cannot read a SQLite file: use --scheduler with --store mongodb://HOST/DATABASE")
     try:

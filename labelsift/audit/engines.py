@@ -62,6 +62,7 @@ class LocalEngine:
 
 @contextmanager
 def engine_for(store: Store, jobs: int | None, scheduler: str | None) -> Iterator[Engine]:
+    """The cluster at `scheduler`, or else `jobs` processes on this machine."""
     with processes_kept():
         if scheduler:
             with connected(scheduler, store.address) as engine:

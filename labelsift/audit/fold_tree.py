@@ -40,7 +40,8 @@ class Engine(Protocol):
     """Where jobs run: on this machine, or on a cluster."""
 
     @property
-    def slots(self) -> int: ...
+    def slots(self) -> int:
+        """How many tasks can run at once."""
 
     def run(self, job: Job, done: Callable[[float], None]) -> list[FoldResult]:
         """`done` hears the share of the work that is finished."""
@@ -53,6 +54,7 @@ class Node(NamedTuple):
     parent: "Node | None" = None
 
     def halves(self) -> list["Node"]:
+        """The two nodes below it, or none for a single fold."""
         middle = len(self.folds) // 2
         return [Node(self.folds[:middle], self), Node(self.folds[middle:], self)] if middle else []
 

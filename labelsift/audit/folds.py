@@ -42,6 +42,7 @@ class Folds:
 
 
 def training_order(corpus: Corpus, seed: int) -> Array:
+    """The examples' positions in a seeded order that owes nothing to their arrival."""
     return np.argsort(scrambled(corpus.id_hashes, seed)).astype(np.int32)
 
 

@@ -27,6 +27,8 @@ _SMALL = 100_000
 
 @dataclass(frozen=True)
 class AuditOptions:
+    """The flags of `audit`."""
+
     # Replacements, for this audit, of the stored settings in `AUDIT_SETTINGS`.
     settings: dict[str, Any] = field(default_factory=dict)
     detector: str = DEFAULT_DETECTOR
@@ -62,8 +64,10 @@ class AuditOptions:
 
 
 def is_small(examples: int, classes: int) -> bool:
+    """Whether a set is small enough that extra passes over it cost little."""
     return examples * classes <= _SMALL
 
 
 def repeats_for(settings: Settings, examples: int, classes: int) -> int:
+    """How many fold splits an audit averages."""
     return settings.repeats or (3 if is_small(examples, classes) and not settings.finetune else 1)

@@ -33,6 +33,8 @@ def gathered(results: Sequence[FoldResult], examples: int) -> dict[str, Probabil
 
 @dataclass(frozen=True)
 class Signals:
+    """Each model's out-of-fold probabilities for a corpus."""
+
     by_model: dict[str, Probabilities]
     repeats: int
     # Of the last split.
@@ -60,6 +62,7 @@ class FoldModels:
     def signals(
         self, corpus: Corpus, folds: Folds, done: Callable[[float], None] = lambda share: None
     ) -> dict[str, Probabilities]:
+        """Each model's probabilities under one split. `done` hears the share of the work that is finished."""
         online, keep = tuple(name for name in self.models if MODELS[name].online), self.kept is not None
         others, results = Panel.new([name for name in self.models if name not in online], self.setup), []
         if online:

@@ -38,6 +38,7 @@ class BadRecordError(Exception):
 
 
 def chosen(choices: Mapping[str, T], name: str, what: str) -> T:
+    """The choice of this name. Raises if there is none, listing the others."""
     if name not in choices:
         raise LabelsiftError(f"there is no {what} {name!r}: choose from {', '.join(choices)}")
     return choices[name]

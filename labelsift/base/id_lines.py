@@ -13,6 +13,7 @@ def id_line(id_: str) -> str:
 
 
 def id_in(line: str) -> str:
+    """The id on a line, which may be written as a JSON string."""
     if (line := line.strip())[:1] == '"':
         with suppress(ValueError):
             return str(json.loads(line))

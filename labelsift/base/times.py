@@ -12,6 +12,7 @@ _UNITS = {"s": 1, "m": 60, "h": 3_600, "d": DAY, "w": 7 * DAY}
 
 
 def iso_time(seconds: float | None) -> str | None:
+    """A Unix time in ISO 8601."""
     if seconds is None:
         return None
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

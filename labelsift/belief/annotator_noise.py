@@ -22,9 +22,11 @@ class Votes(NamedTuple):
     labels: Array
 
     def take(self, chosen: Array) -> "Votes":
+        """Some of the votes."""
         return Votes(*(each[chosen] for each in self))
 
     def within(self, rows: slice) -> "Votes":
+        """The votes on this stretch of examples, numbered from its start."""
         inside = self.take((self.of >= rows.start) & (self.of < rows.stop))
         return inside._replace(of=inside.of - rows.start)
 

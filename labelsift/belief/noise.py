@@ -24,6 +24,8 @@ _MANY_CLASSES = 256
 
 @dataclass(frozen=True)
 class NoiseModel:
+    """How true classes turn into labels, as one model's probabilities reveal it."""
+
     scale: float
     shifts: Array  # (classes,)
     matrix: Array  # (true class, label); each row sums to 1

@@ -25,6 +25,7 @@ def _draws(view: LabelView) -> dict[float, RandomDraws]:
 
 
 def asked_at_random(view: LabelView) -> set[str]:
+    """The ids of the examples that were random questions."""
     return {id_ for drawn in _draws(view).values() for id_, _, asked in drawn.draws if asked}
 
 
@@ -104,4 +105,5 @@ def hits(view: LabelView, said: Mapping[str, Judged]) -> list[bool]:
 
 
 def stopped_paying(found: Sequence[bool]) -> bool:
+    """Whether few of the last doubted labels proved wrong. `found` is from `hits`."""
     return len(found) >= _LAST and sum(found[-_LAST:]) <= _FEW_HITS

@@ -173,12 +173,14 @@ def labels_now(view: LabelView, classes: Sequence[str], seqs: Array) -> tuple[Ar
 
 
 def latest_scores(store: Store) -> Scores | None:
+    """Of the latest run, if there is one."""
     if not (edition := store.runs.latest()):
         return None
     return Scores(store, edition, store.runs.record(edition), store.runs.value(f"{edition.tag}/layout", Layout))
 
 
 def require_scores(store: Store) -> Scores:
+    """Of the latest run. Raises if there is none."""
     if scores := latest_scores(store):
         return scores
     raise LabelsiftError(f"{store.name} has no scores yet: run `labelsift audit` first")

@@ -151,6 +151,7 @@ for _module in (
 
 
 def main() -> None:
+    """Run the command that the process was started with."""
     # Leaving by an exception removes temporary files and frees the store's lease.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     # Batches hold many small records and no cycles, so frequent collections only waste time.

@@ -13,6 +13,7 @@ _PREVIEW_ROWS = 20
 
 
 def show_kinds(changes: Sequence[Mapping[str, Any]]) -> None:
+    """Print how many changes there are from each label to each other."""
     kinds = Counter(
         (spelt_out(c["previous"]), spelt_out(c["label"]) or "(dropped)", c["reason"]) for c in changes
     ).most_common()
@@ -21,6 +22,7 @@ def show_kinds(changes: Sequence[Mapping[str, Any]]) -> None:
 
 
 def show_preview(view: LabelView, changes: Sequence[Mapping[str, Any]]) -> None:
+    """Print a sample of the changes, with their texts."""
     shown = changes[:: max(1, len(changes) // _PREVIEW_ROWS)][: 2 * _PREVIEW_ROWS]
     texts = changing.texts_of(view, (change["id"] for change in shown))
     rows = [

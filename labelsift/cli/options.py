@@ -22,6 +22,8 @@ FILE = click.Path(allow_dash=True, readable=False)
 
 
 def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    """One decorator that adds all these options."""
+
     def decorate(function: F) -> F:
         for decorator in reversed(decorators):
             function = decorator(function)
@@ -37,6 +39,7 @@ def opened(*, create: bool = False) -> LabelView:
 
 
 def formats(*names: str) -> Callable[[F], F]:
+    """The option `--format`, whose default is the first choice."""
     return option(
         "--format", "format_", type=click.Choice(names), default=names[0], show_default=True, help="How to print."
     )
@@ -147,11 +150,15 @@ reading = together(
     ),
 )
 modelling = together(
-    option("--folds", type=click.IntRange(2, 30), help="[default: 4, or as stored]"),
+    option(
+        "--folds",
+        type=click.IntRange(2, 30),
+        help="How many parts the examples are split into.  [default: 4, or as stored]",
+    ),
     option(
         "--repeats", type=click.IntRange(1, 50), help="Fold splits to average.  [default: 3 for small sets, else 1]"
     ),
-    option("--seed", type=click.IntRange(0), help="[default: 0, or as stored]"),
+    option("--seed", type=click.IntRange(0), help="Of the folds and the training order.  [default: 0, or as stored]"),
     option("--ignore-groups", is_flag=True, default=None, help="Split folds by text alone."),
     jobs,
     option(
@@ -186,10 +193,12 @@ filtering = together(
 
 
 def read_options(flags: dict[str, Any]) -> ReadOptions:
+    """From the values of the reading flags."""
     return ReadOptions(**{field.name: flags[field.name] for field in fields(ReadOptions) if field.name in flags})
 
 
 def audit_options(flags: dict[str, Any]) -> AuditOptions:
+    """From the values of the auditing flags."""
 
     return AuditOptions(
         {name: flags[name] for name in AUDIT_SETTINGS},
@@ -204,4 +213,5 @@ def audit_options(flags: dict[str, Any]) -> AuditOptions:
 
 
 def filter_of(flags: dict[str, Any]) -> Filter:
+    """From the values of the filtering flags."""
     return Filter.parse(flags["label"], flags["suggested"], flags.get("since"), flags["where"])

@@ -72,10 +72,12 @@ def say(line: str = "") -> None:
 
 
 def note(line: str) -> None:
+    """Write a line to standard error."""
     logging.getLogger("labelsift").info("%s", line)
 
 
 def plural(count: int, noun: str) -> str:
+    """A count with its noun, as in `2 rows`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
@@ -131,10 +133,12 @@ def _print_row(out: "Console", left: str, last: str, *, bold: bool) -> None:
 
 
 def show_json(value: Any) -> None:
+    """Print one JSON document."""
     sys.stdout.buffer.write(json_text(value, indent=2).encode() + b"\n")
 
 
 def show_rows(rows: Iterable[Mapping[str, Any]], fields: Sequence[str], format_: str) -> None:
+    """Print rows in one of the formats of `--format`."""
     if format_ == "table":
         show_table(rows, sorted(fields, key=lambda name: name == "text"))
     else:

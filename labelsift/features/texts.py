@@ -35,6 +35,8 @@ class _Stock:
 
 @dataclass(frozen=True)
 class Texts:
+    """A sequence of cleaned texts. Taking some of them copies no text."""
+
     _stock: _Stock
     _places: Array
 
@@ -43,6 +45,7 @@ class Texts:
 
     @staticmethod
     def of(texts: Sequence[str]) -> "Texts":
+        """Held in memory."""
         return Texts._over(*_encoded(texts))
 
     @staticmethod
@@ -69,6 +72,7 @@ class Texts:
         return sizes
 
     def take(self, rows: Array | slice) -> "Texts":
+        """Some of the texts, in this order."""
         return Texts(self._stock, self._places[rows])
 
     def _packed(self) -> tuple[bytes, Array]:
@@ -94,14 +98,17 @@ class Texts:
         return Texts(_Stock(data, bounds, features), np.arange(len(self), dtype=np.int32))
 
     def hashed_if_few(self) -> "Texts":
+        """`hashed`, unless that would take too much memory."""
         return self.hashed() if len(self._stock.buffer) <= _HELD_BYTES else self
 
     def features(self) -> Features:
+        """The hashed n-grams of all the texts."""
         texts = self.hashed()
         assert texts._stock.features is not None
         return texts._stock.features.take(texts._places)
 
     def to_list(self) -> list[str]:
+        """The texts as strings."""
         data, bounds = self._packed()
         return [data[start:end].decode() for start, end in pairwise(bounds.tolist())]
 
@@ -117,6 +124,7 @@ class Texts:
         return letters, others
 
     def spans(self, most_bytes: int, most_rows: int) -> Iterator[slice]:
+        """Consecutive stretches of rows, each within both limits or else of a single row."""
         start = 0
         while start < len(self):
             filled = np.cumsum(self.take(slice(start, start + most_rows)).sizes)
@@ -129,6 +137,7 @@ class Texts:
         return ((rows, self.take(rows).hashed()) for rows in self.spans(_PORTION_BYTES, _PORTION_ROWS))
 
     def pieces(self, most_rows: int = _PIECE_ROWS) -> Iterator[tuple[slice, "Texts"]]:
+        """Parts that are small enough for the processor's cache, each with its rows."""
         for span, portion in self.portions():
             for rows in portion.spans(_PIECE_BYTES, min(most_rows, _PIECE_ROWS)):
                 yield slice(span.start + rows.start, span.start + rows.stop), portion.take(rows)

@@ -29,6 +29,8 @@ _LABEL_COLUMNS = ["label", "given_label", "suggested", "missing_tags", "wrong_ta
 
 @dataclass(frozen=True)
 class Rows:
+    """A caller's data, with what is needed to give the result back under their own index."""
+
     source: Source
     read: ReadOptions
     # Of a frame; None for a file or a list.
@@ -118,6 +120,7 @@ def lined_up(result: pd.DataFrame, rows: Rows) -> pd.DataFrame:
 
 
 def warn_of_left_out(tally: Tally, what: str, *, unlabelled: bool) -> None:
+    """Raise a `UserWarning` if `what` lacks some of the caller's rows."""
     counts = {"rejected": tally.rejected}
     if unlabelled:
         counts["without a label"] = tally.unlabelled - tally.several_labels

@@ -37,6 +37,7 @@ def _plain(value: Any) -> Any:
 
 
 def source_of(data: Data) -> Source:
+    """Any of the API's kinds of data, as a source that the readers take."""
     if isinstance(data, str | PathLike):
         return fspath(data)
     if not isinstance(data := as_pandas(data), pd.DataFrame):
@@ -63,6 +64,7 @@ def several(value: Any) -> tuple[Any, ...]:
 
 
 def conditions(where: Conditions) -> tuple[str, ...]:
+    """A `where` argument, as the `FIELD=VALUE` words of the flag."""
     if isinstance(where, Mapping):
         return tuple(f"{name}={value}" for name, values in where.items() for value in several(values))
     return several(where)
@@ -131,6 +133,7 @@ def _matrix(value: Any, name: str, rows: RowIds | None, classes: Any = None) -> 
 
 
 def audit_options(options: Mapping[str, Any], rows: RowIds | None = None) -> AuditOptions:
+    """From keyword arguments. `rows` lines up any vectors or probabilities with the data."""
     if unknown := options.keys() - {*_AUDIT, "classes"}:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     return AuditOptions(

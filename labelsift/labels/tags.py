@@ -12,10 +12,12 @@ ShownLabel = str | list[str] | None
 
 
 def tag_set(tags: Iterable[str]) -> str:
+    """A set of tags as one label."""
     return _MARK + _MARK.join(sorted(set(tags)))
 
 
 def is_tag_set(label: str | None) -> bool:
+    """Whether a label was made by `tag_set`."""
     return bool(label and label[0] == _MARK)
 
 
@@ -48,5 +50,6 @@ def by_tag(counts: Iterable[tuple[str, int]]) -> dict[str, int]:
 
 
 def refuse_with_tags(tags: bool, what: str) -> None:
+    """Raise if `tags`, saying that `what` takes one label for each text."""
     if tags:
         raise LabelsiftError(f"{what} cannot be used with --tags, as it takes one label for each text: leave it out")

@@ -17,6 +17,7 @@ _TESTED_AT_ONCE = 4_096
 
 
 def fitted(estimator: Any, inputs: Any, labels: Array) -> Any:
+    """A scikit-learn estimator after fitting, with no warning that it has not converged."""
     from sklearn.exceptions import ConvergenceWarning
 
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
@@ -38,6 +39,8 @@ def by_pieces(rows: Rows, seen: Array, predict: Callable[[Rows], Array]) -> Prob
 
 @dataclass(frozen=True)
 class OwnClassifier:
+    """A `Learner` around the user's own scikit-learn classifier."""
+
     estimator: Any
     seen: Array = field(default_factory=lambda: np.zeros(0, int))
 

@@ -19,6 +19,8 @@ Need = Literal["vectors", "probabilities", "classifier", "encoder"]
 
 @dataclass(frozen=True)
 class Setup:
+    """What a new model is told about its task."""
+
     # The number of classes.
     size: int
     # Whether to spare no cost on many classes.
@@ -52,6 +54,7 @@ class Rows:
         return len(self.texts)
 
     def take(self, rows: Array | slice) -> "Rows":
+        """Some of the rows."""
         places = (np.arange(len(self)) if self.places is None else self.places)[rows] if self.inputs else None
         return Rows(self.texts.take(rows), self.labels[rows], self.size, self.inputs, places, self.done)
 
@@ -60,6 +63,7 @@ class Rows:
         return (replace(self.take(rows), texts=texts) for rows, texts in self.texts.portions())
 
     def numbers(self, need: Need) -> Array:
+        """The rows' vectors or supplied probabilities."""
         table: Array = self.inputs[need] if self.places is None else self.inputs[need][self.places]
         return table
 
@@ -70,11 +74,15 @@ class Rows:
 
 
 class Scorer(Protocol):
+    """A trained model."""
+
     def score(self, rows: Rows) -> Probabilities:
         """Each row's probabilities, which depend neither on the other rows nor on its label."""
 
 
 class Learner(Scorer, Protocol):
+    """A model that can be trained."""
+
     def learn(self, rows: Rows) -> "Learner":
         """A new learner. This one stays as it was, so that fold models can branch from it."""
 
@@ -84,6 +92,8 @@ class Learner(Scorer, Protocol):
 
 @dataclass(frozen=True)
 class Model:
+    """One kind of model: what it needs, its weight, and how to make and load one."""
+
     new: Callable[[Setup], Learner]
     # None for a model of what the user brings to one audit, which no night or `predict` has.
     load: Callable[[Mapping[str, Array]], Learner] | None

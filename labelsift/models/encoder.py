@@ -98,6 +98,8 @@ def _batches(rows: Rows) -> list[Array]:
 
 @dataclass(frozen=True)
 class Encoder:
+    """A `Learner` that fine-tunes a pretrained encoder."""
+
     name: str
     size: int
     tuned: Mapping[str, Array] = field(default_factory=dict)

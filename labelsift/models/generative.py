@@ -139,6 +139,8 @@ def _table(size: int, cells: Any) -> Any:
 
 @dataclass(frozen=True)
 class GenerativeModel:
+    """A `Learner` that counts each feature by class."""
+
     # Sparse (classes, features), by feature. Whole numbers add up alike however the texts are portioned.
     counts: Any
     pruned: bool = False

@@ -19,6 +19,8 @@ def _unit(rows: Rows) -> Array:
 
 @dataclass(frozen=True)
 class Linear:
+    """Logistic regression on vectors."""
+
     seen: Array
     # A row for each seen class, with the intercept last.
     weights: Array

@@ -16,6 +16,8 @@ _NEIGHBOURS = 10
 
 @dataclass(frozen=True)
 class Neighbours:
+    """Scores a text by the labels of the nearest training vectors."""
+
     vectors: Array
     labels: Array
 

@@ -22,13 +22,17 @@ Tick = Callable[[int], None]
 
 @dataclass(frozen=True)
 class Panel:
+    """The learners by their models' names."""
+
     learners: dict[str, Learner]
 
     @staticmethod
     def new(names: Iterable[str], setup: Setup) -> "Panel":
+        """Untrained. With tags, only those models that can learn them."""
         return Panel({name: MODELS[name].new(setup) for name in names if setup.tags is None or MODELS[name].tags})
 
     def only(self, names: Collection[str]) -> "Panel":
+        """With only the models of these names."""
         return Panel({name: learner for name, learner in self.learners.items() if name in names})
 
     def learn(self, rows: Rows, tick: Tick | None = None) -> "Panel":
@@ -45,6 +49,7 @@ class Panel:
         )
 
     def score(self, rows: Rows, tick: Tick | None = None) -> dict[str, Probabilities]:
+        """Each model's probabilities for the rows."""
         parts = defaultdict(list)
         for portion in rows.portions():
             for name, learner in self.learners.items():
@@ -55,12 +60,14 @@ class Panel:
         return {name: Probabilities.joined(each) for name, each in parts.items()}
 
     def saved(self) -> Array:
+        """All the learners as bytes, with nothing pickled."""
         file = io.BytesIO()
         np.savez(file, **{f"{name}/{k}": v for name, each in self.learners.items() for k, v in each.saved().items()})
         return np.frombuffer(file.getvalue(), np.uint8)
 
     @staticmethod
     def load(data: Array) -> "Panel":
+        """From what `saved` gave."""
         saved: dict[str, dict[str, Array]] = defaultdict(dict)
         for key, array in np.load(io.BytesIO(data.data)).items():
             saved[key.partition("/")[0]][key.partition("/")[2]] = array

@@ -25,10 +25,12 @@ class Probabilities:
 
     @property
     def labels(self) -> Array:
+        """Each example's label."""
         return self.classes[:, 0]
 
     @property
     def values(self) -> Array:
+        """The probabilities of `classes`."""
         result: Array = np.exp(self.logs)
         return result
 
@@ -52,14 +54,17 @@ class Probabilities:
 
     @staticmethod
     def from_table(table: Array, labels: Array, kept: int = KEPT) -> "Probabilities":
+        """From a dense (examples, classes) table of probabilities."""
         return Probabilities.from_logs(np.log(np.maximum(table, 1e-30)), labels, kept)
 
     @staticmethod
     def joined(parts: Sequence["Probabilities"]) -> "Probabilities":
+        """The parts' examples, one part after another."""
         classes, logs = np.concatenate([p.classes for p in parts]), np.concatenate([p.logs for p in parts])
         return Probabilities(classes, logs, parts[0].size)
 
     def take(self, rows: Array | slice) -> "Probabilities":
+        """Of some of the examples."""
         return Probabilities(self.classes[rows], self.logs[rows], self.size)
 
     def placed(self, rows: Array) -> "Probabilities":

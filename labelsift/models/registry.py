@@ -20,4 +20,5 @@ def models_given(*needs: Need | None) -> tuple[str, ...]:
 
 
 def online_models() -> tuple[str, ...]:
+    """The names of the models that can learn a portion at a time."""
     return tuple(name for name, model in MODELS.items() if model.online)

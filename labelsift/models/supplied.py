@@ -7,6 +7,8 @@ from labelsift.models.probabilities import Probabilities
 
 
 class Supplied:
+    """Passes on the user's own probabilities."""
+
     def learn(self, rows: Rows) -> "Supplied":
         return self
 

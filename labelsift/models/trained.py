@@ -20,6 +20,8 @@ from labelsift.store.series import Series
 
 @dataclass(frozen=True)
 class Trained:
+    """Models that predict, with the names of their classes."""
+
     panel: Panel
     classes: list[str]
     # There may be more slots than classes, for labels that are yet to come.
@@ -34,9 +36,11 @@ class Trained:
         return Trained(Panel.new(models, Setup(slots, tags=tags, encoder=encoder)), list(classes), slots)
 
     def learn(self, rows: Rows) -> "Trained":
+        """Trained further on these rows."""
         return replace(self, panel=self.panel.learn(replace(rows, size=self.slots)), examples=self.examples + len(rows))
 
     def signals(self, rows: Rows) -> dict[str, Probabilities]:
+        """Each model's probabilities for the rows."""
         signals = self.panel.score(replace(rows, size=self.slots))
         for p in signals.values():
             p.logs[p.classes >= len(self.classes)] = -30
@@ -74,5 +78,6 @@ class Trained:
 
     @staticmethod
     def read(series: Series[ModelRecord], edition: Edition) -> "Trained":
+        """From the store."""
         card = series.record(edition)
         return Trained(Panel.load(series.array(f"{edition.tag}/models")), card.classes, card.slots, card.examples)

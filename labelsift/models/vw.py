@@ -39,6 +39,7 @@ class VwModel:
         return 20 if self.size == 2 else min(vw_cache.MOST_BITS, max(22, 15 + math.ceil(math.log2(self.size))))
 
     def arguments(self) -> list[str]:
+        """The flags that Vowpal Wabbit is given for every run of this model."""
         # Vowpal Wabbit saves neither the loss nor the request for probabilities with a model.
         always = ["--loss_function", "logistic", *([] if self.size == 2 else ["--probabilities"])]
         bits = ["-b", str(self._bits)]

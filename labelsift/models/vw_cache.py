@@ -27,11 +27,13 @@ _THOUSANDTH = np.nextafter(np.float32(0.001), np.float32(0))
 
 @cache
 def header() -> bytes:
+    """What a cache file starts with."""
     release = version("vowpalwabbit").encode() + b"\0"
     return struct.pack("<Q", len(release)) + release + struct.pack("<cI", b"c", MOST_BITS)
 
 
 def binary_label(sign: int | None, weight: float = 1) -> bytes:
+    """The label 1 or -1, or with None no label."""
     return struct.pack("<fff", sign or np.finfo(np.float32).max, weight, 0)
 
 
@@ -41,6 +43,7 @@ def class_label(number: int | None, weight: float = 1) -> bytes:
 
 
 def leaf_label(number: int | None) -> bytes:
+    """A leaf of a label tree, or with None no label."""
     return struct.pack("<I", 0) if number is None else struct.pack("<II", 1, number)
 
 

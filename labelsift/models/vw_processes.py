@@ -18,6 +18,8 @@ _keepers = 0
 
 
 class VwProcess:
+    """A child process that runs Vowpal Wabbit, with the paths of its three files."""
+
     def __init__(self) -> None:
         self._folder = ExitStack()
         folder = self._folder.enter_context(temporary_folder())
@@ -37,6 +39,7 @@ class VwProcess:
         )
 
     def run(self, arguments: list[str]) -> None:
+        """Run over `data` with these flags, and wait for the end."""
         source = ["--quiet", "--data", os.devnull, "--cache_file", str(self.data)]
         assert self._child.stdin and self._child.stdout
         self._child.stdin.write(json.dumps([*source, *arguments]) + "\n")
@@ -46,6 +49,7 @@ class VwProcess:
             raise LabelsiftError(f"Vowpal Wabbit failed ({failure}): check free memory, and disk space under TMPDIR")
 
     def close(self) -> None:
+        """End the process, and remove its files."""
         with self._folder, suppress(BrokenPipeError), self._child:
             self._child.kill()
 
@@ -69,6 +73,7 @@ def processes_kept() -> Iterator[None]:
 
 @contextmanager
 def vw_process() -> Iterator[VwProcess]:
+    """An idle process, or a new one."""
     with processes_kept():
         with _lock:
             process = _idle.pop() if _idle else VwProcess()

@@ -87,6 +87,7 @@ class _HarmError(Exception):
 
 
 def last_good_night(store: Store) -> Night | None:
+    """The latest night that did no harm and held no rule."""
     return next((night for night in reversed(store.nights.history()) if night.good), None)
 
 
@@ -368,6 +369,7 @@ class _Job:
 
 
 def run_night(view: LabelView, options: NightOptions, progress: Progress = no_progress) -> NightResult:
+    """Do one night's work. A night that does harm publishes only its record, and raises nothing."""
     store = view.store
     settings = store.settings.get().changed(
         {name: value for name, value in options.settings.items() if value is not None}

@@ -42,6 +42,7 @@ def _svg(height: float, draw: Callable[[Figure], None]) -> str:
 
 
 def tracked_figures(nights: Sequence[Night]) -> str | None:
+    """An SVG plot of each figure by round, or None if there is nothing to plot."""
     rounds = [(f"{night.number}.{each.number}", each) for night in nights for each in night.rounds][-_ROUNDS_SHOWN:]
     names = [name for name in _FIGURES if any(name in each.figures for _, each in rounds)]
     columns = min(2, len(names))
@@ -72,6 +73,7 @@ def tracked_figures(nights: Sequence[Night]) -> str | None:
 
 
 def loss_histogram(losses: Array) -> str:
+    """An SVG histogram of the examples' losses, with the fitted mixture."""
     mixture = fit_mixture(losses)
     edges = np.linspace(0, max(float(np.quantile(losses, 0.999)), 0.1), 70)
     grid = np.linspace(0, edges[-1], 400)
@@ -101,6 +103,8 @@ def loss_histogram(losses: Array) -> str:
 
 @dataclass(frozen=True)
 class Points:
+    """A sample of the examples, placed on a plane."""
+
     places: Array  # (examples, 2)
     labels: Sequence[str]
     corrected: Array

@@ -30,11 +30,13 @@ def _sheet_row(row: Mapping[str, Any], reviewer: str | None) -> dict[str, Any]:
 
 
 def write_csv_sheet(questions: Questions, file: IO[bytes]) -> None:
+    """Write the questions as a CSV file to fill in."""
     columns = _columns(questions, with_reviewer=bool(questions.reviewer))
     write_csv(Table.of((_sheet_row(row, questions.reviewer) for row in questions.rows), columns), file)
 
 
 def write_xlsx_sheet(questions: Questions, file: IO[bytes]) -> None:
+    """Write the questions as a workbook to fill in."""
     columns = _columns(questions, with_reviewer=True)
     rows = (_sheet_row(row, questions.reviewer) for row in questions.rows)
     cells = [[spreadsheet_cell(row.get(name)) for name in columns] for row in rows]

@@ -113,6 +113,7 @@ def write_workbook(rows: Iterable[Sequence[Any]], file: IO[bytes], columns: Sequ
 
 
 def write_users_workbook(rows: Iterable[Sequence[Any]], file: IO[bytes], title: str | None) -> None:
+    """Write these rows as they are, as the one sheet of a workbook."""
     book = _Book(title or "Sheet1", long_numbers=title is not None)
     book.save(([book.cell(value) for value in row] for row in rows), file)
 

@@ -19,6 +19,7 @@ def _verdicts(said: Mapping[str, Judged], id_: str, text_hash: int) -> int:
 
 
 def standing(holds: Iterable[Reservation], said: Mapping[str, Judged]) -> list[Reservation]:
+    """The reservations that have neither run out nor been answered."""
     now = time.time()
     return [each for each in holds if each.until > now and each.verdicts >= _verdicts(said, each.id, each.text_hash)]
 
@@ -32,6 +33,7 @@ class Taken:
         self._texts = {each.text_hash for each in others} - {0}
 
     def covers(self, example: Example, why: str) -> bool:
+        """Whether the example, or one with its text, is taken."""
         # A random draw is asked even if its copy is: to skip it would bias the sample.
         return example.id in self.ids or (why != "random" and example.text_hash in self._texts)
 
@@ -66,6 +68,7 @@ def release(view: LabelView, reviewer: str) -> None:
 
 
 def claim(view: LabelView, suspects: Sequence[Suspect], reviewer: str) -> None:
+    """Keep these questions from the other reviewers for a while."""
     shelf, now = view.store.claims, time.time()
     before = shelf.read(suspect.example.id for suspect in suspects)
     shelf.put({

@@ -22,6 +22,7 @@ _WORTH_RERANKING = 10
 
 
 def rerank_after(view: LabelView, changes: int) -> None:
+    """After many changes, work out the new ranking now, so that readers find it done."""
     if changes >= _WORTH_RERANKING and (current := current_beliefs(view)):
         current.keep_ranking()
 

@@ -20,6 +20,8 @@ COLUMN_DEFAULTS = {
 
 
 class DamagedError(LabelsiftError):
+    """What the store holds cannot be read, or fails its checksum."""
+
     def __init__(self, store: str, cause: object) -> None:
         super().__init__(store, cause)
 

@@ -14,6 +14,8 @@ _LEASE_SECONDS = 300
 
 @dataclass(frozen=True)
 class Lease:
+    """One job's exclusive right to a store, which it must keep renewing."""
+
     job: str
     host: str
     pid: int
@@ -21,6 +23,7 @@ class Lease:
     renewed: float
 
     def is_held(self) -> bool:
+        """Whether its job may still be alive."""
         if time.time() - self.renewed > _LEASE_SECONDS:
             return False
         if self.host != socket.gethostname():
@@ -35,9 +38,11 @@ class Lease:
             return False
 
     def is_same(self, other: "Lease") -> bool:
+        """Whether the other is this lease, perhaps renewed."""
         return replace(other, renewed=self.renewed) == self
 
     def require_free(self, store_name: str) -> None:
+        """Raise if it is held, saying by whom."""
         if self.is_held():
             raise LabelsiftError(
                 f"`labelsift {self.job}` is already running on {store_name} (process {self.pid} on {self.host},"

@@ -17,12 +17,15 @@ _MOST_DOCUMENTS = 128
 
 
 class Provisional:
+    """The scores that `--watch` has given since the last audit."""
+
     def __init__(self, backend: Backend, examples: Examples) -> None:
         self._backend = backend
         self._examples = examples
         self.names: Document[list[str]] = Document(backend, "provisional labels", list[str], [])
 
     def add(self, seqs: Array, doubts: Array, suggested: Sequence[str]) -> None:
+        """Store the scores of these examples."""
         names = self.names.get()
         if new := sorted(set(suggested).difference(names)):
             names = self.names.modify(lambda old: list(dict.fromkeys([*old, *new])))

@@ -46,6 +46,7 @@ class Address:
 
     @property
     def is_server(self) -> bool:
+        """Whether it names a MongoDB database, and not a file."""
         return self.location.startswith(("mongodb://", "mongodb+srv://"))
 
 

@@ -34,9 +34,11 @@ class Series(Generic[R]):
         return self._head.state.of_series(self._name)
 
     def latest(self) -> Edition | None:
+        """The newest published edition."""
         return next(iter(self.kept()), None)
 
     def next_edition(self, basis: Basis) -> Edition:
+        """A new edition to write, with a tag that no other writer has."""
         number = 1 + max((edition.number for edition in self.kept()), default=0)
         return Edition(self._name, number, f"{number}-{os.urandom(4).hex()}", basis)
 
@@ -63,6 +65,7 @@ class Series(Generic[R]):
         return data
 
     def array(self, name: str) -> Array:
+        """A stored array, by its name."""
         data = self._bytes(name)
         try:
             loaded: Array = np.load(io.BytesIO(data))
@@ -72,9 +75,11 @@ class Series(Generic[R]):
         return loaded
 
     def value(self, name: str, type_: type[T]) -> T:
+        """A stored JSON value, by its name."""
         return msgspec.json.decode(self._bytes(name), type=type_)
 
     def record(self, edition: Edition) -> R:
+        """The record that describes an edition."""
         return self.value(f"{edition.tag}/record", self._record)
 
     def history(self) -> list[R]:

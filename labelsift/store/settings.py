@@ -24,6 +24,8 @@ def _found(name: str | Path) -> str:
 
 @dataclass(frozen=True)
 class Settings:
+    """Each field's description is what `labelsift config` shows."""
+
     binary: Annotated[str | None, Meta(description="arriving labels become this or not_this")] = None
     tags: Annotated[bool, Meta(description="an example has any number of labels; set by --tags")] = False
     cut_tags: Annotated[bool, Meta(description="cut mentions, hashtags and links from arriving texts")] = True

@@ -11,6 +11,8 @@ def _kind(model: str) -> str:
 
 
 class Vectors:
+    """The embeddings of texts, so that each is computed once."""
+
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
 

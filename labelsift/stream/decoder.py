@@ -85,6 +85,8 @@ def _fields_json(fields: Record) -> str:
 
 
 class Decoder:
+    """Turns one source's records into posts that are ready to store."""
+
     def __init__(self, options: ReadOptions, source: str, *, server: str = "", quiet: bool = False) -> None:
         self._clock = time.time()
         self.shape = Shape(source, id_prefix=options.id_prefix, binary=label_name(options.binary), began=self._clock)
@@ -126,6 +128,7 @@ class Decoder:
         return names_a_language(path) or bool(re.fullmatch("[a-z]{2}", self._binary or ""))
 
     def labels_of(self, cell: Any) -> tuple[str, ...]:
+        """The labels in a cell. With tags there is at most one, which is their set."""
         if self._language_tags is None:
             self._language_tags = self._are_language_tags()
         labels = labels_of(cell, self._language_tags, self._binary, self._missing, self._separator)

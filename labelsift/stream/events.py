@@ -25,6 +25,7 @@ class Altered(Record):
 
 
 def raw_of(record: Record) -> Record:
+    """The record as it came, before any wrappers were taken off."""
     return record.raw if type(record) is Altered else record
 
 
@@ -55,6 +56,8 @@ class Post(NamedTuple):
 
 
 class Delete(NamedTuple):
+    """A service's word that a post is deleted, or that an account has changed."""
+
     id: str
     # What became of the account, if `id` names one. That can also be its return.
     account: AccountState | None = None

@@ -21,6 +21,8 @@ _NESTED = ("vector", "embedding", "probabilities")
 
 @dataclass(frozen=True)
 class Matrix:
+    """The user's vectors or probabilities: a row of numbers for each example."""
+
     # None when the rows are in the order in which the examples arrived.
     ids: list[str] | None
     columns: list[str]
@@ -77,6 +79,7 @@ def _row(values: list[Any], where: str) -> Any:
 
 
 def from_array(ids: Iterable[Any] | None, values: Any, name: str, columns: Iterable[Any] = ()) -> Matrix:
+    """Raises unless `values` is a table of numbers. `name` is what the error calls it."""
     table = np.asarray(values)
     if table.ndim != 2 or not table.size or table.dtype.kind not in "biuf":
         raise LabelsiftError(f"{name} must be a table of numbers with one row for each example")

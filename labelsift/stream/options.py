@@ -67,6 +67,7 @@ class ReadOptions:
 
     @property
     def labels(self) -> tuple[str, ...]:
+        """The columns that `label` names."""
         return (self.label,) if isinstance(self.label, str) else self.label or ()
 
     @property

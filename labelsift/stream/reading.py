@@ -21,6 +21,7 @@ Source = str | Callable[[], Iterable[Record]]
 
 
 def source_name(source: Source) -> str:
+    """What messages and batches call a source."""
     if not isinstance(source, str):
         return "rows"
     return "stdin" if source == "-" else well_formed(Path(source).name or Path(source).absolute().name)
@@ -77,4 +78,5 @@ class Reading:
         return self.decoder.finder.posts(self.records())
 
     def decoded(self) -> Generator[Decoded, None, None]:
+        """Ready to store."""
         return self.decoder.decode(self.records())

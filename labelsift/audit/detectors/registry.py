@@ -13,6 +13,8 @@ from labelsift.models.probabilities import Probabilities
 
 @dataclass(frozen=True)
 class Detector:
+    """One way to turn probabilities into doubt."""
+
     # The log-odds of each example's score. A detector flags the examples above 0.
     doubt: Callable[[Probabilities], Array]
     # Whether it reads the losses of training, in place of out-of-fold probabilities.

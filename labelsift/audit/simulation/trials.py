@@ -36,6 +36,8 @@ TrialRow = dict[str, str | float]
 
 @dataclass(frozen=True)
 class Plan:
+    """Which errors to plant, and which detectors to try on them."""
+
     noises: Sequence[str] = ("uniform",)
     rates: Sequence[float] = (0.05,)
     # Classes that are mistaken for each other. Empty pairs each class with the one it is most like.
@@ -140,9 +142,9 @@ def run_trials(
                 results[case[0], case[1] or float(wrong[judged].mean()), name].append(
                     _figures(wrong[judged], doubt[judged])
                 )
-    return [
-        {"noise": noise, "rate": round(rate, 4), "detector": name}
-        | {key: round(float(np.mean([run[key] for run in runs])), 4) for key in runs[0]}
-        | {"ap_spread": round(float(np.std([run["ap"] for run in runs])), 4)}
-        for (noise, rate, name), runs in results.items()
-    ]
+    rows: list[TrialRow] = []
+    for (noise, rate, name), runs in results.items():
+        means = {key: round(float(np.mean([run[key] for run in runs])), 4) for key in runs[0]}
+        spread = round(float(np.std([run["ap"] for run in runs])), 4)
+        rows.append({"noise": noise, "rate": round(rate, 4), "detector": name, **means, "ap_spread": spread})
+    return rows

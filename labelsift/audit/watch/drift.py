@@ -52,6 +52,7 @@ class DriftMonitor:
 
     @property
     def agreement(self) -> float | None:
+        """The share of the latest labels that the models agreed with."""
         return sum(self._agreed) / len(self._agreed) if self._agreed else None
 
     def observe(self, label: str, agreed: bool) -> str | None:

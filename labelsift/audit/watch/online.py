@@ -29,6 +29,8 @@ _RECENT_SCORES, _REFIT_AFTER = 10_000, 50_000
 
 @dataclass(frozen=True)
 class BatchScores:
+    """What the online models said of a batch of examples, before they learnt it."""
+
     doubt: Array
     suggested: list[str]
     agreed: Array
@@ -37,6 +39,8 @@ class BatchScores:
 
 
 class OnlineScorer:
+    """Models that score each batch of a stream, and then learn from it."""
+
     def __init__(self, closed_classes: Sequence[str] = ()) -> None:
         self._memory: deque[tuple[str, str]] = deque(maxlen=_MEMORY)
         self.adopt(Trained.empty(online_models(), closed_classes, closed=bool(closed_classes)))

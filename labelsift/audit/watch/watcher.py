@@ -41,6 +41,8 @@ _CHECKPOINT_SECONDS = 60
 
 
 class Watcher:
+    """Scores examples as an ingest stores them, and passes on the suspects."""
+
     def __init__(
         self, store: Store, on_suspects: Callable[[list[Suspect]], object], *, live: bool, threshold: float = 0.9
     ) -> None:

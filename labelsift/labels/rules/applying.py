@@ -54,6 +54,7 @@ def ruling(view: LabelView, rules: Sequence[Rule], example: Example) -> Ruling:
 
 
 def check_rule_labels(view: LabelView, rules: Sequence[Rule], *, new_labels: bool) -> None:
+    """Raise if a rule names a label that cannot be used."""
     refuse_with_tags(bool(rules) and view.store.settings.get().tags, "a rule")
     for rule in rules:
         try:

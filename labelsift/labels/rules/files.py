@@ -24,6 +24,7 @@ Letters = dict[str, Counter[str]]
 
 
 def is_written_in(letters: Letters, scripts: list[str], share: float, distinct: int) -> bool:
+    """Whether these scripts have this share of a text's letters, and so many different ones."""
     own = [letters[script] for script in scripts if script in letters]
     enough = sum(map(len, own)) >= distinct
     return enough and sum(each.total() for each in own) >= share * sum(each.total() for each in letters.values())
@@ -55,6 +56,7 @@ class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_default
     rules_out: list[str] = []
 
     def labels(self) -> list[str]:
+        """Every label that it names."""
         return [*self.when, *self.rules_out, *([self.set] if self.set else [])]
 
     def matches(self, example: Example, letters: Letters) -> bool:
@@ -96,6 +98,7 @@ def _checked(table: Any, number: int) -> Rule:
 
 
 def parse_rules(text: str, name: str = "the rules file") -> list[Rule]:
+    """The rules in a TOML text. `name` is what error messages call it."""
     try:
         document = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
@@ -106,6 +109,7 @@ def parse_rules(text: str, name: str = "the rules file") -> list[Rule]:
 
 
 def read_rules(path: str | Path) -> list[Rule]:
+    """The rules in a TOML file."""
     try:
         with open(0 if path == "-" else path, encoding="utf-8-sig") as file:
             return parse_rules(file.read(), str(path))
@@ -116,6 +120,7 @@ def read_rules(path: str | Path) -> list[Rule]:
 
 
 def as_toml(rule: Rule) -> str:
+    """The rule as it would stand in a rules file."""
     # JSON's strings, numbers and lists are TOML's too.
     values = {
         key: value[0] if isinstance(value, list) and len(value) == 1 else value

@@ -32,6 +32,7 @@ def language(tag: str) -> str | None:
 
 
 def missing_spellings(missing: tuple[str, ...] | None) -> frozenset[str]:
+    """The words that mean no label: those of `--missing`, or else the usual ones."""
     return _MISSING if missing is None else frozenset(label_name(each) or "" for each in missing)
 
 

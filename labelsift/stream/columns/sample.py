@@ -14,6 +14,8 @@ from labelsift.stream.shape import Shape
 
 @dataclass(frozen=True)
 class Sample:
+    """A source's first posts, with how they were read."""
+
     posts: list[Post]
     shape: Shape
     roles: Columns

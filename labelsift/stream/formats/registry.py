@@ -10,6 +10,8 @@ from labelsift.stream.shape import Shape
 
 
 class TextFormat(Protocol):
+    """A module that reads one format of text file."""
+
     NAME: str
     # File names that settle the format whatever the content.
     SUFFIXES: tuple[str, ...]
@@ -22,6 +24,8 @@ class TextFormat(Protocol):
 
 
 class BinaryFormat(Protocol):
+    """A module that reads one format of binary file."""
+
     NAME: str
 
     def recognises(self, head: bytes, name: str) -> bool:

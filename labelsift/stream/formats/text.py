@@ -17,6 +17,7 @@ class Overlong(str):
 
 
 def is_cut(piece: str) -> bool:
+    """Whether a piece is only the start of a line that is too long."""
     return len(piece) >= MAX_RECORD_CHARS and piece[-1] not in "\r\n"
 
 
@@ -30,6 +31,7 @@ def skip_line(piece: str, pieces: Iterator[str]) -> Overlong:
 
 
 def wrong_encoding(where: str, options: ReadOptions) -> LabelsiftError:
+    """The error for bytes that are not in the encoding asked for."""
     encoding = options.encoding.removesuffix("-sig").upper()
     return LabelsiftError(f"{where} is not {encoding} text: name its encoding, as in --encoding cp1252 or utf-16")
 

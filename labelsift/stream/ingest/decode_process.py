@@ -33,6 +33,7 @@ Opener = Callable[[str, ReadOptions], Reading]
 
 
 def is_worth_a_process(source: Source) -> bool:
+    """Whether the source is a large plain file, and there is a core to spare."""
     if not isinstance(source, str) or is_live(source) or cores() < 2:
         return False
     # Such a path may lead to one of this process's descriptors, as /dev/stdin does.

@@ -22,6 +22,8 @@ _OLDEST = 10**15
 
 
 class JetstreamLink:
+    """A `Link` to Bluesky."""
+
     service = "bluesky"
     replays = True
     without_posts = "check the filters in --url"

@@ -28,6 +28,8 @@ class LinkDownError(Exception):
 
 
 class Link(Protocol):
+    """A connection to one live service."""
+
     service: str
     host: str
     # Whether what was sent while we were away can be asked for again.

@@ -38,6 +38,8 @@ def _lines(text: io.TextIOWrapper) -> Iterator[str]:
 
 
 class MastodonLink:
+    """A `Link` to a Mastodon server."""
+
     service = "mastodon"
     replays = False
     without_posts = _CLOSED

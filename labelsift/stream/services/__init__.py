@@ -8,6 +8,8 @@ from labelsift.stream.services import bluesky, mastodon, twitter, x
 
 
 class Service(Protocol):
+    """A module that reads one service's payloads."""
+
     NAME: str
 
     def recognises(self, record: Record) -> bool:

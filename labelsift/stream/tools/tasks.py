@@ -19,12 +19,16 @@ _TASKS_KEPT = 50
 
 
 class Annotation(NamedTuple):
+    """One annotator's answers to one task."""
+
     annotator: Any
     # By question. None is no answer, as when a task was skipped or its label turned down.
     answers: dict[str, Any]
 
 
 class Task(NamedTuple):
+    """One example in a labelling tool's export."""
+
     # What the tool calls it. An id that the user put into `data` comes first.
     id: Any
     # The user's own fields: the text, and those to keep.
@@ -41,6 +45,8 @@ class Task(NamedTuple):
 
 
 class Tool(Protocol):
+    """A module that reads one labelling tool's export."""
+
     NAME: str
 
     def recognises(self, record: Record) -> bool:
@@ -51,10 +57,12 @@ class Tool(Protocol):
 
 
 def without(record: Record, *names: str) -> Record:
+    """The record without these fields."""
     return {name: value for name, value in record.items() if name not in names}
 
 
 def ticked(boxes: dict[str, Any]) -> list[str]:
+    """The names of the boxes that are true."""
     return [name for name, value in boxes.items() if str(value).lower() == "true"]
 
 
