@@ -10,7 +10,6 @@ from typing import Any, Self
 import pandas as pd
 
 from labelsift.audit.detectors.registry import DETECTOR_NAMES
-from labelsift.audit.findings.duplicates import DEFAULT_SIMILARITY
 from labelsift.audit.findings.listing import FINDING_FIELDS
 from labelsift.audit.gate.faults import Fault
 from labelsift.audit.simulation.trials import Plan
@@ -416,7 +415,7 @@ class Dataset:
         n: int | None = 20,
         *,
         kind: str | Sequence[str] = (),
-        similarity: float = DEFAULT_SIMILARITY,
+        similarity: float | None = None,
         accepted: bool = False,
     ) -> pd.DataFrame:
         """Up to `n` of each kind of fault that is not a wrong label, or with `accepted` of those that may stand."""
@@ -429,7 +428,7 @@ class Dataset:
         reason: str,
         *,
         reviewer: str | None = None,
-        similarity: float = DEFAULT_SIMILARITY,
+        similarity: float | None = None,
     ) -> int:
         """Stop listing these findings until their rows change, and return how many were newly accepted."""
         return accept_findings(self._view(), kind, _names(ids), reason, reviewer, similarity)

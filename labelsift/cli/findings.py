@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from labelsift.audit.findings.duplicates import DEFAULT_SIMILARITY
+from labelsift.audit.findings.duplicates import DEFAULT_SIMILARITY, LEAK_SIMILARITY
 from labelsift.audit.findings.listing import FINDING_FIELDS, KINDS, Finding
 from labelsift.base.id_lines import id_in
 from labelsift.cli import options
@@ -41,7 +41,7 @@ def _require_ids(kinds: tuple[str, ...]) -> None:
         raise click.UsageError("--format ids needs --kind leak, near-duplicate or outlier.")
 
 
-def _accept_or_reopen(kinds: tuple[str, ...], similarity: float, flags: dict[str, Any]) -> None:
+def _accept_or_reopen(kinds: tuple[str, ...], similarity: float | None, flags: dict[str, Any]) -> None:
     if len(kinds) != 1 or sys.stdin.isatty():
         raise click.UsageError(
             "Name one kind, and pipe the ids in, one a line: echo 4711 | labelsift findings --kind outlier --accept"
@@ -60,10 +60,9 @@ def _accept_or_reopen(kinds: tuple[str, ...], similarity: float, flags: dict[str
 @click.option(
     "--similarity",
     type=float,
-    default=DEFAULT_SIMILARITY,
-    show_default=True,
     metavar="SHARE",
-    help="The share of their character 3-grams that alike texts have in common.",
+    help="The share of their character 3-grams that alike texts have in common."
+    f"  [default: {DEFAULT_SIMILARITY}, and {LEAK_SIMILARITY} for leaks]",
 )
 @click.option("--accept", is_flag=True, help="Stop listing the findings of one --kind whose ids are on standard input.")
 @click.option("--reason", default="", help="With --accept: why they may stand.")
@@ -72,7 +71,7 @@ def _accept_or_reopen(kinds: tuple[str, ...], similarity: float, flags: dict[str
 @click.option("--reopen", is_flag=True, help="Take back --accept, for the ids on standard input.")
 @options.count
 @options.formats("table", "jsonl", "json", "csv", "ids")
-def findings(kinds: tuple[str, ...], similarity: float, count: int, format_: str, **flags: Any) -> None:
+def findings(kinds: tuple[str, ...], similarity: float | None, count: int, format_: str, **flags: Any) -> None:
     """List leaks, conflicts, near-duplicates, outliers, and faults of the classes.
 
     \b

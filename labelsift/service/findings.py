@@ -7,7 +7,6 @@ from itertools import groupby, islice
 from operator import itemgetter
 
 from labelsift.audit.findings.acceptances import discard_acceptances, record_acceptances, standing_acceptances
-from labelsift.audit.findings.duplicates import DEFAULT_SIMILARITY
 from labelsift.audit.findings.listing import KINDS, KINDS_NEEDING_SCORES, Finding, Findings, name_of_finding
 from labelsift.base.errors import LabelsiftError, UsageError, listing
 from labelsift.base.machine import login
@@ -30,12 +29,7 @@ def _counts_text(counts: Mapping[str, int]) -> str:
 
 
 def list_findings(
-    view: LabelView,
-    kinds: Sequence[str],
-    count: int | None,
-    similarity: float = DEFAULT_SIMILARITY,
-    *,
-    accepted: bool = False,
+    view: LabelView, kinds: Sequence[str], count: int | None, similarity: float | None = None, *, accepted: bool = False
 ) -> Iterator[Finding]:
     """The findings of these kinds, or of all: by kind, the worst first. The kinds share `count` evenly.
 
@@ -69,7 +63,7 @@ def _with_reasons(view: LabelView, findings: Iterable[Finding]) -> Iterator[Find
 
 
 def _named(
-    view: LabelView, kind: str, names: Sequence[str], similarity: float, *, accepted: bool
+    view: LabelView, kind: str, names: Sequence[str], similarity: float | None, *, accepted: bool
 ) -> dict[str, Finding]:
     """Those of these names that have a finding of this kind."""
     scores = require_scores(view.store) if kind in KINDS_NEEDING_SCORES else latest_scores(view.store)
@@ -84,7 +78,7 @@ def accept_findings(
     names: Sequence[str],
     reason: str,
     reviewer: str | None = None,
-    similarity: float = DEFAULT_SIMILARITY,
+    similarity: float | None = None,
 ) -> int:
     """Stop listing these findings until their rows change, and return how many were newly accepted.
 

@@ -9,7 +9,14 @@ from typing import TypedDict
 import numpy as np
 
 from labelsift.audit.findings.acceptances import KINDS_OF_CLASSES, name_of_classes, standing_acceptances
-from labelsift.audit.findings.duplicates import DEFAULT_SIMILARITY, Pair, conflicts, leaks, near_duplicates
+from labelsift.audit.findings.duplicates import (
+    DEFAULT_SIMILARITY,
+    LEAK_SIMILARITY,
+    Pair,
+    conflicts,
+    leaks,
+    near_duplicates,
+)
 from labelsift.audit.findings.outliers import outlier_scores
 from labelsift.audit.findings.overlaps import overlapping
 from labelsift.audit.findings.similarity import TextIndex
@@ -72,14 +79,9 @@ class Findings:
     """
 
     def __init__(
-        self,
-        held_out: HeldOutSet,
-        scores: Scores | None,
-        similarity: float = DEFAULT_SIMILARITY,
-        *,
-        accepted: bool = False,
+        self, held_out: HeldOutSet, scores: Scores | None, similarity: float | None = None, *, accepted: bool = False
     ) -> None:
-        if not 0.6 <= similarity <= 1:
+        if similarity is not None and not 0.6 <= similarity <= 1:
             raise LabelsiftError("--similarity is a share from 0.6 to 1, such as 0.8")
         self._view, self._held_out, self._scores, self._similarity = held_out.view, held_out, scores, similarity
         self._accepted = accepted
@@ -128,15 +130,19 @@ class Findings:
         if not tested.any():
             return []
         index = TextIndex(corpus.texts.hashed_if_few(), corpus.text_hashes)
-        return leaks(index, self._similarity, tested, tested, corpus.group_hashes)
+        return leaks(index, self._similarity or LEAK_SIMILARITY, tested, tested, corpus.group_hashes)
 
     def _conflicts(self) -> list[Pair]:
-        return conflicts(self._wording, self._similarity, np.argsort(self._by_trust), self._corpus.current)
+        return conflicts(
+            self._wording, self._similarity or DEFAULT_SIMILARITY, np.argsort(self._by_trust), self._corpus.current
+        )
 
     def _near_duplicates(self) -> list[Pair]:
         """A test row is kept before any training row, so that dropping what is listed cures a leak too."""
         order = self._by_trust[np.argsort(~self._tested[self._by_trust], kind="stable")]
-        return near_duplicates(self._wording, self._similarity, np.argsort(order), self._corpus.current)
+        return near_duplicates(
+            self._wording, self._similarity or DEFAULT_SIMILARITY, np.argsort(order), self._corpus.current
+        )
 
     def _consensus(self, scores: Scores) -> Iterator[Probabilities]:
         return (consensus(page, scores.run.models, len(scores.layout.classes)) for page in scores.pages())
