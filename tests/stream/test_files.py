@@ -176,3 +176,17 @@ def test_a_cut_archive_fails_and_keeps_what_was_whole(sh, compress):
     data = compress(jsonl({"id": i, "text": f"text {i * 7919 % 10007}", "label": "a"} for i in range(20_000)).encode())
     assert "cut off or damaged" in sh.fails("ingest", sh.file(data[: len(data) // 2]))
     assert 1_000 < sh.count() < 20_000
+
+
+@pytest.mark.parametrize("blank", ["", "  ", "\t"])
+def test_blank_lines_of_a_tsv_are_no_rejections(sh, blank):
+    assert (
+        sh("ingest", sh.file(f"text\tlabel\na\tx\n{blank}\nb\ty\n{blank}\n\n", "rows.tsv")).stderr.count("reject") == 0
+    )
+    assert sh.count() == 2
+
+
+def test_a_text_column_that_is_empty_is_asked_about(sh):
+    path = sh.file("text,label\n" + ",a\n,b\n" * 5, "rows.csv")
+    assert "`--text text`" in sh.fails("ingest", path)
+    assert "10 stored" in sh("ingest", path, "--text", "text").stderr

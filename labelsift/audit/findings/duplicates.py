@@ -10,8 +10,7 @@ import numpy as np
 from labelsift.audit.findings.similarity import TextIndex, first_with_key
 from labelsift.base.arrays import Array
 
-# High, so that dropping every near-duplicate is safe, and few paraphrases of a short question count as leaks.
-# The `whole` benchmark prints both for several values.
+# High, so that dropping every near-duplicate is safe. The `whole` benchmark tries several values.
 DEFAULT_SIMILARITY = 0.9
 # Even a loose twin in training flatters a test row. At 0.9, half of the leaks planted among short questions are missed.
 LEAK_SIMILARITY = 0.7

@@ -16,6 +16,7 @@ from labelsift.stream.columns.sample import Sample
 from labelsift.stream.columns.spans import holds_spans, spans_error
 from labelsift.stream.columns.text_checks import (
     dotted_path,
+    empty_texts,
     ids_of_votes,
     json_texts,
     missing_header,
@@ -154,6 +155,7 @@ class Doubts:
             missing_header,
             json_texts,
             unread_text,
+            empty_texts,
             rival_columns,
             _rounded_ids,
             ids_of_votes,

@@ -65,6 +65,19 @@ def one_row(sample: Sample) -> str | None:
     return None
 
 
+def empty_texts(sample: Sample) -> str | None:
+    """No row of a file has a text. That is right only where the user's own vectors stand in for them."""
+    if sample.options.text or not sample.shape.format or len(sample.posts) < _MANY_ROWS:
+        return None
+    if any(post.text.strip() or post.text_pair for post in sample.posts):
+        return None
+    column = sample.roles.text[0]
+    return (
+        f"{column!r} is empty in all its first rows: name the text's column with --text, or give"
+        f" {cure('--text', column)} if the examples have no texts"
+    )
+
+
 def json_texts(sample: Sample) -> str | None:
     """The text may be one value inside the cell."""
     if sample.options.text or not all(isinstance(unpacked(post.text), dict | list) for post in sample.posts):

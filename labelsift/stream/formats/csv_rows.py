@@ -167,7 +167,7 @@ class RowSplitter:
         A text may hold a line break and a tab. Then its lines split like rows, but only one of them has a label.
         """
         lines, column = [line for line in self._taken if line.strip()], self._layout.label
-        if not all(map(self._is_row, lines)):
+        if not lines or not all(map(self._is_row, lines)):
             return False
         if column is None or self._quotes_are_text or len(cells) != self._layout.width or len(lines) > 2:
             return True
