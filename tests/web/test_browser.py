@@ -183,6 +183,34 @@ def test_a_server_that_hangs_is_reported(ready, visit):
         expect(page.locator("#unsaved")).to_contain_text("1 answer not saved yet. The server is slow")
 
 
+def test_a_slow_fetch_leaves_no_old_question_and_counts_each_verdict_once(ready, visit):
+    ready("config", "target=50")
+    with serving(ready) as url:
+        page, fetches, verdicts = visit(url), [], []
+        asked(page)
+        page.wait_for_load_state("networkidle")
+        page.route("**/api/questions", lambda route: fetches.append(route))
+        page.route("**/api/verdict", lambda route: verdicts.append(route))
+        press(page, "k")
+        page.dispatch_event("html", "visibilitychange", {"bubbles": True})
+        wait_for(lambda: page.title() and fetches and verdicts)
+        # The server saves the verdict and counts it, before the page hears that it is saved.
+        confirmation = verdicts[0].fetch()
+        fetches.pop().continue_()
+        wait_for(lambda: page.evaluate("import('/static/hand.js').then(({ hand }) => !hand.fetching)"))
+        assert page.inner_text(".tally").startswith("1 of 50")
+        verdicts[0].fulfill(response=confirmation)
+        saved(page)
+
+        page.dispatch_event("html", "visibilitychange", {"bubbles": True})
+        page.click("text=Random")
+        expect(page.locator(".question")).to_have_count(0)
+        page.keyboard.press("s")
+        page.route("**/api/questions", lambda route: route.continue_())
+        fetches.pop().continue_()
+        expect(page.locator(".meta")).to_contain_text("Drawn at random")
+
+
 def test_each_tab_keeps_its_own_link_and_its_own_questions(ready, visit):
     with serving(ready) as url:
         ann, bob, revoked = (ready("links", "add", name, "--url", origin(url)).stdout.strip() for name in "abc")

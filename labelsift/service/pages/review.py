@@ -50,8 +50,8 @@ class Questions(TypedDict):
     held_by_others: int
     progress: Progress
     stopped_paying: bool
-    # The last batch that `progress` counts, so that the page can add the verdicts that it has sent since.
-    last_batch: int
+    # The ids in hand whose verdicts `progress` counts already, so that the page can add just the others.
+    answered_in_hand: list[str]
     labels_version: str
 
 
@@ -77,7 +77,7 @@ def questions(visit: Visit, wanted: QuestionsWanted) -> Questions:
         "held_by_others": len(Taken(standing(view.store.reservations.get(), said), visit.name).ids),
         "progress": progress_of(visit, said),
         "stopped_paying": stopped_paying(closed_hits(visit, said)),
-        "last_batch": view.basis.last_batch,
+        "answered_in_hand": [id_ for id_ in wanted.in_hand if id_ in said and visit.name in said[id_].reviewers],
         "labels_version": labels_version(view),
     }
 

@@ -17,7 +17,8 @@ const tab = String(Math.random());
 export const hand = {
   mode: "mixed",
   cards: [],
-  // { card, verdict, state, batch }. A skip has no verdict. The state is "saving", "saved" or "refused".
+  // { card, verdict, state, batch, counted }. A skip has no verdict. The state is "saving", "saved" or "refused".
+  // A verdict is `counted` once the progress in `latest` includes it.
   steps: [],
   // The server's last answer, which also has the team's progress.
   latest: null,
@@ -38,8 +39,8 @@ export const corrects = ({ verdict }) => verdict.action === "label" && !same(ver
 // Where one verdict answers a question, those given since the last fetch count at once.
 export function progress() {
   if (!hand.latest) return {};
-  const { progress: known, last_batch } = hand.latest;
-  const since = verdictSteps().filter((step) => (step.batch ?? Infinity) > last_batch);
+  const known = hand.latest.progress;
+  const since = verdictSteps().filter((step) => !step.counted);
   return { ...known, answered: known.answered + (known.reviewers_wanted === 1 ? since.length : 0) };
 }
 
@@ -55,6 +56,7 @@ export async function refill() {
   if (hand.fetching) return;
   const askedIn = generation;
   const unsaved = unsavedIds();
+  const savedBefore = verdictSteps().filter((step) => step.state === "saved");
   const isFirst = !hand.cards.length && !fetchedAt;
   // The server counts a question whose verdict has not reached it as still in hand.
   const count = Math.min(MOST_AT_ONCE, (isFirst ? FIRST_HAND : handSize) + unsaved.length);
@@ -67,6 +69,8 @@ export async function refill() {
       const kept = hand.cards.filter((card, place) => place === 0 || card.returned || answer.ids.includes(card.id));
       hand.cards = [...kept, ...answer.cards.filter((card) => !kept.some((other) => other.id === card.id))];
       hand.latest = answer;
+      const savedMeanwhile = verdictSteps().filter((step) => answer.answered_in_hand.includes(step.card.id));
+      for (const step of [...savedBefore, ...savedMeanwhile]) step.counted = true;
       fetchedAt = Date.now();
       const thereAreMore = answer.ids.length === count && count < MOST_AT_ONCE;
       fetchAgain ||= thereAreMore && (isFirst || hand.cards.length < handSize / 2);
@@ -128,6 +132,8 @@ export function fetchAfresh(mode = hand.mode) {
   generation += 1;
   fetchedAt = 0;
   refill();
+  // `refill` draws nothing while an earlier fetch is on its way, and the old question must not stay to be answered.
+  hand.onchange();
 }
 
 export function askSkippedAgain() {
