@@ -392,6 +392,7 @@ def test_hostile_and_long_texts_among_150_labels_on_a_phone(sh, visit):
         id_ = asked(page)
         page.tap("text=Other label")
         expect(page.locator("dialog")).to_contain_text("150 of 150")
+        assert page.locator("dialog .text").first.evaluate("text => text.scrollHeight <= text.clientHeight")
         page.keyboard.type("bel 73")
         page.tap("[role=option]")
         saved(page)
@@ -440,6 +441,7 @@ def test_the_guide_a_note_a_judge_and_a_split_label_on_pairs(both, visit):
     sh, rows = both, [row | {"text_pair": f"second {row['id']}"} for row in posts(200)[0]]
     sh.ingest(rows)
     sh("audit", "--repeats", 1)
+    sh("snapshot", "v1")
     sh("labels", "guide", sh.file(GUIDE, "guide.toml"))
     sh("judge", "oracle", "--answers", sh.file([{"id": id_, "label": x} for id_, x in posts(200)[1].items()]))
     with serving(sh) as url:
@@ -448,6 +450,7 @@ def test_the_guide_a_note_a_judge_and_a_split_label_on_pairs(both, visit):
         expect(page.locator(".meta")).to_contain_text("most doubtful")
         id_, (rating,) = asked(page), sh.json("annotators")
         expect(page.locator(".question .second")).to_have_text(f"second {id_}")
+        expect(page.locator(".side .second").first).to_contain_text("second ")
         expect(page.locator(".guide")).to_contain_text(re.compile("Which language.*Written in Russian"))
         expect(page.locator(".judge")).to_have_text(
             f"oracle says {posts(200)[1][id_]} · right about {rating['accuracy']:.0%} of the time"
@@ -476,7 +479,8 @@ def test_the_guide_a_note_a_judge_and_a_split_label_on_pairs(both, visit):
         while "is retired" not in page.inner_text(".meta"):
             assert "ru" not in page.locator(".dock bdi").all_inner_texts()
             press(page, "s")
-        assert page.locator(".choice strong").all_inner_texts() == ["ru-old", "ru-new"]
+        assert page.locator(".choice strong").all_inner_texts() == ["ru-new", "ru-old"]
+        assert page.locator(".side h3").get_by_text("ru", exact=True).count() == 0
         id_ = press(page, "k")
         assert press(page, "l") == id_
         page.keyboard.type("ru")
@@ -484,6 +488,9 @@ def test_the_guide_a_note_a_judge_and_a_split_label_on_pairs(both, visit):
         page.keyboard.press("Escape")
         page.click(".choice >> text=ru-new")
         wait_for(lambda: sh.exported()[id_] == "ru-new")
+        go(page, "Overview")
+        page.click("text=Changes since v1")
+        expect(page.locator(f".difference[data-id='{id_}'] .second")).to_have_text(f"second {id_}")
 
 
 def test_measuring_the_count_mending_a_conflict_and_the_changes_since_a_snapshot(ready, visit):

@@ -28,12 +28,19 @@ class Row(TypedDict):
     copies: int
 
 
+class SimilarText(TypedDict):
+    """The start of another example's text, and of its second text."""
+
+    text: str
+    text_pair: str | None
+
+
 class Side(TypedDict):
     """The words of a text, and the texts like it, that speak for one label."""
 
     label: Label
     words: list[str]
-    similar: list[str]
+    similar: list[SimilarText]
 
 
 class ShownAnswer(TypedDict):
@@ -68,9 +75,9 @@ def row_of(suspect: Suspect, most_chars: int | None = None) -> Row:
     }
 
 
-def both_texts(example: Example, most_chars: int | None = None) -> str:
-    """The text and any second text as one, each cut to `most_chars`."""
-    return " ‖ ".join(text[:most_chars] for text in (example.text, example.text_pair) if text)
+def both_texts(example: Example) -> str:
+    """The text and any second text as one."""
+    return " ‖ ".join(text for text in (example.text, example.text_pair) if text)
 
 
 def _is_legible(gram: str, text: str) -> bool:
@@ -89,6 +96,13 @@ def _likely_labels(suspect: Suspect, explainer: Explainer) -> list[str]:
     return [tag for tag in tags if not explainer.current.view.is_retired(tag)][:_LIKELY_LABELS]
 
 
+def _similar_text(example: Example) -> SimilarText:
+    return {
+        "text": example.text[:_SIMILAR_CHARS],
+        "text_pair": example.text_pair and example.text_pair[:_SIMILAR_CHARS],
+    }
+
+
 def _sides(suspect: Suspect, explainer: Explainer) -> list[Side]:
     example, label, other, view = suspect.example, suspect.label, suspect.alternative, explainer.current.view
     if not (label and other) or other == label or view.is_retired(other):
@@ -99,8 +113,12 @@ def _sides(suspect: Suspect, explainer: Explainer) -> list[Side]:
     present = view.examples.by_seq(similar[label] + similar[other])
     whole_text, sides = both_texts(example), list[Side]()
     for own, rival in ((label, other), (other, label)):
+        if view.is_retired(own):
+            # It cannot be kept, so marking the words that speak for it would only distract.
+            sides.append({"label": shown(own), "words": [], "similar": []})
+            continue
         telling = [word for word in words[own] if word not in words[rival] and _is_legible(word, whole_text)]
-        texts = [both_texts(present[seq], _SIMILAR_CHARS) for seq in similar[own] if seq in present]
+        texts = [_similar_text(present[seq]) for seq in similar[own] if seq in present]
         sides.append({"label": shown(own), "words": telling, "similar": texts[:_SIMILAR_TEXTS]})
     return sides
 

@@ -8,6 +8,7 @@ from labelsift.labels.past import make_snapshot
 from labelsift.report.difference import Comparison, Difference, DifferenceSummary, Kind
 from labelsift.service.pages.visit import Visit
 from labelsift.service.snapshots import SnapshotRow, compare, list_snapshots, snapshot_row
+from labelsift.store.records import Example
 
 _PAGE_ROWS, _TEXT_CHARS = 50, 600
 
@@ -59,17 +60,28 @@ class DifferencesWanted(Times):
     listed: frozenset[tuple[str, str]] = field(default_factory=frozenset)
 
 
+class ListedDifference(Difference):
+    """`text_pair` is the example's second text, unless the example has been edited since."""
+
+    text_pair: str | None
+
+
 class Differences(TypedDict):
     """`more` says that other rows follow."""
 
-    rows: list[Difference]
+    rows: list[ListedDifference]
     more: bool
+
+
+def _listed(row: Difference, example: Example | None) -> ListedDifference:
+    text_pair = example.text_pair if example and example.text == row["text"] else None
+    return {**row, "text": row["text"][:_TEXT_CHARS], "text_pair": text_pair and text_pair[:_TEXT_CHARS]}
 
 
 def differences(visit: Visit, wanted: DifferencesWanted) -> Differences:
     """The next page of the differences."""
     rows = (row for row in _comparison(visit, wanted).rows() if wanted.kind in (None, row["kind"]))
     page = list(islice((row for row in rows if (row["id"], row["kind"]) not in wanted.listed), _PAGE_ROWS + 1))
-    for row in page:
-        row["text"] = row["text"][:_TEXT_CHARS]
-    return {"rows": page[:_PAGE_ROWS], "more": len(page) > _PAGE_ROWS}
+    present = visit.view.examples.by_id([row["id"] for row in page])
+    listed = [_listed(row, present.get(row["id"])) for row in page[:_PAGE_ROWS]]
+    return {"rows": listed, "more": len(page) > _PAGE_ROWS}

@@ -4,7 +4,7 @@ import { ask, session } from "./api.js";
 import { afterEachChange, makeSnapshot } from "./changes.js";
 import { button, chip, complain, el, fill, load, loading, name, note, number, plural, sentence, table, when } from "./dom.js";
 import { showExample } from "./example.js";
-import { userText } from "./text.js";
+import { exampleText, userText } from "./text.js";
 
 const KINDS = { added: "Added", removed: "Removed", relabelled: "Relabelled", edited: "Edited" };
 const BY_CLASS = { added: "Added", removed: "Removed", gained: "Gained", lost: "Lost", edited: "Edited" };
@@ -35,10 +35,10 @@ function counts(title, firstColumn, byName, allColumns) {
   return el("section.card.stack", { ariaLabel: title }, el("h2", {}, title), table([firstColumn, ...Object.values(columns)], rows));
 }
 
-function item({ id, kind, before, after, by, reason, note: noted, text }) {
+function item({ id, kind, before, after, by, reason, note: noted, text, text_pair }) {
   const labels = { added: chip(after, "suggested"), removed: chip(before, "given"), relabelled: [chip(before, "given"), "→", chip(after, "suggested")] };
   return el("li.difference", { "data-id": id },
-    el("button.open", { onclick: () => showExample(id) }, userText(text, "clamped"), kind === "edited" && userText(`was: ${before}`, "clamped.dim")),
+    el("button.open", { onclick: () => showExample(id) }, exampleText({ text, text_pair }, "clamped"), kind === "edited" && userText(`was: ${before}`, "clamped.dim")),
     el(".row", {}, labels[kind], el("span.dim", {}, `${kind} by `, name(by), reason && [" · ", name(reason)]), note(noted)));
 }
 

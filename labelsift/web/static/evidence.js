@@ -1,7 +1,8 @@
 // What speaks for an example's label, and for the likeliest other.
 
 import { chip, el, name, percent, same } from "./dom.js";
-import { userText } from "./text.js";
+import { isRetired } from "./labels.js";
+import { exampleText } from "./text.js";
 
 const SIDES = ["given", "suggested"];
 
@@ -14,10 +15,10 @@ function judgeSays({ judge, label, accuracy }, sides) {
 export const judgesAnswers = ({ answers, sides }) => answers.map((answer) => judgeSays(answer, sides));
 
 export function evidence({ sides }) {
-  return el(".pair.evidence", {}, sides.map((side, place) => el("section.side.stack", {},
+  return el(".pair.evidence", {}, sides.map((side, place) => !isRetired(side.label) && el("section.side.stack", {},
     el("h3", {}, "Speaks for ", name(side.label)),
     side.words.length ? el(".row", {}, side.words.map((word) => chip(word, SIDES[place]))) : el("p.dim", {}, "No word stands out."),
     side.similar.length > 0 && el("h3", {}, "Similar texts with this label"),
-    side.similar.map((text) => userText(text, "clamped")),
+    side.similar.map((similar) => exampleText(similar, "clamped")),
   )));
 }

@@ -9,6 +9,8 @@ import { download } from "./download.js";
 
 // Review is judged by this many of the last doubted labels.
 const RECENT = 20;
+// So many rows fit in a table before it scrolls.
+const PEOPLE_IN_SIGHT = 7;
 const card = (title, ...content) => el("section.card.stack", { ariaLabel: title }, el("h2", {}, title), content);
 const tile = (title, figure, ...content) => el("section.card.stack", { ariaLabel: title }, el("h3", {}, title), el("p.figure", {}, figure), content);
 const remark = (text) => el("p.dim", {}, sentence(text));
@@ -66,15 +68,17 @@ function rating({ accuracy, low, high, keeps, accepts, confusion }) {
 }
 
 function people() {
-  const body = el(".stack");
+  const body = el(".stack.people");
   load(body, async () => {
     const { rows: all, ratings_hidden: hidden } = await ask("people");
     // There may be hundreds of annotators, so the judges and the reviewers come first.
     const rows = all.toSorted((a, b) => (a.role === "annotator") - (b.role === "annotator"));
     const titles = ["Name", "Role", "Labels"];
     if (!rows.length) return remark("nobody yet: reviewers and judges appear here, and annotators if the source names them");
-    if (hidden) return [table(titles, rows.map(person)), remark("ratings are hidden while examples wait for your second opinion")];
-    return table([...titles, "Accuracy", "Keeps, accepts", "Usual confusion"], rows.map((row) => [...person(row), ...rating(row)]));
+    // Many systems draw no scroll bar, so a table that is cut off between two rows looks complete.
+    const total = rows.length > PEOPLE_IN_SIGHT && remark(`the table has ${number(rows.length)} rows`);
+    if (hidden) return [table(titles, rows.map(person)), total, remark("ratings are hidden while examples wait for your second opinion")];
+    return [table([...titles, "Accuracy", "Keeps, accepts", "Usual confusion"], rows.map((row) => [...person(row), ...rating(row)])), total];
   });
   return card("Who labels, and how well", body);
 }

@@ -2,7 +2,7 @@
 
 import { session } from "./api.js";
 import { onReturnToTab } from "./changes.js";
-import { button, el, fill, keepNoticesAbove, loading, name, number, percent, plural, same, spelt, state } from "./dom.js";
+import { button, el, fill, keepNoticesAbove, loading, name, number, plural, same, spelt, state } from "./dom.js";
 import { evidence, judgesAnswers } from "./evidence.js";
 import { answer, askSkippedAgain, back, corrects, fetchAfresh, hand, progress, refill, skip, skippedIds, verdictSteps } from "./hand.js";
 import { guidePanel, isRetired, successorsOf, tagsOf } from "./labels.js";
@@ -51,16 +51,17 @@ function buttons(card) {
   const other = card.sides[1]?.label;
   const numbered = numberedLabels(card);
   const keyOf = (label) => String(numbered.indexOf(label) + 1);
-  const successors = successorsOf(card.label).filter((label) => numbered.includes(label));
+  const successors = numbered.filter((label) => successorsOf(card.label).includes(label));
   const choice = (key, kind, verb, label) =>
     keyed(key, `choice.${kind}`, () => answer(card, "label", label), el("small", {}, verb), el(spelt(label).length > LONG_LABEL ? "strong.long" : "strong", {}, name(label)));
+  const successor = (label) => (label === card.suggested ? choice(keyOf(label), "suggested", "Suggested", label) : choice(keyOf(label), "", "Move to", label));
   const picked = (label) => answer(card, "label", label);
   const picking = () => pick(session.tags ? "Choose the tags" : "Choose the label", picked, { about: card });
   return [
     el(".pair", {},
       !isRetired(card.label) && choice("k", "given", "Keep", card.label),
-      successors.map((label) => choice(keyOf(label), "suggested", "Move to", label)),
-      other && !successors.length && (same(other, card.suggested) ? choice("a", "suggested", "Accept the suggestion", other) : choice("a", "", "Take the next best", other))),
+      successors.map(successor),
+      other && !successors.length && (same(other, card.suggested) ? choice("a", "suggested", "Accept suggestion", other) : choice("a", "", "Take the next best", other))),
     !successors.length && numbered.length > 0 && el(".numbered", { hidden: numbered.length < 3 },
       numbered.map((label) => keyed(keyOf(label), "quiet", () => picked(label), name(label)))),
     el(".others", {},
@@ -87,7 +88,9 @@ function noteControls(card) {
 
 function question(card) {
   const [noteButton, noteField] = noteControls(card);
-  const facts = [isRetired(card.label) ? `The label ${spelt(card.label)} is retired` : WHYS[card.why], card.score !== null && `score ${card.score.toFixed(2)}`, card.copies > 1 && `${number(card.copies)} copies`];
+  // A retired label is wrong whatever the text says, so its score tells nothing.
+  const why = isRetired(card.label) ? [`The label ${spelt(card.label)} is retired`] : [WHYS[card.why], card.score !== null && `score\u00a0${card.score.toFixed(2)}`];
+  const facts = [...why, card.copies > 1 && `${number(card.copies)} copies`];
   const length = card.text.length + (card.text_pair ? Math.max(card.text_pair.length, MIDDLING_TEXT / 2) : 0);
   const size = length > LONG_TEXT ? "long" : length > MIDDLING_TEXT ? "middling" : "";
   return el("article.card.question.stack", { "data-id": card.id },
@@ -112,10 +115,10 @@ function tally() {
   const given = verdictSteps();
   const corrected = given.filter(corrects).length;
   const { answered, target } = progress();
-  const team = target && `${number(answered)} of ${plural(target, "question")} answered`;
-  const own = given.length && `you: ${plural(given.length, "verdict")}, ${number(corrected)} corrected (${percent(corrected / given.length)})`;
-  const words = [team, own].filter(Boolean).join(" · ") || "Is the label right?";
-  return [el("span.dim", {}, words), target && el("progress", { max: target, value: answered, ariaLabel: "Progress" })];
+  const team = target && `${number(answered)} of ${number(target)} answered`;
+  const own = given.length && `you: ${plural(given.length, "verdict")}, ${number(corrected)} corrected`;
+  const parts = team || own ? [team, own] : ["Is the label right?"];
+  return [el(".row.spread.dim", {}, parts.map((part) => part && el("span", {}, part))), target && el("progress", { max: target, value: answered, ariaLabel: "Progress" })];
 }
 
 // What Undo would take back, with the start of its text.
@@ -151,7 +154,7 @@ export function reviewPage(query, signal) {
   };
   const modes = Object.entries(MODES).map(([mode, [text, title]]) => el("button", { title, value: mode, onclick: chooseMode }, text));
   const page = el(".review.asking.stack", {},
-    el(".row.spread", {}, counts, el(".switch", { role: "group", ariaLabel: "Questions" }, modes)), shown, dock, last, hint, judges, guide, reasons);
+    el(".row.spread", {}, counts, el(".switch", { role: "group", ariaLabel: "Questions" }, modes)), shown, dock, judges, last, hint, guide, reasons);
   let drawn = null;
 
   hand.onchange = () => {
