@@ -13,6 +13,7 @@ from labelsift.base.temporary import temporary_folder
 
 # SQLite keeps these beside a database, under its name.
 _SIDE_FILE_ENDINGS = ("-wal", "-shm", "-journal")
+_DATABASE_MARK = b"SQLite format 3\0"
 _STDIN, _STDOUT, _STDERR = 0, 1, 2
 _OWN_DESCRIPTORS = Path("/proc/self/fd")
 
@@ -60,6 +61,10 @@ def _refuse_own_data(path: Path, store: str | Path | None, inputs: Iterable[str 
             if target == own or _is_same_file(path, own):
                 what = "a file that belongs to the store" if ending else "the store itself"
                 raise LabelsiftError(f"{path} is {what}: name another file to write")
+    if path.is_file() and not standard_stream_at(path):
+        with suppress(PermissionError), path.open("rb") as file:
+            if file.read(len(_DATABASE_MARK)) == _DATABASE_MARK:
+                raise LabelsiftError(f"{path} is a database, perhaps another store: name another file to write")
     for name in filter(None, inputs):
         if name == "-":
             is_input = _is_same_file(path, _STDIN)

@@ -104,6 +104,12 @@ class Beliefs:
         """The same run beside another view's labels."""
         return Beliefs(view, self.scores, self.held_out, self._rules)
 
+    def without_answers(self) -> "Beliefs":
+        """As if no language model had been asked."""
+        unaided = self.in_view(self.view)
+        unaided.answers = {}
+        return unaided
+
     def rows(self, seqs: Array) -> Array:
         """Like `Scores.rows`, reading no page for an example that is on the shortlist."""
         shortlist = self.scores.shortlist

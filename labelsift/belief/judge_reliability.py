@@ -44,6 +44,7 @@ class JudgeReliability:
     # Of the wrong labels that it disputes, the share for which it names the true class.
     names_truth: float
     # How much more often it disputes a wrong label than a right one: 0 for a coin, and 1 for a flawless judge.
+    # EM's first step underrates that and its last overrates it, so this is halfway between the two.
     informedness: float
 
     def log_likelihoods(self, cases: Cases, answers: Array) -> Array:
@@ -70,15 +71,15 @@ def _fit_one(cases: Cases, answers: Array, prior: Array, known: Array) -> JudgeR
         hits, totals = (np.bincount(cases.labels, each, cases.size) for each in (weights * disputed, weights))
         return (hits + _SHRINKAGE * overall) / (totals + _SHRINKAGE), overall
 
+    gaps = []
     for _ in range(_STEPS):
         chances = np.where(is_known, known, chances)
         is_right = (chances * cases.is_label).sum(1)
         (when_right, overall_right), (when_wrong, overall_wrong) = rates(is_right), rates(1 - is_right)
         names_truth = float(((chances * names_it).sum(1) @ disputed + 0.5) / ((1 - is_right) @ disputed + 1))
         # No answer counts for the opposite of what it says.
-        fit = JudgeReliability(
-            when_right, np.maximum(when_wrong, when_right), names_truth, max(overall_wrong - overall_right, 0)
-        )
+        gaps.append(max(overall_wrong - overall_right, 0))
+        fit = JudgeReliability(when_right, np.maximum(when_wrong, when_right), names_truth, (gaps[0] + gaps[-1]) / 2)
         chances = softmax(prior + fit.log_likelihoods(cases, answers))
     return fit
 

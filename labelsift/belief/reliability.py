@@ -27,15 +27,16 @@ class Rating:
     """One party's record."""
 
     labels: int
-    # How many of them there is anything to hold against.
+    # How many of them have been held against a person's word, or against gold.
     checked: int = 0
     accuracy: float | None = None
-    # A 95% interval, where the accuracy is measured and not estimated by the models.
+    # For a reviewer a 95% interval. For a language model, the two estimates that its accuracy lies between.
     low: float | None = None
     high: float | None = None
     # The expected count of each (what they said, what was true).
     mistakes: Mapping[tuple[str, str], float] = field(default_factory=dict)
-    # Of a reviewer's verdicts, the shares that kept the label and that took the suggestion.
+    # Of a reviewer's verdicts, the shares that kept the label and that took the suggestion. Where those were
+    # the same, a verdict counts as both.
     keeps: float | None = None
     accepts: float | None = None
 
@@ -43,25 +44,28 @@ class Rating:
 class RatingTally:
     """Adds up one party's labels, each with the chance of every class being the true one."""
 
-    def __init__(self) -> None:
-        self._labels = self._checked = 0
+    def __init__(self, view: LabelView) -> None:
+        self._view = view
+        self._labels = self._rated = self._checked = 0
         self._mistakes: dict[tuple[str, str], float] = defaultdict(float)
 
-    def add(self, said: str | None, truth: Mapping[str, float]) -> None:
-        """`truth` is empty if nothing is known of it, and `said` is None for an answer that is no label."""
+    def add(self, example: Example, said: str | None, truth: Mapping[str, float]) -> None:
+        """`truth` is empty if nothing is known of it, and `said` is None for an answer that is no label.
+
+        A label that has been retired since was no mistake when it was given, and so is not rated.
+        """
         self._labels += 1
-        if said and truth:
-            self._checked += 1
+        if said and truth and not (self._view.is_retired(said) or self._view.is_retired(self._view.label(example))):
+            self._rated, self._checked = self._rated + 1, self._checked + example.reviewed
             for true, chance in truth.items():
                 self._mistakes[said, true] += chance * (true != said)
 
     def rating(self) -> Rating:
-        """With no accuracy until enough labels have been checked."""
-        if self._checked < FEWEST_CHECKED:
+        """With no accuracy until enough labels can be rated."""
+        if self._rated < FEWEST_CHECKED:
             return Rating(self._labels, self._checked)
-        return Rating(
-            self._labels, self._checked, 1 - sum(self._mistakes.values()) / self._checked, mistakes=self._mistakes
-        )
+        accuracy = 1 - sum(self._mistakes.values()) / self._rated
+        return Rating(self._labels, self._checked, accuracy, mistakes=self._mistakes)
 
 
 def _blind_verdicts(view: LabelView, each: Judged, settlement: Entry | None) -> dict[str, BlindVerdict]:
@@ -69,7 +73,11 @@ def _blind_verdicts(view: LabelView, each: Judged, settlement: Entry | None) -> 
     verdicts = {}
     for name, (verdict, batch, _) in each.verdicts.items():
         label, saw_another = view.name(verdict.label), view.name(verdict.shown) not in (None, each.in_question)
-        if label and not (verdict.copy or saw_another or (settlement and settlement.batch.number < batch.number)):
+        if (
+            label
+            and not view.is_retired(label)
+            and not (verdict.copy or saw_another or (settlement and settlement.batch.number < batch.number))
+        ):
             verdicts[name] = BlindVerdict(label, view.name(verdict.suggested))
     return verdicts
 
@@ -82,15 +90,13 @@ def _habits(view: LabelView, said: Iterable[Judged]) -> dict[str, tuple[int, flo
             label, shown = view.name(verdict.label), view.name(verdict.shown) or each.in_question
             as_suggested = label is not None and label == view.name(verdict.suggested)
             if not verdict.copy:
-                tallies[name].update(
-                    all=1, keeps=label == shown, accepts=as_suggested and label != shown, echoes=as_suggested
-                )
+                tallies[name].update(all=1, keeps=label == shown, accepts=as_suggested)
     return {
         name: (
             n["all"],
             n["keeps"] / n["all"],
             n["accepts"] / n["all"],
-            n["all"] >= _RUBBER_STAMP_VERDICTS and max(n["keeps"], n["echoes"]) >= _RUBBER_STAMP_SHARE * n["all"],
+            n["all"] >= _RUBBER_STAMP_VERDICTS and max(n["keeps"], n["accepts"]) >= _RUBBER_STAMP_SHARE * n["all"],
         )
         for name, n in tallies.items()
     }

@@ -101,7 +101,8 @@ def fair_sample(view: LabelView) -> list[RandomDraws]:
 def hits(view: LabelView, said: Mapping[str, Judged]) -> list[bool]:
     """For each example that was reviewed for being doubted, in order: whether the label shown was wrong."""
     drawn = asked_at_random(view)
-    return [each.was_wrong for id_, each in said.items() if each.seen and each.action and id_ not in drawn]
+    doubted = (each for id_, each in said.items() if id_ not in drawn and not view.is_retired(each.in_question))
+    return [each.was_wrong for each in doubted if each.seen and each.action]
 
 
 def stopped_paying(found: Sequence[bool]) -> bool:

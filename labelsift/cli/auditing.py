@@ -129,7 +129,9 @@ def explain(id_: str, format_: str) -> None:
         show_table(why["nearest"], ["similarity", "id", "text"], title=f"Nearest examples labelled {other}")
     if why["same_text"]:
         show_table(
-            why["same_text"], ["label", "id"], title=f"{plural(why['same_text_count'], 'other example')} with this text"
+            why["same_text"],
+            ["label", "id"],
+            title=f"{plural(why['same_text_count'], 'other example')} that the models read as this one",
         )
     if why["history"]:
         notes = ["note"] * any(row["note"] for row in why["history"])

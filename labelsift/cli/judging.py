@@ -48,7 +48,9 @@ def _show_result(result: JudgeResult, format_: str) -> None:
         say(answers_text(result))
     elif not result.fault:
         say(f"{result.model} has answered about every labelled example already")
-    if result.batch:
+    if result.abstentions and not result.answers:
+        note("warning: no reply held a label; --dry-run shows the prompt, and another model may follow it better")
+    elif result.batch:
         note(
             f"batch {result.batch}; next: `labelsift annotators` rates this judge, and `labelsift top` uses its answers"
         )

@@ -13,8 +13,8 @@ from labelsift.service import measuring
 
 _HOW_RATED = {
     "annotator": "an annotator's accuracy is an estimate, from verdicts, other votes and the audit's models",
-    "judge": "a judge's accuracy is an estimate too; its informedness runs from 0 for a coin to 1 for a flawless judge",
-    "reviewer": "a reviewer is rated once ten verdicts are checked: by a blind second opinion, a settlement or gold",
+    "judge": "a judge's figures are rough until verdicts have checked it; informedness is 0 for a coin, and 1 at best",
+    "reviewer": "a reviewer is rated, with a 95% range, once blind second opinions, settlements or gold check ten",
 }
 
 
@@ -61,8 +61,8 @@ def annotators(format_: str) -> None:
     elif not people:
         note("there are no annotators or reviewers yet: name the annotators' column with `ingest --annotator`")
     else:
-        rows = [{**row, "95% interval": _interval(row), "confusion": _confusion(row["confusion"])} for row in people]
-        optional = ("95% interval", "keeps", "accepts", "informedness", "abstentions")
+        rows = [{**row, "range": _interval(row), "confusion": _confusion(row["confusion"])} for row in people]
+        optional = ("range", "keeps", "accepts", "informedness", "abstentions")
         columns = [name for name in optional if any(row[name] is not None for row in rows)]
         show_table(rows, ["name", "role", "labels", "checked", "accuracy", *columns, "confusion"])
         for role in dict.fromkeys(row["role"] for row in people):

@@ -79,7 +79,7 @@ def _show_status(state: Status) -> None:
             + "; stale since an undo" * run["stale"]
         ),
         "changes": state["automatic_changes"] and f"{state['automatic_changes']:,} by rules and models",
-        "reviewed": f"{state['reviewed']:,}, of which {state['open_reviews']:,} await another reviewer",
+        "reviewed": f"{state['reviewed']:,}, of which {state['open_reviews']:,} await another reviewer or are tied",
         "precision": ", ".join(f"{share:.0%} at {n}" for n, share in state["precision_at"].items()),
         "wrong labels": wrong_labels_text(left),
         "watcher": watch and watch["agreement"] is not None and (

@@ -3,6 +3,7 @@
 Every step is safe to repeat, and to run beside another ingester.
 """
 
+import logging
 import math
 import time
 from collections import Counter, defaultdict
@@ -28,6 +29,8 @@ from labelsift.store.records import (
 )
 from labelsift.store.repositories import Store
 
+log = logging.getLogger(__name__)
+
 ArrivalOutcome = Literal["stored", "updated", "votes", "already_there", "deleted"]
 _OUTCOMES: dict[Effect, ArrivalOutcome] = {
     "new": "updated", "changed vote": "updated", "vote": "votes", "same": "already_there",
@@ -49,6 +52,9 @@ class Delivery:
         self.is_stream = fingerprint is None
         self.was_read_before = earlier is not None and not undone
         self._batch: Batch | None = None
+        # Of the rows that count as already there: those that are as they were before this file last changed them,
+        # and those that have brought their example a split.
+        self.reverted = self.given_a_split = 0
 
     @property
     def number(self) -> int | None:
@@ -78,6 +84,13 @@ class Delivery:
 
     def finish(self) -> None:
         """Note that the file has been read to its end, so that reading it again changes nothing."""
+        if self.given_a_split:
+            log.info("%s examples that were there already have joined a split", f"{self.given_a_split:,}")
+        if self.reverted and not self.is_stream:
+            log.warning(
+                "%s rows are as in an earlier version of %s, and the later version stands; --update goes back to them",
+                f"{self.reverted:,}", self._source,
+            )  # fmt: skip
         if self._fingerprint and not self.was_read_before:
             self._store.arrivals.files.put({self._fingerprint: self.number or 0})
 
@@ -104,6 +117,12 @@ class _History:
         self.arrivals.append(new)
         self.version = self.version.after(new) if self.version else Version.first(new)
 
+    def _was_replaced_by_its_own_file(self, new: Arrival) -> bool:
+        """Whether the example's last word came from a later file of the same name, which did not say this."""
+        last = self.arrivals[-1]
+        said_then = (statement_of(each) for each in self.arrivals if each.batch == last.batch)
+        return new.edited is None and last.source == new.source and statement_of(new) not in said_then
+
     def _is_old_news(self, new: Arrival, current: Arrival, delivery: Delivery) -> bool:
         """Whether an arrival that differs from the present version is an older one that has come again.
 
@@ -114,7 +133,9 @@ class _History:
             return new.edited < current.edited
         statement = statement_of(new)
         said = [each for each in self.arrivals if statement in (statement_of(each), statement_of(each, by_name=False))]
-        if delivery.was_read_before or new.edited is not None:
+        # A file that has gone back to an earlier content is a replay too, unless the user says otherwise.
+        is_reverted = delivery.update and self._was_replaced_by_its_own_file(new)
+        if (delivery.was_read_before and not is_reverted) or new.edited is not None:
             return bool(said) or statement in self._before_upgrade
         if delivery.update:
             return False
@@ -133,9 +154,12 @@ class _History:
             return "already_there", False
         if (effect := self.version.effect_of(new)) != "same":
             is_old = self._is_old_news(new, self.version.content, delivery)
+            delivery.reverted += is_old and self._was_replaced_by_its_own_file(new)
             return ("already_there", False) if is_old else (_OUTCOMES[effect], True)
         repeats_a_row = bool(this_delivery and new.record) and len(self.arrivals) < _MOST_REPEATS
-        return "already_there", repeats_a_row or self.version.after(new) != self.version
+        after = self.version.after(new)
+        delivery.given_a_split += after.content.split != self.version.content.split
+        return "already_there", repeats_a_row or after != self.version
 
 
 def _numbered(store: Store, arrivals: Sequence[Arrival], delivery: Delivery) -> list[Arrival]:

@@ -204,7 +204,10 @@ class AsInput:
         if len(self._names) > 1:
             log.info("the rows of %s are joined, in that order", listing(self._names))
         if self._relabelled and self._twins.columns:
-            log.info("%s went with the label in every row, and was corrected with it", listing(self._twins.columns))
+            log.info(
+                "%s went with the label in every row, and was corrected with it; for a new label it is left empty",
+                listing(self._twins.columns),
+            )
         if self.shape.other_sheets:
             log.warning("only the sheet that was read is written, and not %s", listing(self.shape.other_sheets))
         for name, shapes in self._kept.by_name.items():

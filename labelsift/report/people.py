@@ -55,12 +55,12 @@ def _row(name: str, role: Literal["annotator", "judge", "reviewer"], rating: Rat
 
 
 def _annotators(view: LabelView, beliefs: Beliefs | None) -> list[PartyRow]:
-    tallies: dict[str, RatingTally] = defaultdict(RatingTally)
+    tallies: dict[str, RatingTally] = defaultdict(lambda: RatingTally(view))
     for chunk in view.examples.scan():
         voted = [example for example in chunk if example.votes or example.annotator]
         for example, truth in zip(voted, class_chances(view, beliefs, voted), strict=True):
             for name, vote in votes_of(example).items():
-                tallies[name].add(view.name(vote), truth)
+                tallies[name].add(example, view.name(vote), truth)
     return [_row(name, "annotator", tally.rating()) for name, tally in tallies.items()]
 
 

@@ -75,6 +75,8 @@ class WrongLabels:
         return f"95% interval {left.low:,} to {left.high:,}, from {sample}{newer}"
 
     def __str__(self) -> str:
+        if self.measured and not self.measured.remaining:
+            return f"at most {self.measured.high:,} labels are wrong ({self.basis})"
         if self.measured:
             return f"about {self.measured.remaining:,} labels are wrong ({self.basis})"
         if self.near_chance:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from labelsift.base.errors import UsageError, chosen
-from labelsift.base.output_files import output_file, standard_stream_at
+from labelsift.base.output_files import standard_stream_at
 from labelsift.base.progress import Progress, no_progress
 from labelsift.belief.beliefs import require_beliefs
 from labelsift.labels.filters import Where
@@ -23,6 +23,7 @@ from labelsift.report.page import report_page
 from labelsift.report.past_export import tell_of_deleted
 from labelsift.review.explanation import Explainer
 from labelsift.review.queue import QUESTION_FIELDS, Question
+from labelsift.service.stores import output_of
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +53,7 @@ class ExportOptions:
 
 def report(view: LabelView, path: str | Path) -> None:
     """Write the HTML report of a store that has been audited."""
-    with output_file(path, store=view.store.name, inputs=[view.store.settings.get().gold]) as file:
+    with output_of(view, path) as file:
         file.write(report_page(require_beliefs(view)).encode())
 
 
@@ -114,7 +115,7 @@ def label_studio_config(view: LabelView) -> str:
 @contextmanager
 def _opened(view: LabelView, output: Output, format_: str) -> Iterator[IO[bytes]]:
     if isinstance(output, str | Path):
-        with output_file(output, store=view.store.name) as file:
+        with output_of(view, output) as file:
             yield file
     elif format_ in FORMATS and FORMATS[format_].binary and output.isatty():
         raise UsageError(f"{format_} is not for a terminal: give -o FILE")
@@ -133,6 +134,6 @@ def _write_beside(view: LabelView, output: Output, companion: Companion) -> Path
     if path.exists() and not (path.is_file() and path.read_bytes().startswith(companion.signature.encode())):
         log.warning("%s is left as it is; for a new %s, remove it and run this again", path, companion.what)
         return None
-    with output_file(path, store=view.store.name) as file:
+    with output_of(view, path) as file:
         file.write(companion.text.encode())
     return path

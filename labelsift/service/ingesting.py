@@ -13,11 +13,12 @@ from typing import IO
 
 from labelsift.audit.watch.watcher import Watcher
 from labelsift.base.errors import LabelsiftError, chosen
-from labelsift.base.output_files import output_file, standard_stream_at
+from labelsift.base.output_files import standard_stream_at
 from labelsift.base.progress import Progress, no_progress
 from labelsift.belief.suspects import Suspect
 from labelsift.labels.view import LabelView
 from labelsift.report.formats import json_text
+from labelsift.service.stores import output_of
 from labelsift.stream.ingest.ingester import Ingester
 from labelsift.stream.ingest.sources import ingest_sources, with_splits_by_name
 from labelsift.stream.ingest.tally import Tally
@@ -62,7 +63,7 @@ def _rejects_file(view: LabelView, path: str | Path, sources: Sequence[Source] |
     a service may never end, so its list grows as records are rejected; a service's goes on after a restart.
     """
     inputs = [source for source in sources or () if isinstance(source, str)]
-    opened = partial(output_file, path, store=view.store.name, inputs=inputs)
+    opened = partial(output_of, view, path, inputs)
     if sources is None or any(map(_may_never_end, sources)):
         with opened(append=True):
             _require_list_of_rejects(Path(path))

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 from labelsift.base.chunks import chunked
 from labelsift.base.cleaning import clean_text
 from labelsift.base.errors import BadRecordError, UsageError
-from labelsift.base.output_files import output_file
 from labelsift.base.progress import Progress, no_progress
 from labelsift.labels.tags import shown
 from labelsift.labels.view import LabelView
 from labelsift.models.model_file import write_model
 from labelsift.models.predictor import Predictor, Ranking
 from labelsift.nightly.published_model import published_predictor
+from labelsift.service.stores import output_of
 from labelsift.stream.decoder import DecodedPost
 from labelsift.stream.options import ReadOptions
 from labelsift.stream.plain_lines import lines_as_they_come
@@ -83,7 +83,7 @@ def predict_texts(
 
 def export_model(view: LabelView, path: str | Path) -> None:
     """Write the model that `predict` uses to a file that needs no store."""
-    with output_file(path, store=view.store.name) as file:
+    with output_of(view, path) as file:
         predictor = published_predictor(view)
         write_model(predictor, file)
     settings = view.store.settings.get()

@@ -1,11 +1,12 @@
 """Opening a store, and its settings."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from labelsift.base.errors import LabelsiftError
+from labelsift.base.output_files import output_file
 from labelsift.judge.connection import base_url
 from labelsift.labels.recording import settled_view
 from labelsift.labels.view import LabelView
@@ -31,3 +32,10 @@ def config(view: LabelView, values: Mapping[str, Any]) -> Settings:
     if "gold" in values:
         keep_gold(view, settings.gold)
     return view.store.configure(values) if values else settings
+
+
+def output_of(
+    view: LabelView, path: str | Path, inputs: Sequence[str] = (), *, append: bool = False
+) -> AbstractContextManager[IO[bytes]]:
+    """`output_file` for a command on this store, whose gold file is among its inputs."""
+    return output_file(path, store=view.store.name, inputs=[*inputs, view.store.settings.get().gold], append=append)

@@ -277,7 +277,7 @@ class PostFinder:
         if options.label == FILE_NAME:
             post = post._replace(label=stem)
         if options.split == FILE_NAME and post.split is None:
-            post = post._replace(split=names_a_split(file) or name)
+            post = post._replace(split=names_a_split(options.sheet or "") or names_a_split(file) or name)
         return post
 
     def _from_service(self, number: int, record: Record, service: Service) -> list[Found]:

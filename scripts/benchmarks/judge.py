@@ -21,8 +21,6 @@ BEST_MODELS = {"bias_crowd": "gpt-4", "bias_llm": "gpt-4", "banking_llm": "gpt-4
 OTHER_JUDGES = [
     ("bias_crowd", ["falcon-7b"]),
     ("bias_llm", ["falcon-7b"]),
-    ("bias_crowd", ["gpt-3.5"]),
-    ("bias_llm", ["zephyr-7b"]),
     ("aspects_pairs", ["mistral-v03"]),
     ("bias_crowd", ["gpt-4", "gpt-3.5", "zephyr-7b", "falcon-7b"]),
 ]
@@ -80,7 +78,30 @@ def others(data: Data) -> None:
     _table(data, OTHER_JUDGES)
 
 
+def _rated(data: Data, case: tuple[str, str]) -> list[object]:
+    (name, model), rows = case, data.rows(case[0])
+    with Dataset(data.work / f"rated {name} {model}.db") as dataset:
+        dataset.ingest(without_gold(rows))
+        rows = [row for row in rows if row["answers"][model]]
+        dataset.audit(jobs=1)
+        dataset.judge(model, answers=[{"id": row["id"], "label": row["answers"][model]} for row in rows])
+        said = dataset.annotators().set_index("name").loc[model]
+    when_wrong, when_right = (
+        fmean(row["answers"][model] != row["label"] for row in rows if (row["label"] != row["gold"]) == is_wrong)
+        for is_wrong in (True, False)
+    )
+    figures = (fmean(row["answers"][model] == row["gold"] for row in rows), said.informedness, when_wrong - when_right)
+    return [f"{said.accuracy:.2f} ({said.low:.2f} to {said.high:.2f})", *(f"{each:.2f}" for each in figures)]
+
+
+def ratings(data: Data) -> None:
+    header("With no verdicts", "Judge", "Accuracy by `annotators`", "True", "Informedness", "True")
+    cases = [*BEST_MODELS.items(), ("bias_crowd", "falcon-7b"), ("bias_llm", "falcon-7b")]
+    for case, figures in zip(cases, two_at_once(partial(_rated, data), cases), strict=True):
+        line(*case, *figures)
+
+
 def run(data: Data, parts: list[str]) -> None:
-    for part in (best, others):
+    for part in (best, others, ratings):
         if not parts or part.__name__ in parts:
             part(data)

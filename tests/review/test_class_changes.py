@@ -82,3 +82,12 @@ def test_a_retired_label_waits_for_review_until_that_is_undone(sh, audited):
     sh("undo", 2)
     assert rare in sh.exported("suggested").values()
     assert "two new labels" in sh("labels", "split", rare, "other", code=2).stderr
+
+
+def test_a_split_does_not_turn_earlier_answers_into_mistakes(sh, merged):
+    parts, truth, _ = merged
+    sh("judge", "m", "--answers", sh.file([{"id": id_, "label": label} for id_, label in sh.exported().items()]))
+    sh("labels", "split", "mixed", *parts)
+    answer_next(sh, truth, 20)
+    sh("nightly")
+    assert next(row["accuracy"] for row in sh.json("annotators") if row["name"] == "m") > 0.95

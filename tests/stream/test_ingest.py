@@ -1,7 +1,9 @@
 import json
+import re
 import signal
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from labelsift.store.opening import open_store
@@ -211,3 +213,54 @@ def test_a_record_too_large_for_mongodb_is_rejected_by_name_on_any_store(both):
 
 def test_check_fails_on_a_file_that_is_mostly_rejected(sh):
     assert "90 of 100 records were rejected" in sh.fails("check", sh.file(jsonl(posts(10)[0]) + "{broken\n" * 90))
+
+
+def test_pairs_that_were_read_as_votes_on_one_text_all_come_back(both):
+    rows = [
+        {"text": f"review number {number}", "text_pair": aspect, "label": label, "annotator": f"{who}{number % 2}"}
+        for number in range(6)
+        for aspect, label, voters in (("food", "good", "ab"), ("noise", "bad", "ca"), ("price", "fair", "d"))
+        for who in voters
+    ]
+    path = both.file(rows, "aspects.jsonl")
+    both("ingest", path, "--text-pair", "none")
+    for _ in range(2):
+        both("ingest", path)
+        stored = [(row["text"], row["text_pair"], row["label"]) for row in both.rows("export")]
+        assert sorted(stored) == sorted({(row["text"], row["text_pair"], row["label"]) for row in rows})
+
+
+def test_a_file_without_ids_is_not_doubled_by_other_text_columns(sh):
+    path = sh.file("title,body,label\nlate,where is my parcel,a\ncost,why so much,b\n", "tickets.csv")
+    sh("ingest", path, "--text", "title", "--text", "body")
+    assert "stored twice" in sh.fails("ingest", path)
+    assert sh.count() == 2
+    assert "2 already there" in sh("ingest", path, "--text", "title", "--text", "body").stderr
+    sh("undo", 1)
+    assert "2 stored" in sh("ingest", path).stderr
+
+
+def test_a_file_that_goes_back_to_its_old_content_says_so_and_update_follows_it(sh):
+    for label in "aba":
+        said = sh("ingest", path := sh.file(f"id,text,label\n1,one,{label}\n2,two,c\n", "labels.csv")).stderr
+    assert ("--update goes back" in said, sh.exported()["1"]) == (True, "b")
+    assert "1 updated" in sh("ingest", path, "--update").stderr
+    assert ("2 already there" in sh("ingest", path, "--update").stderr, sh.exported()["1"]) == (True, "a")
+
+
+def test_sheets_that_are_named_as_splits_are_read_as_splits(sh):
+    with pd.ExcelWriter(path := sh.folder / "book.xlsx") as book:
+        for split in ("train", "test"):
+            pd.DataFrame({"text": [f"a {split} text"], "label": ["x"]}).to_excel(book, sheet_name=split, index=False)
+    for cure in re.findall("`(.*?)`", sh.fails("ingest", path)):
+        sh("ingest", path, *cure.split())
+    assert [row["text"] for row in sh.rows("export", "--where", "split=test")] == ["a test text"]
+
+
+def test_no_output_replaces_the_gold_file_or_another_store(sh, shell_on):
+    for each in (sh, other := shell_on("sqlite")):
+        each.ingest("text,label\none,a\ntwo,b\n")
+    sh("config", "gold", gold := sh.file("text,label\nthree,a\n", "gold.csv"))
+    assert "input" in sh.fails("export", "-o", gold)
+    assert "another store" in sh.fails("export", "-o", other.store)
+    assert (gold.read_text(), other.count()) == ("text,label\nthree,a\n", 2)

@@ -510,7 +510,8 @@ def test_measuring_the_count_mending_a_conflict_and_the_changes_since_a_snapshot
             press(page, "k")
         saved(page)
         go(page, "Overview")
-        expect(count).to_contain_text(f"about {sh.json('status')['wrong_labels']['count']} of")
+        left = sh.json("status")["wrong_labels"]
+        expect(count).to_contain_text(f"about {left['count']} of" if left["count"] else f"at most {left['high']} of")
 
         sh.ingest(twins)
         page.click("text=Look for conflicts")

@@ -8,12 +8,12 @@ from itertools import chain, islice, zip_longest
 from typing import IO, Any
 
 from labelsift.base.errors import LabelsiftError, listing
-from labelsift.stream.columns.cures import one_of
-from labelsift.stream.columns.roles import role_of
+from labelsift.stream.columns.cures import cure, one_of
+from labelsift.stream.columns.roles import names_a_split, role_of
 from labelsift.stream.events import Numbered
 from labelsift.stream.formats import tables
 from labelsift.stream.formats.sheet_marks import SheetMarks, marks_in
-from labelsift.stream.options import ReadOptions
+from labelsift.stream.options import FILE_NAME, ReadOptions
 from labelsift.stream.shape import Shape
 
 NAME = "xlsx"
@@ -132,7 +132,9 @@ def _records(file: IO[bytes], shape: Shape, options: ReadOptions) -> Iterator[Nu
     fit, shape.sheet, position, top, rows = max(found, key=lambda each: each[0])
     if (fit or options.no_header) and sum(each[0] == fit for each in found) > 1:
         titles = [each[1] for each in found if each[0] == fit]
-        raise LabelsiftError(f"several sheets of {name} hold examples: give {one_of('--sheet', titles)}")
+        split = ["--split", FILE_NAME] if all(map(names_a_split, titles)) else []
+        cures = " or ".join(cure("--sheet", title, *split) for title in titles[:8])
+        raise LabelsiftError(f"several sheets of {name} hold examples: give {cures}")
     shape.other_sheets = [sheet.title for sheet in sheets if sheet.title != shape.sheet]
     with book[shape.sheet]._get_source() as xml:
         marks = marks_in(xml, recalculates=bool(book.calculation and book.calculation.fullCalcOnLoad))

@@ -26,7 +26,7 @@ from labelsift.stream.ingest.clashes import ClashGuard
 from labelsift.stream.ingest.made_ids import EarlierIds
 from labelsift.stream.ingest.tally import Tally
 from labelsift.stream.options import ReadOptions
-from labelsift.stream.rewriting.shapes import keep_shape
+from labelsift.stream.rewriting.shapes import keep_shape, last_shape
 from labelsift.stream.shape import Shape
 
 log = logging.getLogger(__name__)
@@ -108,8 +108,8 @@ class Ingester:
         """Ends with a flush. A source that can be read `again` is written in groups, which a failure may lose."""
         self.shape = shape
         self._delivery = delivery = Delivery(self.view, shape.name, login(), fingerprint, update=self.options.update)
-        was_read = self.store.shapes.get(shape.name)
-        self._earlier_ids = EarlierIds(self.view, self.options.id_prefix) if was_read else None
+        earlier = last_shape(self.store, shape.name)
+        self._earlier_ids = EarlierIds(self.view, shape, earlier) if earlier else None
         self._in_groups = again and not self.listeners
         try:
             yield
@@ -256,11 +256,11 @@ class Ingester:
         if self.guard:
             self.guard.count([post.arrival for post in posts if post.own_id])
             self.guard.verify()
-        if self.shape and posts:
-            keep_shape(store, self.shape)
         if self._earlier_ids and any(post.made_id for post in posts):
             recognised = iter(self._earlier_ids.applied([post.arrival for post in posts if post.made_id]))
             arrivals = [next(recognised) if post.made_id else post.arrival for post in posts]
+        if self.shape and posts:
+            keep_shape(store, self.shape)
         has_accounts = any(post.aliases or post.account for post in posts)
         by_visibility = self._by_visibility(posts) if has_accounts else {Visibility.SHOWN: arrivals}
         counts["deleted"] = len(by_visibility.pop(Visibility.DELETED, ()))

@@ -35,10 +35,16 @@ def _adds_nothing(new: Shape, old: Shape) -> bool:
     )
 
 
+def last_shape(store: Store, name: str) -> Shape | None:
+    """Of the latest reading of a source of this name."""
+    texts = store.shapes.get(name)
+    return _shape(texts[-1]) if texts else None
+
+
 def keep_shape(store: Store, shape: Shape, *, whole: bool = False) -> None:
     """Call it before writing rows that need it, and with `whole` at the end. A name may be read in many shapes."""
-    last = (store.shapes.get(shape.name) or [])[-1:]
-    if last and _adds_nothing(shape, old := _shape(last[0])):
+    old = last_shape(store, shape.name)
+    if old and _adds_nothing(shape, old):
         if not whole or old.rows == shape.rows:
             return
         shape = replace(old, rows=shape.rows)

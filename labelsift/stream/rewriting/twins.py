@@ -48,7 +48,8 @@ class TwinColumns:
         """The record with each twin's cell for this label. A cell that the file gives no way to know is left empty."""
         values = {}
         for name, cells in self.columns.items():
-            renamed = next((cells[old] for old in earlier_names if old in cells), None)
+            earlier = [cells[old] for old in earlier_names if old in cells]
+            renamed = earlier[0] if len(earlier) == 1 else None  # No one cell is right for merged labels.
             values[name] = cells[label] if label in cells else spelt_out(label) if _spells_the_label(cells) else renamed
         return {**record, **values}
 

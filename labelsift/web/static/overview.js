@@ -22,7 +22,7 @@ function remaining({ wrong_labels: wrong, wrong_labels_hidden: hidden, examples,
   const measure = (text) => session.audited && el("a", { href: "#review?mode=random" }, text);
   const staleness = stale && remark("the scores learnt from a batch that was undone: run `labelsift audit`");
   if (wrong.count !== null) {
-    const figure = [el("small", {}, "about "), number(wrong.count), el("small", {}, ` of ${number(examples)}`)];
+    const figure = [el("small", {}, wrong.count ? "about " : "at most "), number(wrong.count || wrong.high), el("small", {}, ` of ${number(examples)}`)];
     return tile(title, figure, remark(wrong.basis), measure("Narrow it with more random questions"), staleness);
   }
   const doubts = wrong.near_chance ? "the models have learnt nothing, so they doubt no label" : `the models doubt ${plural(wrong.doubted, "label")}`;
