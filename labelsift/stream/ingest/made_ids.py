@@ -76,11 +76,15 @@ class EarlierIds:
     def _id_for(self, new: Arrival, earlier: dict[str, list[Arrival]]) -> str:
         if new.id in self._id_of_pair:
             return self._id_of_pair[new.id]
-        same = (old for old in earlier.get(new.text, ()) if old.id not in self._pair_with_id and _is_same_row(new, old))
+        free = [old for old in earlier.get(new.text, ()) if old.id not in self._pair_with_id]
+        same = [old for old in free if _is_same_row(new, old)]
+        if is_voted_pair := bool(new.text_pair and new.annotator):
+            # Another annotator's vote on this pair may be all that an earlier example has.
+            same += [old for old in free if _is_same_row(new._replace(annotator=None, given=None), old)]
         if old := next((old for old in same if _row_key(old.id, old.annotator) not in self._met), None):
             self._met.update(_row_key(old.id, name) for name in (None, old.annotator, new.annotator))
         id_ = old.id if old else new.id
-        if new.text_pair and new.annotator:
+        if is_voted_pair:
             self._id_of_pair[new.id] = id_
             self._pair_with_id.add(id_)
         return id_
