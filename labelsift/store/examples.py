@@ -29,6 +29,8 @@ from labelsift.store.records import (
 
 BLOCK = 16_384
 _BEING_WRITTEN = b"open"
+# While another process is writing a block, any count of it is out of date at once, and so serves for this long.
+_RECOUNT_SECONDS = 3
 _skim = msgspec.json.Decoder(msgspec.Raw).decode
 _COUNTED = ("given", "correction", "dropped", "split")
 # Those columns, and a count.
@@ -93,13 +95,17 @@ class Examples:
         self._backend = backend
         self._decided = decided or {}
         self._counts = Documents(backend, "tallies", tuple[str, BlockCounts])
+        # By block: the stamp under which this connection last counted it, when, and the counts.
+        self._own_counts: dict[str, tuple[bytes, float, BlockCounts]] = {}
         self.seqs = Sequencer(backend, "seq")
         # Rises when an example's group changes, after which no stored fold model is sure to be out of fold.
         self.regroupings = Sequencer(backend, "regroupings")
 
     def with_decided(self, decided: Mapping[int, Example]) -> "Examples":
         """The same rows, as they will be once these decisions are written."""
-        return Examples(self._backend, decided)
+        examples = Examples(self._backend, decided)
+        examples._own_counts = self._own_counts
+        return examples
 
     def _patched(self, rows: list[Row], columns: Sequence[str]) -> list[Row]:
         """`columns` starts with `seq`, if it has any that are decided."""
@@ -245,9 +251,14 @@ class Examples:
         """Make finding examples by `text_hash` quick."""
         self._backend.index("text_hash")
 
-    def _counted(self, block: int, undecided: bool) -> list[Any]:
+    def _counted(self, name: str, stamp: bytes, undecided: bool) -> list[Any]:
+        block = int(name)
         if not undecided:
-            return self._backend.count_between(block * BLOCK, (block + 1) * BLOCK, _COUNTED)
+            counted_under, when, counts = self._own_counts.get(name, (b"", 0.0, []))
+            if counted_under != stamp or (stamp == _BEING_WRITTEN and time.monotonic() - when > _RECOUNT_SECONDS):
+                counts = list(self._backend.count_between(block * BLOCK, (block + 1) * BLOCK, _COUNTED))
+                self._own_counts[name] = stamp, time.monotonic(), counts
+            return counts
         rows = self.block(block, ["seq", *_COUNTED])
         return [(*key, count) for key, count in Counter(row[1:] for row in rows).items()]
 
@@ -258,7 +269,7 @@ class Examples:
         stamps = self._backend.get("block")
         for block, stamp in stamps.items():
             if block in undecided or block not in known or known[block][0] != stamp.decode():
-                known[block] = (stamp.decode(), self._counted(int(block), block in undecided))
+                known[block] = (stamp.decode(), self._counted(block, stamp, block in undecided))
                 if stamp != _BEING_WRITTEN and block not in undecided:
                     fresh[block] = known[block]
         if keep and fresh:

@@ -4,7 +4,7 @@ Each asks as the page does: a hand of questions, a verdict for each of the first
 fetches ahead and saves behind, so a reviewer notices neither time unless it exceeds the reading of several texts.
 The aim is a median under load of at most five times the idle one. Drawing the question in the browser is not timed.
 
-    scripts/benchmark serve FOLDER [ROWS...]
+    scripts/benchmark serve FOLDER [ROWS...] [SQLite | MongoDB]
 """
 
 import statistics
@@ -22,6 +22,7 @@ import httpx
 import mongod
 from benchmarks.common import LABELSIFT, Data, header, labelsift, line, recombined
 
+_STORES = ("SQLite", "MongoDB")
 _REVIEWERS = 10
 # The page's usual hand, which it refills when a third is used.
 _HAND, _VERDICTS_PER_REFILL = 12, 4
@@ -98,14 +99,14 @@ def _milliseconds(seconds: list[float]) -> list[object]:
 def run(data: Data, parts: list[str]) -> None:
     header("Tweets", *_COLUMNS)
     tweets = data.rows("tweets_en")
-    for size in map(int, parts or ["200000"]):
+    for size in [int(part) for part in parts if part.isdigit()] or [200_000]:
         rows = list(recombined(tweets, size, wrong=0.05))
         # Ingests are quick, so it takes several files to keep one going for as long as the idle phase.
         later = [list(recombined(tweets, size, start=size * number, wrong=0.05)) for number in (1, 2, 3)]
         gold = {row["id"]: row["gold"] for part in (rows, *later) for row in part}
         first_file = data.write("first", rows)
         later_files = [data.write(f"later-{number}", part) for number, part in enumerate(later)]
-        for name in ("SQLite", "MongoDB"):
+        for name in [name for name in _STORES if name in parts] or _STORES:
             with ExitStack() as stack:
                 place = stack.enter_context(mongod.running()).url if name == "MongoDB" else data.work
                 labelsift(store := f"{place}/served-{size}", "ingest", first_file)

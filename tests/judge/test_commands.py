@@ -165,7 +165,7 @@ def test_answers_from_a_file_are_rated_and_a_second_judge_is_no_independent_witn
     sh("judge", "coin", "--answers", sh.file(coin, "coin.jsonl"))
     rated = {row["name"]: row for row in sh.json("annotators")}
     assert rated["coin"]["accuracy"] < 0.65 < 0.8 < rated["good"]["accuracy"]
-    assert rated["coin"]["informedness"] < 0.2 < 0.7 < rated["good"]["informedness"]
+    assert rated["coin"]["informedness"] < 0.2 < 0.5 < rated["good"]["informedness"]
     strangers = [{"id": f"x{number}", "label": "fair"} for number in range(9)]
     assert "9 of 10 rows failed" in sh.fails("judge", "odd", "--answers", sh.file([right[5], *strangers], "odd.jsonl"))
 

@@ -18,6 +18,7 @@ from labelsift.labels.arrivals import Delivery, add_arrivals
 from labelsift.labels.deletions import AccountNews, delete_examples, deleted_among, update_accounts, visibility_under
 from labelsift.labels.names import label_name
 from labelsift.labels.view import LabelView
+from labelsift.store.examples import BLOCK
 from labelsift.store.records import Arrival, Example, Visibility
 from labelsift.store.repositories import Store
 from labelsift.stream.decoder import Decoded, DecodedPost
@@ -234,7 +235,7 @@ class Ingester:
                 setattr(self.tally, name, getattr(self.tally, name) + count)
             self.tally.ties = len(self._tied)
             self._uncounted, self._grouped = Counter(), 0
-        if time.monotonic() - self._recounted > _RECOUNT_SECONDS and not self._group:
+        if (len(arrivals) >= BLOCK or time.monotonic() - self._recounted > _RECOUNT_SECONDS) and not self._group:
             self.keep_counts()
         for listener in self.listeners:
             listener(news)
