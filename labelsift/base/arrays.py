@@ -1,11 +1,22 @@
 """Array functions that several parts use. They avoid SciPy, whose import would double the time of `top`."""
 
-from typing import Any
+import threading
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+# NumPy reads an array's header with `ast`, which in Python 3.11.7 and other early releases can raise a SystemError
+# when two threads use it at once.
+_reading = threading.Lock()
+
+
+def read_array(file: IO[bytes]) -> Array:
+    """Read what `np.save` wrote. Unlike `np.load`, this may be called by several threads at once."""
+    with _reading:
+        array: Array = np.lib.format.read_array(file, allow_pickle=False)
+    return array
 
 
 def log_softmax(logits: Array, axis: int = -1) -> Array:

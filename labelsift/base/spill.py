@@ -7,7 +7,7 @@ from collections.abc import Iterator, MutableMapping
 
 import numpy as np
 
-from labelsift.base.arrays import Array
+from labelsift.base.arrays import Array, read_array
 
 
 class Spill(MutableMapping[str, Array]):
@@ -26,8 +26,7 @@ class Spill(MutableMapping[str, Array]):
     def __getitem__(self, name: str) -> Array:
         with self._lock:
             self._file.seek(self._offsets[name])
-            array: Array = np.load(self._file)
-        return array
+            return read_array(self._file)
 
     def __delitem__(self, name: str) -> None:
         del self._offsets[name]

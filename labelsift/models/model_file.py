@@ -17,7 +17,7 @@ import msgspec
 import numpy as np
 
 from labelsift import __version__
-from labelsift.base.arrays import Array
+from labelsift.base.arrays import Array, read_array
 from labelsift.base.errors import LabelsiftError
 from labelsift.models.predictor import ModelCard, Predictor
 
@@ -60,7 +60,7 @@ def read_model(path: str | Path) -> Predictor:
                 if member_name.endswith(".npy"):
                     model, _, name = member_name.removesuffix(".npy").partition("/")
                     with archive.open(member_name) as member:
-                        arrays[model][name] = np.lib.format.read_array(member, allow_pickle=False)
+                        arrays[model][name] = read_array(member)
         if not arrays:
             raise ValueError("it has no weights")
         predictor = Predictor(header.card, header.slots, arrays)

@@ -1,13 +1,14 @@
 """Several models that learn and score together, from the same hashes."""
 
 import io
+import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from labelsift.base.arrays import Array, log_softmax
+from labelsift.base.arrays import Array, log_softmax, read_array
 from labelsift.features.texts import Texts
 from labelsift.models.contract import Learner, Rows, Setup
 from labelsift.models.probabilities import Probabilities, mean_logs
@@ -69,8 +70,11 @@ class Panel:
     def load(data: Array) -> "Panel":
         """From what `saved` gave."""
         saved: dict[str, dict[str, Array]] = defaultdict(dict)
-        for key, array in np.load(io.BytesIO(data.data)).items():
-            saved[key.partition("/")[0]][key.partition("/")[2]] = array
+        with zipfile.ZipFile(io.BytesIO(data.data)) as archive:
+            for member_name in archive.namelist():
+                model, _, name = member_name.removesuffix(".npy").partition("/")
+                with archive.open(member_name) as member:
+                    saved[model][name] = read_array(member)
         return Panel({name: load(arrays) for name, arrays in saved.items() if (load := MODELS[name].load)})
 
 

@@ -1,5 +1,6 @@
 """Handing out questions and saving the answers, for one reviewer in a terminal or a whole team in browsers."""
 
+import logging
 import threading
 import time
 from collections import defaultdict
@@ -20,6 +21,8 @@ from labelsift.review.queue import Asking, Question, next_questions
 from labelsift.review.ranking import open_examples, scored
 from labelsift.review.team import open_cases, scored_blind
 from labelsift.store.records import Action, Example
+
+log = logging.getLogger(__name__)
 
 # After re-ranking, the background thread rests for this many times as long, to leave the processor to the reviewers.
 _REST_FACTOR = 3
@@ -113,9 +116,13 @@ class ReviewSession:
         while self._outdated.wait() and not self._closed.is_set():
             self._outdated.clear()
             started = time.monotonic()
-            # With no audit yet or no store to reach, the next request for questions reports the failure.
-            with suppress(LabelsiftError):
-                self._rerank(after_any_batch=True)
+            try:
+                # With no audit yet or no store to reach, the next request for questions reports the failure.
+                with suppress(LabelsiftError):
+                    self._rerank(after_any_batch=True)
+            except Exception as error:
+                # If this thread ended, verdicts would stop re-ranking for as long as the server runs.
+                log.warning("re-ranking failed (%r); the next request for questions tries it again", error)
             self._closed.wait(_REST_FACTOR * (time.monotonic() - started))
 
     def _rerank(self, *, after_any_batch: bool) -> None:

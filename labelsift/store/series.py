@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 import numpy as np
 
-from labelsift.base.arrays import Array
+from labelsift.base.arrays import Array, read_array
 from labelsift.store.backend import Backend, DamagedError
 from labelsift.store.documents import Documents, read_blob, write_blob
 from labelsift.store.head import Basis, Edition, Head, OvertakenError
@@ -68,11 +68,10 @@ class Series(Generic[R]):
         """A stored array, by its name."""
         data = self._bytes(name)
         try:
-            loaded: Array = np.load(io.BytesIO(data))
+            return read_array(io.BytesIO(data))
         except (ValueError, EOFError, SyntaxError, TypeError, TokenError):
             # Only a part that has no checksum gets this far.
             raise DamagedError(self._backend.name, f"the part {name} of its {self._name} cannot be read") from None
-        return loaded
 
     def value(self, name: str, type_: type[T]) -> T:
         """A stored JSON value, by its name."""

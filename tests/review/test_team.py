@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from labelsift import Dataset
 from labelsift.review.queue import Asking
 from labelsift.service import reviewing, stores
+from support import wait_for
 
 
 def ids(shell, reviewer, count=20, *flags):
@@ -72,3 +73,25 @@ def test_a_second_opinion_is_the_same_whatever_the_first_was(sh, audited):
     assert (sh.json("status")["open_reviews"], ids(sh, "third", 1)) == (1, [first["id"]])
     sh("relabel", "--to", first["suggested"], stdin=first["id"])
     assert first["id"] not in ids(sh, "third")
+
+
+def test_verdicts_still_rerank_after_one_reranking_has_failed(sh, audited, monkeypatch, caplog):
+    audited(sh, 300)
+    asking = Asking("ann", worst_first=True)
+
+    def fail(view):
+        raise MemoryError
+
+    with stores.opened(sh.store) as view, reviewing.review_session(view, asking) as session:
+
+        def ranking():
+            with session.explainer() as explainer:
+                return explainer.current
+
+        first = session.questions(asking, 1)[0].suspect.example.id
+        before = ranking()
+        monkeypatch.setattr("labelsift.review.session.require_beliefs", fail)
+        sh.verdict([{"id": first, "verdict": "accept"}])
+        wait_for(lambda: ranking() is before and "re-ranking failed" in caplog.text)
+        monkeypatch.undo()
+        wait_for(lambda: ranking() is not before)
