@@ -25,7 +25,7 @@ from labelsift.labels.held_out import HeldOutSet
 from labelsift.labels.tags import is_tag_set
 from labelsift.labels.view import LabelView
 from labelsift.models.panel import Panel
-from labelsift.store.examples import BLOCK
+from labelsift.store.block_counts import BLOCK
 from labelsift.store.job_records import Run
 
 # Past either bound a full audit is due: the fold models have not learnt from what came since.

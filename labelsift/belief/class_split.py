@@ -13,7 +13,7 @@ import numpy as np
 from labelsift.base.arrays import Array, scrambled
 from labelsift.labels.held_out import HeldOutSet
 from labelsift.labels.view import LabelView
-from labelsift.store.examples import BLOCK
+from labelsift.store.block_counts import BLOCK
 from labelsift.store.records import Example, Role
 
 # The model is fitted on a sample of at most so many waiting examples, and so many that have each new label.

@@ -8,7 +8,7 @@ import numpy as np
 from labelsift.base.strings import stable_hash
 from labelsift.labels.verdicts import Judged
 from labelsift.labels.view import LabelView
-from labelsift.store.examples import BLOCK
+from labelsift.store.block_counts import BLOCK
 from labelsift.store.job_records import RandomDraws
 from labelsift.store.records import Example
 
@@ -54,7 +54,9 @@ def random_examples(view: LabelView, count: int, passed_over: Collection[str]) -
     earlier = {seq: id_ for drawn in all_draws.values() for id_, seq, _ in drawn.draws}
     waiting = view.examples.by_seq(seq for seq, id_ in earlier.items() if id_ not in passed_over)
     asked = [e for seq in earlier if (e := waiting.get(seq)) and not e.dropped and not e.reviewed][:count]
-    last_seq, sizes = view.examples.seqs.get(), view.labelled_by_block()
+    if len(asked) == count:
+        return asked
+    last_seq, sizes = view.examples.seqs.get(), view.labelled_by_block(lagging=True)
     population = sum(sizes.values())
     new: dict[int, tuple[str, int, bool]] = {}
     for attempt in range(20):

@@ -9,7 +9,8 @@ from typing import Literal, NamedTuple
 from labelsift.base.chunks import chunked
 from labelsift.labels.recording import update_rows
 from labelsift.labels.view import LabelView
-from labelsift.store.examples import BLOCK, StoredRow
+from labelsift.store.block_counts import BLOCK
+from labelsift.store.examples import StoredRow
 from labelsift.store.records import SEVERAL_ARRIVALS, Account, Arrival, Example, StoredExample, Tombstone, Visibility
 from labelsift.store.repositories import Store
 

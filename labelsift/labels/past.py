@@ -81,7 +81,7 @@ def make_snapshot(view: LabelView, name: str) -> Snapshot:
         raise LabelsiftError(f"{listing([name])} cannot be a snapshot's name: give one such as v1 or week-12")
     with store.together():
         moment, deadline = store.ledger.now(), time.monotonic() + _WAIT_SECONDS
-        while store.examples.is_being_written() and time.monotonic() < deadline:
+        while store.examples.blocks.any_open() and time.monotonic() < deadline:
             time.sleep(0.05)
         view.refresh()
         counts = view.counts()

@@ -45,8 +45,11 @@ def require_known_labels(
     view: LabelView, labels: Iterable[str], cure: str = "give --new-labels to add to them"
 ) -> None:
     """Raises if the store has never had one of these labels."""
-    known = [*view.known_labels(), *view.retired]
-    if unknown := [label for label in dict.fromkeys(chain(*map(tags_of, labels))) if view.name(label) not in known]:
+    audited = set(view.audited_labels())
+    unaudited = [label for label in dict.fromkeys(chain(*map(tags_of, labels))) if view.name(label) not in audited]
+    # Only then are the store's labels counted, which is slow while an ingest is writing.
+    known = [*view.known_labels(), *view.retired] if unaudited else []
+    if unknown := [label for label in unaudited if view.name(label) not in known]:
         close = difflib.get_close_matches(unknown[0], known, n=1)
         hint = f" (did you mean {close[0]!r}?)" if close else ""
         raise LabelsiftError(f"unknown label {listing(unknown)}{hint}; the labels are {listing(known)}: {cure}")

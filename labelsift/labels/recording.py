@@ -10,7 +10,7 @@ from labelsift.base.errors import LabelsiftError, StoreUnavailableError, listing
 from labelsift.labels.resolver import resolve
 from labelsift.labels.versions import statement_of, version_after
 from labelsift.labels.view import Evidence, LabelView, Proposal
-from labelsift.store.examples import BLOCK
+from labelsift.store.block_counts import BLOCK
 from labelsift.store.head import Edition
 from labelsift.store.records import SEVERAL_ARRIVALS, Batch, StoredExample, Undo, Visibility
 from labelsift.store.repositories import Store
@@ -133,7 +133,7 @@ def settle(view: LabelView) -> None:
         if state.all_unsettled:
             store.head.all_settled()
         view.refresh()
-    store.examples.block_counts(keep=True)
+    store.examples.blocks.keep_counts()
     store.examples.index_texts()
 
 

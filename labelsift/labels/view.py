@@ -14,7 +14,8 @@ from labelsift.labels.names import checked_label
 from labelsift.labels.resolver import Entry, Resolution, resolve
 from labelsift.labels.tags import by_tag, is_tag_set, tag_set, tags_of
 from labelsift.labels.versions import version_after
-from labelsift.store.examples import BLOCK, Examples, StoredRow
+from labelsift.store.block_counts import BLOCK
+from labelsift.store.examples import Examples, StoredRow
 from labelsift.store.job_records import Layout
 from labelsift.store.records import Arrival, Batch, BatchKind, Example, Judgement, Role, StoredExample, Undo
 from labelsift.store.repositories import Store
@@ -215,9 +216,15 @@ class LabelView:
         """Like `arrays`, of examples that are at hand."""
         return LabelArrays.of(list(map(attrgetter(*STATE, *columns), examples)), len(columns), self.name, self.retired)
 
-    def labelled_by_block(self) -> dict[int, int]:
-        """How many labelled examples each block of seqs has."""
-        blocks = sorted(self.examples.block_counts().items())
+    def labelled_by_block(self, *, lagging: bool = False) -> dict[int, int]:
+        """How many labelled examples each block of seqs has.
+
+        `lagging` is much quicker in a busy store, and may leave out the verdicts and rows that are being saved.
+        """
+        state = self.store.head.state
+        lagging = lagging and not state.all_unsettled and all(batch.kind == "verdict" for batch in state.unsettled)
+        by_block = self.store.examples.blocks.counts(lagging=True) if lagging else self.examples.block_counts()
+        blocks = sorted(by_block.items())
         return {
             block: sum(n for old, new, dropped, _, n in counts if (old or new) and not dropped)
             for block, counts in blocks
@@ -232,14 +239,18 @@ class LabelView:
             tally[self.name(correction or given)] += count * (not is_dropped)
         return Counts.of(tally, dropped)
 
+    def audited_labels(self) -> list[str]:
+        """The labels or tags of the latest audit, under their present names."""
+        run = self.store.runs.latest()
+        classes = self.store.runs.value(f"{run.tag}/layout", Layout).classes if run else []
+        return list(chain.from_iterable(map(tags_of, self.names(classes))))
+
     def known_labels(self) -> list[str]:
         """The labels or tags that may be given, the most frequent first.
 
         One that has lost its last example stays known until the next audit.
         """
-        run = self.store.runs.latest()
-        audited = self.store.runs.value(f"{run.tag}/layout", Layout).classes if run else []
-        known = chain(self.counts().by_tag, *map(tags_of, self.names(audited)), *self.retired.values())
+        known = chain(self.counts().by_tag, self.audited_labels(), *self.retired.values())
         return [label for label in dict.fromkeys(known) if label not in self.retired]
 
     def history(

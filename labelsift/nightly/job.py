@@ -43,7 +43,7 @@ from labelsift.nightly.trusted import Answers, Measurement
 from labelsift.review.accepting import StandIns
 from labelsift.review.assigning import assignment
 from labelsift.review.wrong_labels import WrongLabels, with_figures, wrong_labels
-from labelsift.store.examples import BLOCK
+from labelsift.store.block_counts import BLOCK
 from labelsift.store.head import Basis, Edition
 from labelsift.store.job_records import Night, PublishedModel, Round
 from labelsift.store.records import Judgement, Role

@@ -16,7 +16,7 @@ from labelsift.labels.held_out import HeldOutSet
 from labelsift.labels.view import LabelView
 from labelsift.models.predictor import ModelCard, Predictor
 from labelsift.models.trained import Trained
-from labelsift.store.examples import BLOCK
+from labelsift.store.block_counts import BLOCK
 from labelsift.store.records import Example
 
 # No accuracy is given on fewer rows than this.

@@ -15,7 +15,7 @@ from labelsift.labels.tags import shown
 from labelsift.labels.versions import votes_of
 from labelsift.labels.view import LabelView
 from labelsift.review.ranking import all_scored
-from labelsift.store.examples import BLOCK
+from labelsift.store.block_counts import BLOCK
 from labelsift.store.records import Example
 
 EXPORT_FIELDS = (

@@ -15,7 +15,7 @@ from labelsift.labels.resolver import text_key
 from labelsift.labels.tags import is_tag_set, tag_set, tags_of
 from labelsift.labels.view import LabelView
 from labelsift.review.matching import Answer, matched
-from labelsift.store.examples import BLOCK
+from labelsift.store.block_counts import BLOCK
 from labelsift.store.records import Example
 from labelsift.stream.answers import answers_in
 from labelsift.stream.events import Post

@@ -43,6 +43,16 @@ class _Class:
         """How many of the examples have each feature."""
         return np.bincount(self.hashes, minlength=SIZE).astype(np.int32)
 
+    def rarity(self, hashes: Array) -> Array:
+        """The weight of each of these features: the fewer examples have it, the more."""
+        weights: Array = np.log((len(self.examples) + 1) / (self.counts[hashes] + 0.5)).clip(0) ** 2
+        return weights
+
+    @cached_property
+    def lengths(self) -> Array:
+        """The total weight of each example's features."""
+        return np.bincount(self.owners, self.rarity(self.hashes), len(self.examples))
+
 
 class Explainer:
     """Keeps its samples of the labels, so that a review explains one example after another at once."""
@@ -87,10 +97,11 @@ class Explainer:
     def nearest(self, example: Example, label: str) -> list[tuple[Example, float]]:
         """The examples of a label that share the most features with this one, rare features counting most."""
         side, own = self._class(label), featurize([shortened(example.clean, 1_000)]).hashes
-        rarity = np.log((len(side.examples) + 1) / (side.counts + 0.5)).clip(0) ** 2
-        shared = np.bincount(side.owners, rarity[side.hashes] * np.isin(side.hashes, own), len(side.examples))
-        lengths = np.bincount(side.owners, rarity[side.hashes], len(side.examples)) * rarity[own].sum()
-        cosines = shared / np.sqrt(lengths + 1e-9)
+        is_own = np.zeros(SIZE, bool)
+        is_own[own] = True
+        in_common = np.flatnonzero(is_own[side.hashes])
+        shared = np.bincount(side.owners[in_common], side.rarity(side.hashes[in_common]), len(side.examples))
+        cosines = shared / np.sqrt(side.lengths * side.rarity(own).sum() + 1e-9)
         ranked = [(side.examples[i], float(cosines[i])) for i in np.argsort(-cosines, kind="stable")[:50]]
         distinct = {
             other.text_hash: (other, cosine) for other, cosine in ranked if other.text_hash != example.text_hash

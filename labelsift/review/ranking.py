@@ -20,7 +20,7 @@ from labelsift.labels.names import checked_label
 from labelsift.labels.proposals import require_known_labels
 from labelsift.labels.tags import tags_of
 from labelsift.labels.view import LabelView
-from labelsift.store.examples import BLOCK
+from labelsift.store.block_counts import BLOCK
 from labelsift.store.records import Example, Role
 
 

@@ -209,9 +209,10 @@ class ReviewSession:
         People follow a model that they are shown. So an example that was drawn at random, to measure the labels,
         has no answers until it is reviewed.
         """
+        if self._basis and not self._judge_ratings:
+            return {example.id: [] for example in examples}
         with self.explainer() as explainer:
-            ratings = self._judge_ratings
-            drawn = asked_at_random(explainer.current.view) if ratings else set()
+            ratings, drawn = self._judge_ratings, asked_at_random(explainer.current.view)
             return {
                 example.id: [
                     JudgeAnswer(name, label, ratings[name].rating.accuracy)

@@ -19,7 +19,7 @@ from labelsift.belief.sampling import fair_sample
 from labelsift.belief.scores import Scores
 from labelsift.labels.verdicts import checked_examples
 from labelsift.labels.view import LabelView
-from labelsift.store.examples import BLOCK
+from labelsift.store.block_counts import BLOCK
 
 log = logging.getLogger(__name__)
 

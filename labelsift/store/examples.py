@@ -1,21 +1,17 @@
-"""Reading, writing and counting the examples' rows.
-
-Counts are kept for each block of `seq` numbers and recounted only when the block was written to.
-That stays right after a crash without transactions, and takes no scan of a large store.
-"""
+"""Reading, writing and counting the examples' rows."""
 
 import json
 import os
 import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from typing import Any
 
 import msgspec
 
 from labelsift.store.backend import EXAMPLE_COLUMNS, Backend, DamagedError, Key, Update
-from labelsift.store.documents import Documents, Sequencer
+from labelsift.store.block_counts import BLOCK, COUNTED, BlockCounts, Blocks, CountedValues
+from labelsift.store.documents import Sequencer
 from labelsift.store.records import (
     DECIDED,
     SEVERAL_ARRIVALS,
@@ -27,14 +23,7 @@ from labelsift.store.records import (
     Visibility,
 )
 
-BLOCK = 16_384
-_BEING_WRITTEN = b"open"
-# While another process is writing a block, any count of it is out of date at once, and so serves for this long.
-_RECOUNT_SECONDS = 3
 _skim = msgspec.json.Decoder(msgspec.Raw).decode
-_COUNTED = ("given", "correction", "dropped", "split")
-# Those columns, and a count.
-BlockCounts = list[tuple[str | None, str | None, int, str | None, int]]
 _TEXTS = ("text", "text_pair")
 StoredRow = StoredExample | Tombstone
 
@@ -87,6 +76,14 @@ def _as_read(row: StoredRow) -> tuple[str, int, int]:
     return keyed.id, keyed.seq, row.revision
 
 
+def _as_counted(row: StoredRow) -> tuple[int, CountedValues | None]:
+    """The row's seq, and the values that it is counted under if it is shown."""
+    if isinstance(row, Tombstone) or row.visibility:
+        return _as_read(row)[1], None
+    example = row.example
+    return example.seq, (example.given, example.correction, int(example.dropped), example.split)
+
+
 class Examples:
     """The methods that give an `Example` or its columns leave out the rows that are not shown."""
 
@@ -94,18 +91,14 @@ class Examples:
         """What is read has the `DECIDED` columns of the examples in `decided`, which is by seq."""
         self._backend = backend
         self._decided = decided or {}
-        self._counts = Documents(backend, "tallies", tuple[str, BlockCounts])
-        # By block: the stamp under which this connection last counted it, when, and the counts.
-        self._own_counts: dict[str, tuple[bytes, float, BlockCounts]] = {}
+        self.blocks = Blocks(backend)
         self.seqs = Sequencer(backend, "seq")
         # Rises when an example's group changes, after which no stored fold model is sure to be out of fold.
         self.regroupings = Sequencer(backend, "regroupings")
 
     def with_decided(self, decided: Mapping[int, Example]) -> "Examples":
         """The same rows, as they will be once these decisions are written."""
-        examples = Examples(self._backend, decided)
-        examples._own_counts = self._own_counts
-        return examples
+        return Examples(self._backend, decided)
 
     def _patched(self, rows: list[Row], columns: Sequence[str]) -> list[Row]:
         """`columns` starts with `seq`, if it has any that are decided."""
@@ -136,12 +129,11 @@ class Examples:
         """Some columns of one block's examples, from the seq `start` on."""
         return self._patched(self._backend.between(max(start, number * BLOCK), (number + 1) * BLOCK, columns), columns)
 
-    def _blocks(self) -> list[int]:
-        return sorted(map(int, self._backend.get("block")))
-
     def scan_columns(self, columns: Sequence[str], start: int = 0) -> Iterator[list[Row]]:
         """Chunks of examples from `start` on, in order of arrival. Dropped ones are included."""
-        return filter(None, (self.block(block, columns, start) for block in self._blocks() if block >= start // BLOCK))
+        return filter(
+            None, (self.block(block, columns, start) for block in self.blocks.numbers() if block >= start // BLOCK)
+        )
 
     def scan(self, start: int = 0) -> Iterator[list[Example]]:
         """Like `scan_columns`, with whole examples."""
@@ -150,7 +142,7 @@ class Examples:
 
     def first_seq_since(self, time: float) -> int:
         """A `seq` before which nothing arrived at `time` or later."""
-        for block in reversed(self._blocks()):
+        for block in reversed(self.blocks.numbers()):
             if (rows := self.block(block, ["arrived"])) and max(rows)[0] < time:
                 return (block + 1) * BLOCK
         return 0
@@ -172,7 +164,7 @@ class Examples:
 
         With `of_batch`, those that may have an arrival in it.
         """
-        for block in self._blocks():
+        for block in self.blocks.numbers():
             rows = self._backend.between(block * BLOCK, (block + 1) * BLOCK, ["id", "batch"], hidden=True)
             if ids := [id_ for id_, batch in rows if of_batch is None or batch in (of_batch, SEVERAL_ARRIVALS)]:
                 yield ids
@@ -196,34 +188,32 @@ class Examples:
         rows = self._backend.find("group", list(groups), ["id", "group", "edited"], hidden=True)
         return [(id_, group) for id_, group, edited in rows if edited is not None]
 
-    @contextmanager
-    def _writing(self, seqs: Iterable[int]) -> Iterator[None]:
-        blocks = [str(block) for block in {seq // BLOCK for seq in seqs}]
-        with self._backend.together():
-            self._backend.put("block", dict.fromkeys(blocks, _BEING_WRITTEN))
-            yield
-            self._backend.put("block", dict.fromkeys(blocks, os.urandom(8).hex().encode()))
-
-    def is_being_written(self) -> bool:
-        """Whether a write of rows is under way, or was when its process was killed."""
-        return _BEING_WRITTEN in self._backend.get("block").values()
-
-    def _insert(self, columns: Sequence[str], rows: Sequence[Row]) -> set[str]:
-        if not rows:
-            return set()
-        with self._writing([row[0] for row in rows]):
-            return {rows[position][1] for position in self._backend.insert(columns, rows)}
-
     def insert(self, arrivals: Sequence[Arrival], visibility: Visibility = Visibility.SHOWN) -> set[str]:
         """Add an example for each of these first arrivals, which ascend in `seq`. Returns the ids that were taken."""
         if isinstance(storable_text("".join([each.text + (each.text_pair or "") for each in arrivals])), bytes):
             arrivals = [a._replace(text=storable_text(a.text), text_pair=storable_text(a.text_pair)) for a in arrivals]
-        state = (int(visibility), time.time() if visibility else None)
-        return self._insert((*Arrival._fields, "deleted", "touched"), [each + state for each in arrivals])
+        if not arrivals:
+            return set()
+        columns, state = (
+            (*Arrival._fields, "deleted", "touched"),
+            (int(visibility), time.time() if visibility else None),
+        )
+        with self.blocks.writing(each.seq for each in arrivals) as changes:
+            taken = set(self._backend.insert(columns, [each + state for each in arrivals]))
+            for position, each in enumerate(() if visibility else arrivals):
+                if position not in taken:
+                    changes.add(each.seq, (each.given, None, 0, each.split), 1)
+            changes.complete = True
+        return {arrivals[position].id for position in taken}
 
     def insert_tombstones(self, tombstones: Sequence[Tombstone]) -> set[str]:
         """They ascend in `seq`. Returns the ids that were taken."""
-        return self._insert(EXAMPLE_COLUMNS, list(map(_columns, tombstones)))
+        if not tombstones:
+            return set()
+        with self.blocks.writing(each.seq for each in tombstones) as changes:
+            taken = self._backend.insert(EXAMPLE_COLUMNS, list(map(_columns, tombstones)))
+            changes.complete = True
+        return {tombstones[position].id for position in taken}
 
     def replace(self, pairs: Sequence[tuple[StoredRow, StoredRow]]) -> set[str]:
         """Write what differs in each (old, new), and return the ids whose rows were no longer as in `old`."""
@@ -234,44 +224,36 @@ class Examples:
             columns = zip(EXAMPLE_COLUMNS, _columns(old), _columns(new), strict=True)
             values = {name: storable_text(now) if name in _TEXTS else now for name, was, now in columns if was != now}
             updates.append(Update(*_as_read(old), values | {"revision": revision}))
-        with self._writing([_as_read(row)[1] for pair in pairs for row in pair]):
-            if self._backend.update(updates) == len(updates):
-                return set()
-        ids = [update.id for update in updates]
-        revisions = self._backend.find("id", ids, ["id", "revision"], hidden=True)
-        return set(ids) - {id_ for id_, now in revisions if now == revision}
+        recounted = [(old, new) for old, new in pairs if _as_counted(old) != _as_counted(new)]
+        with self.blocks.writing(_as_read(row)[1] for pair in recounted for row in pair) as changes:
+            written, lost = self._backend.update(updates), set[str]()
+            if written < len(updates):
+                ids = [update.id for update in updates]
+                revisions = self._backend.find("id", ids, ["id", "revision"], hidden=True)
+                lost = set(ids) - {id_ for id_, now in revisions if now == revision}
+            for old, new in recounted:
+                if _as_read(old)[0] not in lost:
+                    changes.add(*_as_counted(old), -1)
+                    changes.add(*_as_counted(new), 1)
+            # A row that was written, and then at once by somebody else, looks lost too.
+            changes.complete = written == len(updates) - len(lost)
+        return lost
 
     def remove(self, rows: Sequence[StoredRow]) -> list[str]:
         """Forget these rows, their arrivals and their judgements, except any that was written since it was read."""
         keys = list(map(_as_read, rows))
-        with self._writing([seq for _, seq, _ in keys]):
+        with self.blocks.writing(seq for _, seq, _ in keys):
             return self._backend.remove(keys)
 
     def index_texts(self) -> None:
         """Make finding examples by `text_hash` quick."""
         self._backend.index("text_hash")
 
-    def _counted(self, name: str, stamp: bytes, undecided: bool) -> list[Any]:
-        block = int(name)
-        if not undecided:
-            counted_under, when, counts = self._own_counts.get(name, (b"", 0.0, []))
-            if counted_under != stamp or (stamp == _BEING_WRITTEN and time.monotonic() - when > _RECOUNT_SECONDS):
-                counts = list(self._backend.count_between(block * BLOCK, (block + 1) * BLOCK, _COUNTED))
-                self._own_counts[name] = stamp, time.monotonic(), counts
-            return counts
-        rows = self.block(block, ["seq", *_COUNTED])
-        return [(*key, count) for key, count in Counter(row[1:] for row in rows).items()]
-
-    def block_counts(self, *, keep: bool = False) -> dict[int, BlockCounts]:
-        """The counts of each block. A writer gives `keep`, so that readers find the counting done."""
-        known, fresh = self._counts.read(), {}
-        undecided = {str(seq // BLOCK) for seq in self._decided}
-        stamps = self._backend.get("block")
-        for block, stamp in stamps.items():
-            if block in undecided or block not in known or known[block][0] != stamp.decode():
-                known[block] = (stamp.decode(), self._counted(block, stamp, block in undecided))
-                if stamp != _BEING_WRITTEN and block not in undecided:
-                    fresh[block] = known[block]
-        if keep and fresh:
-            self._counts.put(fresh)
-        return {int(block): known[block][1] for block in stamps}
+    def block_counts(self) -> dict[int, BlockCounts]:
+        """The counts of each block, with any decisions that are not yet written."""
+        undecided = {seq // BLOCK for seq in self._decided}
+        counts = self.blocks.counts(without=undecided)
+        for block in undecided:
+            tally: Counter[CountedValues] = Counter(row[1:] for row in self.block(block, ["seq", *COUNTED]))
+            counts[block] = [(*values, count) for values, count in tally.items()]
+        return counts

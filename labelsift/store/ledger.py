@@ -10,8 +10,8 @@ from operator import attrgetter
 
 from labelsift.base.chunks import chunked
 from labelsift.store.backend import Backend
+from labelsift.store.block_counts import BLOCK
 from labelsift.store.documents import Documents, Sequencer
-from labelsift.store.examples import BLOCK
 from labelsift.store.head import UNPUBLISHED, Basis, Head
 from labelsift.store.records import Batch, Judgement, Moment, Role
 

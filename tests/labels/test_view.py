@@ -14,7 +14,7 @@ from labelsift.labels.retention import remove_expired
 from labelsift.labels.versions import votes_of
 from labelsift.labels.view import LabelView, Proposal
 from labelsift.store.arrivals import Arrivals
-from labelsift.store.examples import BLOCK
+from labelsift.store.block_counts import BLOCK
 from labelsift.store.head import Head
 from labelsift.store.opening import open_store
 from labelsift.store.records import Arrival, Role, Tombstone

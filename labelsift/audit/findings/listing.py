@@ -33,7 +33,7 @@ from labelsift.belief.table import consensus
 from labelsift.labels.held_out import HeldOutSet
 from labelsift.labels.tags import is_tag_set, shown
 from labelsift.models.probabilities import Probabilities
-from labelsift.store.examples import BLOCK
+from labelsift.store.block_counts import BLOCK
 
 _PAGES_COMPARED = 8
 KINDS = ("leak", "conflict", "near-duplicate", "outlier", "overlap", "missing-class")

@@ -22,7 +22,7 @@ from labelsift.labels.tags import refuse_with_tags
 from labelsift.labels.view import LabelView
 from labelsift.models.trained import Trained
 from labelsift.models.vw_processes import processes_kept
-from labelsift.store.examples import BLOCK
+from labelsift.store.block_counts import BLOCK
 from labelsift.store.head import Basis, Edition, OvertakenError
 from labelsift.store.job_records import ModelRecord, WatchState
 from labelsift.store.records import Example

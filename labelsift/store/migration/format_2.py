@@ -14,8 +14,9 @@ from labelsift.base.cleaning import clean_text, reader_hash, text_hash, without_
 from labelsift.base.typed_json import from_typed_json
 from labelsift.store.arrivals import encoded_arrival
 from labelsift.store.backend import COLUMN_DEFAULTS, ArrivalRow, Backend, DamagedError, Update
+from labelsift.store.block_counts import BLOCK
 from labelsift.store.documents import Document, Documents, write_blob
-from labelsift.store.examples import BLOCK, storable_text
+from labelsift.store.examples import storable_text
 from labelsift.store.job_records import Layout
 from labelsift.store.raw_records import packed_record
 from labelsift.store.records import SEVERAL_ARRIVALS, Account, Arrival, Judgement, Role, Visibility

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from labelsift.base.chunks import chunked
-from labelsift.store.examples import BLOCK
+from labelsift.store.block_counts import BLOCK
 from labelsift.store.records import Batch, Example, Judgement, Role, StoredExample
 from labelsift.store.repositories import Store
 

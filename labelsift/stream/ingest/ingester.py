@@ -18,7 +18,6 @@ from labelsift.labels.arrivals import Delivery, add_arrivals
 from labelsift.labels.deletions import AccountNews, delete_examples, deleted_among, update_accounts, visibility_under
 from labelsift.labels.names import label_name
 from labelsift.labels.view import LabelView
-from labelsift.store.examples import BLOCK
 from labelsift.store.records import Arrival, Example, Visibility
 from labelsift.store.repositories import Store
 from labelsift.stream.decoder import Decoded, DecodedPost
@@ -235,7 +234,7 @@ class Ingester:
                 setattr(self.tally, name, getattr(self.tally, name) + count)
             self.tally.ties = len(self._tied)
             self._uncounted, self._grouped = Counter(), 0
-        if (len(arrivals) >= BLOCK or time.monotonic() - self._recounted > _RECOUNT_SECONDS) and not self._group:
+        if time.monotonic() - self._recounted > _RECOUNT_SECONDS and not self._group:
             self.keep_counts()
         for listener in self.listeners:
             listener(news)
@@ -244,7 +243,7 @@ class Ingester:
     def keep_counts(self) -> None:
         """So that readers need not count what has come since."""
         with suppress(StoreUnavailableError):
-            self.store.examples.block_counts(keep=True)
+            self.store.examples.blocks.keep_counts()
         self._recounted = time.monotonic()
 
     def _apply(
