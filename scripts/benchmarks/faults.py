@@ -230,10 +230,11 @@ class Trials:
             return {e.id: None if e.dropped else view.label(e) for e in rows if e.dropped or view.label(e) != e.given}
 
         with self.opened() as view:
-            shown, standing = changed(), [batch for batch in view.store.ledger.batches().values() if not batch.undone]
+            shown, batches = changed(), view.store.ledger.batches().values()
+            standing = [batch for batch in batches if not batch.undone and batch.kind != "ingest"]
             recorded = {change.id: change.label for change in view.judgements_in(standing)}
             if standing:
-                take_back(view, standing, retracted=True)
+                take_back(view, standing, None, retracted=True)
             require(shown == recorded, "the labels are as the standing batches say")
             require(not changed(), "undo restores the given labels")
         return shown

@@ -124,7 +124,7 @@ def run(data: Data, parts: list[str]) -> None:
                 idle = 0.0
                 for meanwhile, job in jobs.items():
                     times = _review_during(reviewers, job)
-                    median = statistics.median(times.questions)
+                    median = round(statistics.median(times.questions), 3)
                     idle = idle or median
                     questions = (len(times.questions), *_milliseconds(times.questions), f"{median / idle:.1f}")
                     line(f"{size:,}, {name}", meanwhile, *questions, *_milliseconds(times.verdicts))
