@@ -35,7 +35,7 @@ def rates(data: Data, events: int = 300_000) -> None:
             for record in file:
                 json.loads(record)
 
-    header(f"{events:,} events", "A second", "Against `json.loads`")
+    header(f"{events:,} events", "A second", "A bare `json.loads` loop")
     with mongod.running() as server:
         stores = {"SQLite": f"{data.work}/rates", "MongoDB": f"{server.url}/rates"}
         numbers = count()
@@ -45,8 +45,8 @@ def rates(data: Data, events: int = 300_000) -> None:
                 for _ in range(3):
                     loops.append(seconds(bare))
                     runs.append(labelsift(f"{store}{next(numbers)}", "ingest", path, *flags))
-                took = median(run.seconds for run in runs)
-                line(name + " with `--watch`" * bool(flags), f"{events / took:,.0f}", f"{took / median(loops):.1f}×")
+                medians = median(run.seconds for run in runs), median(loops)
+                line(name + " with `--watch`" * bool(flags), *(f"{events / took:,.0f}" for took in medians))
 
 
 def memory(data: Data, events: int = 2_000_000) -> None:
