@@ -58,8 +58,11 @@ class Site:
 
         sockets: dict[int, Any] = {}
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-        with ReviewSession(view) as session:
-            app = application(ServedStore(session), self.access)
+        # Flask compiles its routes with `ast`, so it must be done before the session's thread reads any array:
+        # see `read_array`.
+        session = ReviewSession(view)
+        app = application(ServedStore(session), self.access)
+        with session:
             server: Any = create_server(
                 app, sockets, sockets=[self.listener], threads=_THREADS, ident="labelsift",
                 max_request_body_size=MAX_REQUEST_BYTES, max_request_header_size=32 << 10, connection_limit=400,

@@ -56,11 +56,12 @@ def test_the_address_that_a_browser_is_started_with_works_once(ready):
     stop = threading.Event()
     with listening("127.0.0.1", 0, None) as site, open_store(ready.store) as store, ThreadPoolExecutor(1) as threads:
         launched = site.launch_url()
-        threads.submit(site.serve, LabelView(store), stop)
+        served = threads.submit(site.serve, LabelView(store), stop)
         try:
             first, second = Caller(launched).session, Caller(launched).session
         finally:
             stop.set()
+            served.result()
     assert site.url.endswith(f"key={first['key']}")
     assert "no valid key" in second["error"]
 
