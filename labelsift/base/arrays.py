@@ -1,10 +1,14 @@
 """Array functions that several parts use. They avoid SciPy, whose import would double the time of `top`."""
 
 import threading
-from typing import IO, Any
+from collections import defaultdict
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from zipfile import ZipFile
 
 Array = NDArray[Any]
 # NumPy reads an array's header with `ast`, which in Python 3.11.7 and other early releases can raise a SystemError
@@ -17,6 +21,17 @@ def read_array(file: IO[bytes]) -> Array:
     with _reading:
         array: Array = np.lib.format.read_array(file, allow_pickle=False)
     return array
+
+
+def read_arrays_by_folder(archive: "ZipFile") -> dict[str, dict[str, Array]]:
+    """The archive's `FOLDER/NAME.npy` members, by folder and then by name."""
+    arrays: dict[str, dict[str, Array]] = defaultdict(dict)
+    for member_name in archive.namelist():
+        if member_name.endswith(".npy"):
+            folder, _, name = member_name.removesuffix(".npy").partition("/")
+            with archive.open(member_name) as member:
+                arrays[folder][name] = read_array(member)
+    return arrays
 
 
 def log_softmax(logits: Array, axis: int = -1) -> Array:

@@ -8,7 +8,6 @@ behaviour for old files. tests/frozen holds files of each version.
 import json
 import zipfile
 import zlib
-from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -17,7 +16,7 @@ import msgspec
 import numpy as np
 
 from labelsift import __version__
-from labelsift.base.arrays import Array, read_array
+from labelsift.base.arrays import read_arrays_by_folder
 from labelsift.base.errors import LabelsiftError
 from labelsift.models.predictor import ModelCard, Predictor
 
@@ -55,12 +54,7 @@ def read_model(path: str | Path) -> Predictor:
     try:
         with zipfile.ZipFile(path) as archive:
             header = _read_header(archive, path)
-            arrays: dict[str, dict[str, Array]] = defaultdict(dict)
-            for member_name in archive.namelist():
-                if member_name.endswith(".npy"):
-                    model, _, name = member_name.removesuffix(".npy").partition("/")
-                    with archive.open(member_name) as member:
-                        arrays[model][name] = read_array(member)
+            arrays = read_arrays_by_folder(archive)
         if not arrays:
             raise ValueError("it has no weights")
         predictor = Predictor(header.card, header.slots, arrays)

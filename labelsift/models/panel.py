@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelsift.base.arrays import Array, log_softmax, read_array
+from labelsift.base.arrays import Array, log_softmax, read_arrays_by_folder
 from labelsift.features.texts import Texts
 from labelsift.models.contract import Learner, Rows, Setup
 from labelsift.models.probabilities import Probabilities, mean_logs
@@ -69,12 +69,8 @@ class Panel:
     @staticmethod
     def load(data: Array) -> "Panel":
         """From what `saved` gave."""
-        saved: dict[str, dict[str, Array]] = defaultdict(dict)
         with zipfile.ZipFile(io.BytesIO(data.data)) as archive:
-            for member_name in archive.namelist():
-                model, _, name = member_name.removesuffix(".npy").partition("/")
-                with archive.open(member_name) as member:
-                    saved[model][name] = read_array(member)
+            saved = read_arrays_by_folder(archive)
         return Panel({name: load(arrays) for name, arrays in saved.items() if (load := MODELS[name].load)})
 
 
