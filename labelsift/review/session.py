@@ -5,7 +5,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import islice
 from typing import NamedTuple, Self
 
@@ -117,9 +117,9 @@ class ReviewSession:
             self._outdated.clear()
             started = time.monotonic()
             try:
-                # With no audit yet or no store to reach, the next request for questions reports the failure.
-                with suppress(LabelsiftError):
-                    self._rerank(after_any_batch=True)
+                self._rerank(after_any_batch=True)
+            except LabelsiftError:
+                pass  # With no audit yet or no store to reach, the next request for questions reports the failure.
             except Exception as error:
                 # If this thread ended, verdicts would stop re-ranking for as long as the server runs.
                 log.warning("re-ranking failed (%r); the next request for questions tries it again", error)

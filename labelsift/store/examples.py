@@ -131,9 +131,8 @@ class Examples:
 
     def scan_columns(self, columns: Sequence[str], start: int = 0) -> Iterator[list[Row]]:
         """Chunks of examples from `start` on, in order of arrival. Dropped ones are included."""
-        return filter(
-            None, (self.block(block, columns, start) for block in self.blocks.numbers() if block >= start // BLOCK)
-        )
+        blocks = [block for block in self.blocks.numbers() if block >= start // BLOCK]
+        return filter(None, (self.block(block, columns, start) for block in blocks))
 
     def scan(self, start: int = 0) -> Iterator[list[Example]]:
         """Like `scan_columns`, with whole examples."""
@@ -190,14 +189,12 @@ class Examples:
 
     def insert(self, arrivals: Sequence[Arrival], visibility: Visibility = Visibility.SHOWN) -> set[str]:
         """Add an example for each of these first arrivals, which ascend in `seq`. Returns the ids that were taken."""
-        if isinstance(storable_text("".join([each.text + (each.text_pair or "") for each in arrivals])), bytes):
-            arrivals = [a._replace(text=storable_text(a.text), text_pair=storable_text(a.text_pair)) for a in arrivals]
         if not arrivals:
             return set()
-        columns, state = (
-            (*Arrival._fields, "deleted", "touched"),
-            (int(visibility), time.time() if visibility else None),
-        )
+        if isinstance(storable_text("".join([each.text + (each.text_pair or "") for each in arrivals])), bytes):
+            arrivals = [a._replace(text=storable_text(a.text), text_pair=storable_text(a.text_pair)) for a in arrivals]
+        columns = (*Arrival._fields, "deleted", "touched")
+        state = (int(visibility), time.time() if visibility else None)
         with self.blocks.writing(each.seq for each in arrivals) as changes:
             taken = set(self._backend.insert(columns, [each + state for each in arrivals]))
             for position, each in enumerate(() if visibility else arrivals):
